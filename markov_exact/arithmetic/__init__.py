@@ -1,0 +1,1 @@
+"""Numbers: reading them, the four kinds, and the arithmetics that compute with them."""

@@ -1,0 +1,51 @@
+"""Public numbers as JSON values and as text for a screen."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+from flint import fmpq
+
+from markov_exact.arithmetic.decimals import brief_text
+from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.interval import ComplexInterval, Interval
+
+_LARGEST_JSON_INTEGER = 2**53
+
+
+def number_text(value: Any) -> str:
+    """Return a public number as text for a screen: a huge fraction becomes ``~decimal``."""
+    is_exact = isinstance(value, int | Fraction | fmpq) and not isinstance(value, bool)
+    return brief_text(to_fmpq(value)) if is_exact else str(value)
+
+
+def to_json(value: Any) -> Any:
+    """Return a result, or a mapping or collection of them, in a form that loses nothing in JSON.
+
+    Fractions, huge integers, infinity and formulas become text; an interval gives its two ends.
+
+    >>> to_json({"p": Fraction(1, 3), "t": math.inf, "x": Interval("1/4", "1/4", digits=2)})
+    {'p': '1/3', 't': 'inf', 'x': {'decimal': '0.25', 'lower': '1/4', 'upper': '1/4'}}
+    """
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, int) and abs(value) <= _LARGEST_JSON_INTEGER:
+        return value
+    if isinstance(value, int | Fraction | fmpq):
+        return str(to_fmpq(value))
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, Interval):
+        return {"decimal": str(value), "lower": str(value.low), "upper": str(value.high)}
+    if isinstance(value, complex | ComplexInterval):
+        return {"real": to_json(value.real), "imag": to_json(value.imag)}
+    if isinstance(value, Mapping):
+        return {str(key): to_json(entry) for key, entry in value.items()}
+    if hasattr(value, "tolist"):
+        return to_json(value.tolist())
+    if hasattr(value, "__iter__") and not hasattr(value, "is_Symbol"):
+        return [to_json(entry) for entry in value]
+    return str(value)

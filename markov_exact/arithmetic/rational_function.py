@@ -1,0 +1,220 @@
+"""`RationalFunction`: the numbers of symbolic chains, as quotients of flint polynomials."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from flint import arb, fmpq, fmpz, fmpz_mpoly, fmpz_mpoly_ctx
+
+from markov_exact.arithmetic.balls import enclose, power
+from markov_exact.arithmetic.expression import OPERATORS, Expression, apply, linear_terms
+from markov_exact.errors import ExpressionError, TooLargeError
+
+Atoms = tuple[Expression, ...]
+
+_MAX_POWER_BITS = 2**32
+
+
+def polynomial_ring(n_atoms: int) -> fmpz_mpoly_ctx:
+    """Return the ring whose generator i stands for atom i."""
+    return fmpz_mpoly_ctx.get(("x", max(n_atoms, 1)), "lex")
+
+
+def _on_functions(
+    method: Callable[[RationalFunction, RationalFunction], Any],
+) -> Callable[[RationalFunction, Any], Any]:
+    """Let a binary operator take rationals, and functions of other atoms."""
+
+    def call(self: RationalFunction, other: Any) -> Any:
+        if isinstance(other, int | fmpz | fmpq):
+            other = RationalFunction.constant(other, self.atoms)
+        elif not isinstance(other, RationalFunction):
+            return NotImplemented
+        if self.atoms is not other.atoms:
+            atoms = merged_atoms(self.atoms, other.atoms)
+            self, other = self.over(atoms), other.over(atoms)
+        return method(self, other)
+
+    return call
+
+
+class RationalFunction:
+    """``top / bottom`` in lowest terms: polynomials with integer coefficients in `atoms`.
+
+    An atom is a symbol, or a part that is not rational in the symbols, such as ``exp(1)``.
+    Atoms are treated as independent, so ``== 0`` proves that the value is zero, and ``!= 0``
+    proves the opposite only if every atom is a symbol.
+    """
+
+    __slots__ = ("atoms", "bottom", "top")
+
+    def __init__(self, top: fmpz_mpoly, bottom: fmpz_mpoly, atoms: Atoms) -> None:
+        if not bottom.is_one():
+            if bottom.is_zero():
+                raise ExpressionError("The expression divides by a function that is always zero.")
+            common = top.gcd(bottom)
+            common = -common if bottom.leading_coefficient() < 0 else common
+            top, bottom = top / common, bottom / common
+        self.top, self.bottom, self.atoms = top, bottom, atoms
+
+    @classmethod
+    def constant(cls, value: int | fmpz | fmpq, atoms: Atoms = ()) -> RationalFunction:
+        """Return a rational number as a function of `atoms`."""
+        ring = polynomial_ring(len(atoms))
+        return cls(ring.constant(value.numerator), ring.constant(value.denominator), atoms)
+
+    @classmethod
+    def from_expression(cls, expression: Expression) -> RationalFunction:
+        """Return `expression` as a function of its symbols and other atoms."""
+        return _convert(expression.exact())
+
+    def over(self, atoms: Atoms) -> RationalFunction:
+        """Return the same function, written over a sorted superset of its atoms."""
+        if atoms == self.atoms:
+            return self
+        ring = polynomial_ring(len(atoms))
+        images = [ring.gen(atoms.index(atom)) for atom in self.atoms] or [ring.constant(0)]
+        top, bottom = (part.compose(*images, ctx=ring) for part in (self.top, self.bottom))
+        return RationalFunction(top, bottom, atoms)
+
+    @property
+    def value(self) -> fmpq | None:
+        """The rational number that the function is, if it is constant."""
+        if self.top.is_constant() and self.bottom.is_constant():
+            return fmpq(self.top.leading_coefficient(), self.bottom.leading_coefficient())
+        return None
+
+    def to_ball(self, values: Mapping[str, arb] | None = None) -> arb:
+        """Return an enclosure at the working precision, with `values` for the symbols."""
+        points = [enclose(atom, values) for atom in self.atoms]
+        return self._evaluate(points, power, arb, lambda terms: sum(terms, arb(0)))
+
+    def to_sympy(self) -> Any:
+        """Return the function as a sympy expression."""
+        import sympy
+
+        from markov_exact.arithmetic.sympy_bridge import to_sympy
+
+        points = [to_sympy(atom) for atom in self.atoms]
+        return self._evaluate(points, pow, sympy.Integer, lambda terms: sympy.Add(*terms))
+
+    def _evaluate(
+        self,
+        points: list[Any],
+        raise_to: Callable[[Any, int], Any],
+        number: Callable[[int], Any],
+        add: Callable[[list[Any]], Any],
+    ) -> Any:
+        def term(exponents: tuple[Any, ...], coefficient: fmpz) -> Any:
+            factors = (raise_to(x, int(k)) for x, k in zip(points, exponents, strict=False) if k)
+            return math.prod(factors, start=number(int(coefficient)))
+
+        top, bottom = (add([term(*t) for t in part.terms()]) for part in (self.top, self.bottom))
+        return top / bottom
+
+    def __repr__(self) -> str:
+        return f"RationalFunction({self.to_sympy()})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.top.to_dict(), self.bottom.to_dict(), self.atoms)
+
+    def __bool__(self) -> bool:
+        return not self.top.is_zero()
+
+    def __neg__(self) -> RationalFunction:
+        return RationalFunction(-self.top, self.bottom, self.atoms)
+
+    @_on_functions
+    def __eq__(self, other: RationalFunction) -> bool:
+        return bool(self.top == other.top and self.bottom == other.bottom)
+
+    @_on_functions
+    def __add__(self, other: RationalFunction) -> RationalFunction:
+        if self.bottom == other.bottom:
+            return RationalFunction(self.top + other.top, self.bottom, self.atoms)
+        top = self.top * other.bottom + other.top * self.bottom
+        return RationalFunction(top, self.bottom * other.bottom, self.atoms)
+
+    @_on_functions
+    def __sub__(self, other: RationalFunction) -> Any:
+        return self + -other
+
+    @_on_functions
+    def __rsub__(self, other: RationalFunction) -> Any:
+        return other + -self
+
+    @_on_functions
+    def __mul__(self, other: RationalFunction) -> RationalFunction:
+        return RationalFunction(self.top * other.top, self.bottom * other.bottom, self.atoms)
+
+    @_on_functions
+    def __truediv__(self, other: RationalFunction) -> RationalFunction:
+        return RationalFunction(self.top * other.bottom, self.bottom * other.top, self.atoms)
+
+    @_on_functions
+    def __rtruediv__(self, other: RationalFunction) -> Any:
+        return other / self
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __pow__(self, exponent: int) -> RationalFunction:
+        count = abs(int(exponent))
+        for part in (self.top, self.bottom):
+            _require_small_power(part, count)
+        top, bottom = (self.top, self.bottom) if exponent >= 0 else (self.bottom, self.top)
+        return RationalFunction(top**count, bottom**count, self.atoms)
+
+
+@lru_cache(maxsize=1024)
+def merged_atoms(first: Atoms, second: Atoms) -> Atoms:
+    """Return the atoms of both, sorted."""
+    return tuple(sorted({*first, *second}, key=str))
+
+
+def _require_small_power(polynomial: fmpz_mpoly, count: int) -> None:
+    if polynomial.is_zero():
+        return
+    terms = math.prod(int(d) * count + 1 for d in polynomial.degrees())
+    if len(polynomial) == 1:
+        terms = int(polynomial.total_degree()) * count + 1
+    if terms * count * sum(map(abs, polynomial.coeffs())).bit_length() > _MAX_POWER_BITS:
+        raise TooLargeError("A symbolic power is too large to expand; use a smaller exponent.")
+
+
+def _unpickle(top: dict[Any, Any], bottom: dict[Any, Any], atoms: Atoms) -> RationalFunction:
+    ring = polynomial_ring(len(atoms))
+    return RationalFunction(ring.from_dict(top), ring.from_dict(bottom), atoms)
+
+
+def _atom(expression: Expression) -> RationalFunction:
+    if expression.value is not None:
+        return RationalFunction.constant(expression.value)
+    ring = polynomial_ring(1)
+    return RationalFunction(ring.gen(0), ring.constant(1), (expression,))
+
+
+def _convert(expression: Expression) -> RationalFunction:
+    op, args = expression.op, expression.args
+    if op in OPERATORS:
+        result: RationalFunction = OPERATORS[op](*map(_convert, args))
+        return result
+    if op == "pow" and args[1].value is not None:
+        return _rational_power(args[0], args[1].value)
+    if op == "exp":
+        result = RationalFunction.constant(1)
+        for factor, term in linear_terms(args[0]):
+            if term.op == "log":
+                result *= _rational_power(term.args[0], factor)
+            else:
+                result *= _atom(apply("exp", term / factor.q)) ** factor.p
+        return result
+    return _atom(expression)
+
+
+def _rational_power(base: Expression, exponent: fmpq) -> RationalFunction:
+    root = _convert(base) if exponent.q == 1 else _atom(base ** fmpq(1, exponent.q))
+    return root ** int(exponent.p)

@@ -1,0 +1,59 @@
+"""Turn whatever a user gives as a number into an `Expression`."""
+
+from __future__ import annotations
+
+import math
+from decimal import Decimal
+from numbers import Rational
+from typing import Any
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.parser import parse_expression
+from markov_exact.errors import ExpressionError, excerpt
+
+
+def read_number(value: Any, name: str | None = None) -> Expression:
+    """Return `value` exactly. `name` is the place that an error message gives.
+
+    >>> read_number("0.1").kind.value, read_number(0.1).kind.value, read_number("log(2)").kind.value
+    ('rational', 'float', 'irrational')
+    """
+    try:
+        return _read(value)
+    except ExpressionError as error:
+        if name is None:
+            raise
+        raise ExpressionError(f"{name}: {error}") from None
+
+
+def _read(value: Any) -> Expression:
+    if isinstance(value, Expression):
+        return value
+    if isinstance(value, str | Decimal):
+        return parse_expression(str(value))
+    if isinstance(value, float | np.floating):
+        if not math.isfinite(value):
+            raise ExpressionError(f"{value} is not a finite number.")
+        return Expression("float", (float(value),))
+    if isinstance(value, np.integer | np.bool_):
+        return rational(int(value))
+    if isinstance(value, Rational | fmpq | fmpz):
+        return rational(value)
+    if hasattr(value, "is_Symbol"):
+        from markov_exact.arithmetic.sympy_bridge import from_sympy
+
+        return from_sympy(value)
+    raise ExpressionError(
+        f"{excerpt(value)} is not an exact real number or a float; give an int, a Fraction, "
+        "a float, a sympy expression or text such as '1/3'."
+    )
+
+
+def is_infinity(value: Any) -> bool:
+    """Return whether `value` spells plus infinity, which `read_number` refuses."""
+    if isinstance(value, str):
+        return value.strip().lower().removeprefix("+") in ("inf", "infinity", "oo")
+    return isinstance(value, float | Decimal) and value == math.inf

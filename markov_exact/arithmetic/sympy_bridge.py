@@ -1,0 +1,94 @@
+"""Conversion between `Expression` and sympy. Importing this module imports sympy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy
+from flint import fmpq
+
+from markov_exact.arithmetic.expression import (
+    ONE,
+    OPERATORS,
+    PI,
+    Expression,
+    apply,
+    rational,
+    symbol,
+)
+from markov_exact.errors import ExpressionError, excerpt
+
+_FUNCTIONS = {
+    "abs": sympy.Abs,
+    "binomial": sympy.binomial,
+    "ceil": sympy.ceiling,
+    "cos": sympy.cos,
+    "exp": sympy.exp,
+    "factorial": sympy.factorial,
+    "floor": sympy.floor,
+    "log": sympy.log,
+    "max": sympy.Max,
+    "min": sympy.Min,
+    "pow": sympy.Pow,
+    "sin": sympy.sin,
+}
+_NAMES = {function: name for name, function in _FUNCTIONS.items()}
+_CALLS: dict[str, Any] = {**OPERATORS, **_FUNCTIONS, "pi": lambda: sympy.pi}
+
+
+def to_sympy(expression: Expression) -> Any:
+    """Return `expression` in sympy, with floats as their exact values."""
+    return expression.exact().fold(_sympy_leaf, lambda op, *args: _CALLS[op](*args))
+
+
+def _sympy_leaf(node: Expression) -> Any:
+    (content,) = node.args
+    if node.op == "rational":
+        return sympy.Rational(int(content.p), int(content.q))
+    return sympy.Symbol(content) if isinstance(content, str) else content
+
+
+def from_sympy(value: Any) -> Expression:
+    """Return a real sympy expression as an `Expression`."""
+    if value.is_Rational:
+        return rational(fmpq(int(value.p), int(value.q)))
+    if value.is_Float:
+        return Expression("float", (float(value),))
+    if value.is_Symbol:
+        # A symbol with assumptions is kept as it is, so that results are in the user's own.
+        return symbol(value.name if value == sympy.Symbol(value.name) else value)
+    if value is sympy.pi:
+        return PI
+    if value is sympy.E:
+        return apply("exp", ONE)
+    if value is sympy.GoldenRatio:
+        return from_sympy(value.rewrite(sympy.sqrt))
+    if value.is_Add or value.is_Mul:
+        return balanced("add" if value.is_Add else "mul", [from_sympy(x) for x in value.args])
+    if value.func in _NAMES:
+        return apply(_NAMES[value.func], *map(from_sympy, value.args))
+    raise ExpressionError(
+        f"Cannot use {excerpt(value)}: numbers must be real and finite, and built from "
+        f"+ - * / and {', '.join(_FUNCTIONS)}."
+    )
+
+
+def balanced(op: str, parts: list[Expression]) -> Expression:
+    """Return the sum or product of `parts` as a tree of logarithmic depth."""
+    if len(parts) == 1:
+        return parts[0]
+    half = len(parts) // 2
+    return apply(op, balanced(op, parts[:half]), balanced(op, parts[half:]))
+
+
+def vanishes(value: Any) -> bool:
+    """Return True if exact rewriting shows a sympy expression to be zero; False proves nothing."""
+    if sympy.expand(sympy.numer(sympy.together(value))) == 0:
+        return True
+    if value.is_number and value.is_algebraic:
+        unknown = sympy.Dummy()
+        try:
+            return bool(sympy.minimal_polynomial(value, unknown) == unknown)
+        except (NotImplementedError, sympy.polys.polyerrors.NotAlgebraic):
+            pass
+    return bool(sympy.simplify(sympy.expand_log(value, factor=True)) == 0)

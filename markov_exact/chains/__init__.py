@@ -1,0 +1,1 @@
+"""`MarkovChain`, its operators and results, and one module for each analysis."""

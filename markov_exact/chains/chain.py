@@ -1,0 +1,159 @@
+"""`MarkovChain`: the public face of any finite chain."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.encoding import number_text
+from markov_exact.arithmetic.evaluation import evaluate
+from markov_exact.arithmetic.values import Number, publish_array
+from markov_exact.chains.facade.coefficients import CoefficientMethods
+from markov_exact.chains.facade.lumping import LumpingMethods
+from markov_exact.chains.facade.mixing import MixingMethods
+from markov_exact.chains.facade.passage import PassageMethods
+from markov_exact.chains.facade.spectrum import SpectrumMethods
+from markov_exact.chains.facade.structure import StructureMethods
+from markov_exact.chains.facade.symbolic import SymbolicMethods
+from markov_exact.chains.graph import adjacency
+from markov_exact.chains.matrix_input import is_by_columns, read_matrix
+from markov_exact.chains.rewards import read_rewards
+from markov_exact.chains.state_sets import read_labels
+from markov_exact.errors import InputError, excerpt
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.matrices import SparseMatrix
+
+_SHOWN_AS_TABLE = 12
+
+
+class MarkovChain(
+    StructureMethods,
+    PassageMethods,
+    MixingMethods,
+    SpectrumMethods,
+    CoefficientMethods,
+    LumpingMethods,
+    SymbolicMethods,
+):
+    """A finite Markov chain whose answers are exact, proven intervals, or floats good to 9 digits.
+
+    Parameters
+    ----------
+    matrix
+        Nested lists, a numpy or scipy.sparse array, a sympy or flint matrix, a DataFrame, or
+        ``{state: {next state: probability}}``. Text such as "1/3" or "0.1" is exact.
+    states : optional
+        The names of the states, in matrix order; 0, 1, ... by default.
+    labels : optional
+        Named collections of states, for use as targets.
+    rewards : optional
+        For each name, what a step out of each state earns: a mapping or a list.
+    convention : "rows" or "columns"
+        Which of the two sum to 1.
+    normalize : bool
+        Divide each row by its sum, to accept counts or rounded probabilities.
+
+    Examples
+    --------
+    >>> chain = MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]], states=["a", "b"])
+    >>> chain.stationary_distribution()
+    Distribution({'a': 2/5, 'b': 3/5})
+    """
+
+    def __init__(
+        self,
+        matrix: Any,
+        states: Iterable[Hashable] | None = None,
+        labels: Mapping[str, Iterable[Any]] | None = None,
+        rewards: Mapping[str, Any] | None = None,
+        *,
+        convention: str = "rows",
+        normalize: bool = False,
+    ) -> None:
+        self.operator, self.states = read_matrix(matrix, states, convention, normalize)
+        self.labels = read_labels(labels, self.states)
+        self.rewards = read_rewards(rewards, self.states)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        weight: str = "weight",
+        labels: Mapping[str, Iterable[Any]] | None = None,
+        *,
+        normalize: bool = False,
+    ) -> Self:
+        """Return the chain whose probabilities are the edges' `weight` attributes.
+
+        An undirected edge counts both ways. With `normalize`, an edge without the attribute
+        weighs 1, which gives the random walk on the graph.
+        """
+        if not hasattr(graph, "is_multigraph") or graph.is_multigraph():
+            raise InputError("Give a networkx Graph or DiGraph, with parallel edges merged.")
+        for source, target, value in graph.edges(data=weight):
+            if value is None and not normalize:
+                raise InputError(
+                    f"The edge from {excerpt(source)} to {excerpt(target)} has no {weight!r}; "
+                    "name the attribute with weight=, or pass normalize=True for the random walk."
+                )
+        rows = {x: {y: edge.get(weight, 1) for y, edge in graph.adj[x].items()} for x in graph}
+        labels = graph.graph.get("labels") if labels is None else labels
+        return cls(rows, labels=labels, normalize=normalize)
+
+    def matrix(self, convention: str = "rows", *, digits: int | None = None) -> Array:
+        """Return the full matrix: float64 for floats, otherwise an array of exact objects."""
+        by_columns = is_by_columns(convention)
+        entries = evaluate(self.operator.dense, self.operator, digits, what="The matrix")
+        matrix = publish_array(entries)
+        return matrix.T if by_columns else matrix
+
+    def transitions(self, *, digits: int | None = None) -> list[tuple[Any, Any, Number]]:
+        """Return (state, next state, probability) for each transition that can happen."""
+        operator = self.operator
+        require_affordable(
+            f"Listing {magnitude(operator.n_entries)} transitions", memory=300 * operator.n_entries
+        )
+        sources, targets = adjacency(operator).nonzero()
+
+        def probabilities(arithmetic: Any) -> Array:
+            matrix = operator.probabilities(arithmetic)
+            return matrix.data if isinstance(matrix, SparseMatrix) else matrix[sources, targets]
+
+        values = publish_array(evaluate(probabilities, operator, digits, what="The matrix"))
+        names = np.fromiter(self.states, object)
+        return list(zip(names[sources], names[targets], values.tolist(), strict=True))
+
+    def to_float(self) -> Self:
+        """Return the same chain, answering in floats good to 9 digits."""
+        return self.from_operator(self.operator.as_float(), self.states, self.labels, self.rewards)
+
+    def to_networkx(self, weight: str = "weight") -> Any:
+        """Return a `networkx.DiGraph` with each transition's probability as its `weight`."""
+        import networkx
+
+        edges = self.transitions()
+        graph = networkx.DiGraph(labels={name: list(part) for name, part in self.labels.items()})
+        graph.add_nodes_from(self.states)
+        graph.add_weighted_edges_from(edges, weight=weight)
+        return graph
+
+    def __repr__(self) -> str:
+        labels = f", labels {', '.join(map(repr, self.labels))}" if self.labels else ""
+        count = f"{magnitude(self.n_states)} state{'s' * (self.n_states != 1)}"
+        return f"<MarkovChain: {count}, {self.kind}{labels}>"
+
+    def _repr_html_(self) -> str:
+        caption = html.escape(repr(self)[1:-1])
+        if self.n_states > _SHOWN_AS_TABLE:
+            return f"<p>{caption}</p>"
+        names = [f"<th><code>{html.escape(str(state))}</code></th>" for state in self.states]
+        rows = "".join(
+            f"<tr>{name}{''.join(f'<td>{html.escape(number_text(p))}</td>' for p in row)}</tr>"
+            for name, row in zip(names, self.matrix().tolist(), strict=True)
+        )
+        header = f"<tr><th>from \\ to</th>{''.join(names)}</tr>"
+        return f"<table><caption>{caption}</caption>{header}{rows}</table>"

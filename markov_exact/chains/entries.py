@@ -1,0 +1,171 @@
+"""Turn the entries that a user gave into weights of one kind of number."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import FLOATS, Array, FloatsExhausted
+from markov_exact.arithmetic.exact import Exact
+from markov_exact.arithmetic.expression import ZERO, Expression, rational
+from markov_exact.arithmetic.kinds import Kind, combined_kind
+from markov_exact.arithmetic.rational_function import RationalFunction
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.signs import is_zero, sign
+from markov_exact.errors import ExpressionError, NotStochasticError
+
+Place = Callable[[int], str]  # names the entry at a position, for a message
+
+_INT64_ROOM = 2.0**61
+
+
+class Entries(NamedTuple):
+    """Nonnegative entries, row after row.
+
+    Rational entries are integer `values` over one denominator per row, in `scales`. Floats are
+    float64 `values`, with the `epsilon` of the type that they came in. Other entries are
+    `Expression`s.
+    """
+
+    values: Array
+    kind: Kind
+    scales: Array | None = None
+    epsilon: float = 0.0
+
+    @property
+    def is_rational(self) -> bool:
+        return self.kind in (Kind.RATIONAL, Kind.FLOAT)
+
+    def nonzero(self) -> Array:
+        """Return which entries are not zero."""
+        zero = 0 if self.is_rational else np.array(ZERO, dtype=object)
+        found: Array = np.not_equal(self.values, zero)
+        return found
+
+
+def read_entries(raw: Array | list[Any], indptr: Array, place: Place) -> Entries:
+    """Read a flat run of entries, of which row i is ``raw[indptr[i]:indptr[i + 1]]``."""
+    if isinstance(raw, np.ndarray):
+        if raw.dtype.kind == "f":
+            return _floats(raw, place)
+        if raw.dtype.kind in "bi":
+            return _rationals(raw.astype(np.int64), np.ones(len(raw), np.int64), indptr, place)
+        raw = raw.tolist()
+    types = set(map(type, raw))
+    if types <= {Fraction, Exact}:  # their slots are several times faster than the properties
+        return _rationals(*_parts(raw, "_numerator", "_denominator"), indptr, place)
+    if types <= {int, Fraction, Exact}:
+        return _rationals(*_parts(raw, "numerator", "denominator"), indptr, place)
+    if types <= {float, np.float64}:
+        return _floats(np.array(raw), place)
+    return read_coded_entries(*_intern(raw, types), indptr, place)
+
+
+def read_coded_entries(table: list[Any], codes: Array, indptr: Array, place: Place) -> Entries:
+    """Like `read_entries` for the entries ``table[codes]``, reading each distinct one once."""
+
+    def first_use(code: int) -> str:
+        return place(int(np.argmax(codes == code)))
+
+    numbers = []
+    for code, value in enumerate(table):
+        try:
+            numbers.append(read_number(value))
+        except ExpressionError as error:
+            raise ExpressionError(f"{first_use(code)}: {error}") from None
+    kind = combined_kind(*{number.kind for number in numbers})
+    if kind is Kind.RATIONAL:
+        tops, bottoms = _parts([number.value for number in numbers], "p", "q")
+        return _rationals(tops[codes], bottoms[codes], indptr, place)
+    if kind is Kind.FLOAT:
+        floats = [_rounded(number, code, first_use) for code, number in enumerate(numbers)]
+        types = {value.dtype for value in table if isinstance(value, np.floating)}
+        epsilon = max([2.0**-52, *(float(np.finfo(each).eps) for each in types)])
+        return _floats(np.array(floats)[codes], place)._replace(epsilon=epsilon)
+    checked = [_checked(number, code, first_use) for code, number in enumerate(numbers)]
+    return Entries(np.fromiter(checked, object)[codes], kind)
+
+
+def _intern(raw: list[Any], types: set[type]) -> tuple[list[Any], Array]:
+    if types != {str}:  # across types, equal values such as 1 and 1.0 differ in kind
+        return raw, np.arange(len(raw))
+    codes = {text: code for code, text in enumerate(dict.fromkeys(raw))}
+    return list(codes), np.fromiter(map(codes.__getitem__, raw), np.int64, len(raw))
+
+
+def _parts(raw: list[Any], top: str, bottom: str) -> tuple[Array, Array]:
+    def column(name: str) -> Array:
+        try:
+            return np.fromiter(map(attrgetter(name), raw), np.int64, len(raw))
+        except OverflowError:
+            return np.fromiter(map(int, map(attrgetter(name), raw)), object, len(raw))
+
+    return column(top), column(bottom)
+
+
+def _negative(place: str) -> NotStochasticError:
+    return NotStochasticError(f"{place} is negative; probabilities cannot be.")
+
+
+def _floats(raw: Array, place: Place) -> Entries:
+    values = raw.astype(np.float64)
+    if len(values) and not 0 <= values.min() <= values.max() < math.inf:
+        position = int(np.argmin((values >= 0) & (values < math.inf)))
+        if values[position] < 0:
+            raise _negative(place(position))
+        raise ExpressionError(f"{place(position)} is {values[position]}, not a finite number.")
+    if raw.itemsize > 8 and np.any(values != raw):
+        raise ExpressionError(
+            "Long doubles hold more digits than a float chain does; "
+            "convert them with astype(float), or to Fractions."
+        )
+    return Entries(values, Kind.FLOAT, epsilon=max(float(np.finfo(raw.dtype).eps), 2.0**-52))
+
+
+def _rationals(tops: Array, bottoms: Array, indptr: Array, place: Place) -> Entries:
+    if len(tops) and tops.min() < 0:
+        raise _negative(place(int(np.argmax(tops < 0))))
+    counts = np.diff(indptr)
+    filled = indptr[:-1][counts > 0]
+    if tops.dtype != object and bottoms.dtype != object and len(tops):
+        scales = np.ones(len(counts), dtype=np.int64)
+        scales[counts > 0] = np.lcm.reduceat(bottoms, filled)
+        factors, rests = np.divmod(np.repeat(scales, counts), bottoms)
+        # The lcm may have wrapped around; any positive common multiple serves as well.
+        if scales.min() > 0 and not rests.any():
+            largest_sum = np.add.reduceat(tops * factors.astype(float), filled).max()
+            if largest_sum < _INT64_ROOM:
+                return Entries(tops * factors, Kind.RATIONAL, scales)
+    rows = np.split(bottoms, indptr[1:-1])
+    scales = np.fromiter((math.lcm(*set(row.tolist())) for row in rows), object)
+    factors = np.repeat(scales, counts) // bottoms.astype(object)
+    return Entries(tops.astype(object) * factors, Kind.RATIONAL, scales)
+
+
+def _rounded(number: Expression, code: int, place: Place) -> float:
+    try:
+        return float(number.args[0] if number.op == "float" else FLOATS.number(number))
+    except FloatsExhausted:
+        raise ExpressionError(
+            f"{place(code)} lies outside the range of floats, and one float makes all entries "
+            "floats; write the floats as exact text, such as '0.1'."
+        ) from None
+
+
+def _checked(number: Expression, code: int, place: Place) -> Expression:
+    """Return an exact entry, as `ZERO` if it is zero, after checking what can be of its sign."""
+    if is_zero(number):
+        return ZERO
+    if number.symbols:
+        constant = RationalFunction.from_expression(number).value
+        if constant is None:
+            return number
+        number = rational(constant)
+    if sign(number) < 0:
+        raise _negative(place(code))
+    return number

@@ -1,0 +1,55 @@
+"""What every group of `MarkovChain` methods builds on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any, Self, TypeAlias
+
+from markov_exact.arithmetic.values import Number, Quotient
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import Partition
+from markov_exact.chains.results import Distribution
+from markov_exact.chains.state_sets import StateSet, read_target
+from markov_exact.chains.states import States
+
+Target: TypeAlias = str | Collection[Any]
+
+
+class ChainBase:
+    """An operator with names for its states."""
+
+    operator: TransitionOperator
+    states: States
+    labels: Mapping[str, StateSet]
+    # For each reward's name, what a step out of each state earns; states left out earn nothing.
+    rewards: Mapping[str, Mapping[Any, Number]]
+
+    @classmethod
+    def from_operator(
+        cls,
+        operator: TransitionOperator,
+        states: States,
+        labels: Mapping[str, StateSet] | None = None,
+        rewards: Mapping[str, Mapping[Any, Number]] | None = None,
+    ) -> Self:
+        """Return the chain of a `TransitionOperator`. Models and readers use this."""
+        chain = cls.__new__(cls)
+        chain.operator, chain.states = operator, states
+        chain.labels, chain.rewards = labels or {}, rewards or {}
+        return chain
+
+    @property
+    def n_states(self) -> int:
+        """The number of states."""
+        return self.operator.size
+
+    @property
+    def kind(self) -> str:
+        """The kind of number: "rational", "irrational", "symbolic" or "float"."""
+        return self.operator.kind.value
+
+    def _target(self, target: Target) -> StateSet:
+        return read_target(target, self.states, self.labels)
+
+    def _distribution(self, masses: Quotient, partition: Partition | None = None) -> Distribution:
+        return Distribution(self.states, masses, partition, self.labels)

@@ -1,0 +1,66 @@
+"""Methods for classes, periods and stationary laws."""
+
+from __future__ import annotations
+
+from markov_exact.chains import stationary, structure
+from markov_exact.chains.facade.base import ChainBase
+from markov_exact.chains.results import Distribution
+from markov_exact.chains.state_sets import StateSet
+
+
+class StructureMethods(ChainBase):
+    """Classes, periods and stationary laws."""
+
+    def communicating_classes(self) -> list[StateSet]:
+        """Return the classes of states that lead to each other, ordered by their first states."""
+        return structure.communicating_classes(self.operator, self.states)
+
+    def recurrent_classes(self) -> list[StateSet]:
+        """Return the closed communicating classes, ordered by their first states."""
+        return structure.recurrent_classes(self.operator, self.states)
+
+    def transient_classes(self) -> list[StateSet]:
+        """Return the communicating classes that the chain can leave."""
+        transient = self.transient_states()
+        return [members for members in self.communicating_classes() if members[0] in transient]
+
+    def transient_states(self) -> StateSet:
+        """Return the states that the chain leaves for good, sooner or later."""
+        return structure.transient_states(self.operator, self.states)
+
+    def cyclic_classes(self) -> list[StateSet]:
+        """Return the sets that the chain's one recurrent class visits in turn."""
+        return structure.cyclic_classes(self.operator, self.states)
+
+    def period(self) -> int:
+        """Return the period; with several recurrent classes, the lcm of theirs."""
+        return structure.period(self.operator)
+
+    def is_irreducible(self) -> bool:
+        """Return whether every state leads to every other."""
+        return structure.is_irreducible(self.operator)
+
+    def is_aperiodic(self) -> bool:
+        """Return whether the period is 1."""
+        return self.period() == 1
+
+    def stationary_distribution(
+        self, method: str = "solve", *, digits: int | None = None
+    ) -> Distribution:
+        """Return the stationary law, if the chain has one recurrent class.
+
+        Parameters
+        ----------
+        method : "solve" or "trees"
+            Solve the balance equations, or normalise the weights of directed spanning trees.
+        digits : int, optional
+            The digits of the intervals that an irrational chain gives (15 by default). On a
+            float chain it asks for intervals too.
+        """
+        reduction, masses = stationary.stationary_law(self.operator, digits)
+        return self._distribution(masses, reduction.partition)
+
+    def stationary_distributions(self, *, digits: int | None = None) -> list[Distribution]:
+        """Return one stationary law for each recurrent class, in the order of the classes."""
+        reduction, laws = stationary.stationary_laws(self.operator, digits)
+        return [self._distribution(masses, reduction.partition) for masses in laws]

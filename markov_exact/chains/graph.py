@@ -1,0 +1,95 @@
+"""The support graph of an operator: its classes, periods and reachability. Indices only."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import require_listable
+from markov_exact.linalg.matrices import SparseMatrix
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Classes(NamedTuple):
+    """Communicating classes, numbered in the order of their first states."""
+
+    of_state: Array
+    is_closed: Array  # for each class
+
+    def members(self, numbers: Array) -> list[Array]:
+        """Return the states of each of the given classes, in rising order."""
+        if len(self.is_closed) == 1:
+            return [np.arange(len(self.of_state)) for _ in numbers]
+        order = np.argsort(self.of_state, kind="stable")
+        bounds = np.searchsorted(self.of_state[order], np.arange(len(self.is_closed) + 1))
+        return [order[bounds[k] : bounds[k + 1]] for k in numbers]
+
+    def recurrent(self) -> list[Array]:
+        """Return the states of each closed class."""
+        return self.members(np.flatnonzero(self.is_closed))
+
+
+def is_known_primitive(operator: TransitionOperator) -> bool:
+    """Return whether the chain is irreducible and aperiodic for a reason cheaper than a search."""
+    return operator.is_primitive or operator.is_positive
+
+
+def adjacency(operator: TransitionOperator) -> csr_array[Any]:
+    """Return the support as a SciPy matrix."""
+
+    def build() -> csr_array[Any]:
+        from scipy.sparse import csr_array
+
+        support = operator.support()
+        return support.to_scipy() if isinstance(support, SparseMatrix) else csr_array(support)
+
+    return operator.cached("adjacency", build)
+
+
+def classes(operator: TransitionOperator) -> Classes:
+    """Return the communicating classes."""
+    return operator.cached("classes", lambda: _classes(operator))
+
+
+def _classes(operator: TransitionOperator) -> Classes:
+    if is_known_primitive(operator):
+        require_listable(operator.size)
+        return Classes(np.zeros(operator.size, dtype=np.int8), np.array([True]))
+    from scipy.sparse.csgraph import connected_components
+
+    graph = adjacency(operator)
+    count, found = connected_components(graph, connection="strong")
+    first_states = np.unique(found, return_index=True)[1]
+    of_state = np.argsort(np.argsort(first_states))[found]
+    sources = np.repeat(of_state, np.diff(graph.indptr))
+    is_closed = np.ones(count, dtype=bool)
+    is_closed[sources[sources != of_state[graph.indices]]] = False
+    return Classes(of_state, is_closed)
+
+
+def phases(operator: TransitionOperator) -> tuple[list[int], Array]:
+    """Return the period of each closed class, and each recurrent state's place in its cycle.
+
+    A class's first state is at place 0, and each step adds 1 modulo the period.
+    """
+    if is_known_primitive(operator):
+        return [1], classes(operator).of_state
+    from scipy.sparse.csgraph import dijkstra
+
+    graph, found = adjacency(operator), classes(operator)
+    roots = [members[0] for members in found.recurrent()]
+    depths = dijkstra(graph, indices=roots, unweighted=True, min_only=True)
+    recurrent = found.is_closed[found.of_state]
+    levels = np.where(recurrent, depths, 0).astype(np.int64)
+    # The period is the gcd, over a class's edges, of how far each is from adding one level.
+    sources, targets = graph.nonzero()
+    sources, targets = sources[recurrent[sources]], targets[recurrent[sources]]
+    periods = np.zeros(len(found.is_closed), dtype=np.int64)
+    np.gcd.at(periods, found.of_state[sources], levels[sources] + 1 - levels[targets])
+    places = levels % np.maximum(periods, 1)[found.of_state]
+    return periods[found.is_closed].tolist(), places

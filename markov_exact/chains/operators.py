@@ -1,0 +1,211 @@
+"""`TransitionOperator`: all that an analysis sees of a chain."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Balls
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.values import Quotient
+from markov_exact.errors import InputError
+from markov_exact.linalg.matrices import (
+    Matrix,
+    SparseMatrix,
+    by_row,
+    converted,
+    multiply,
+    row_sums,
+    stored_values,
+    submatrix,
+    to_dense,
+    with_values,
+)
+from markov_exact.linalg.solve import solve_balance, solve_leaky
+
+if TYPE_CHECKING:
+    from markov_exact.chains.reductions import Reduction
+
+T = TypeVar("T")
+
+
+class Weights(NamedTuple):
+    """A transition matrix as ``matrix / totals[:, None]``; `totals` are the row sums.
+
+    Dividing is put off so that exact kernels work on integers or polynomials. In `RATIONALS` the
+    arrays may be int64 (totals below 2**62) or hold `int` and `fmpz`: pass them to kernels as
+    they are, and through ``arithmetic.array`` before doing sums with them.
+    """
+
+    matrix: Matrix
+    totals: Array
+
+
+class TransitionOperator(ABC):
+    """A row-stochastic matrix on the states 0, 1, ..., that can present itself in any arithmetic.
+
+    `RATIONALS` may be asked for only if `is_rational`. A subclass supplies `_weights` and
+    `_support`, and overrides the rest where it can do without the matrix. Callers must not
+    change the arrays that they get.
+    """
+
+    # Every entry is known to be positive.
+    is_positive = False
+    # It is known, without a look at the graph, to be irreducible and aperiodic.
+    is_primitive = False
+    # The entries are floats from the user, so rounding may have broken exact relations.
+    is_rounded = False
+
+    def __init__(self, size: int, kind: Kind, is_rational: bool) -> None:
+        self.size, self.kind, self.is_rational = size, kind, is_rational
+        self._cache: dict[Hashable, Any] = {}
+
+    @abstractmethod
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        """Build the matrix, after refusing one too large to store."""
+
+    @abstractmethod
+    def _support(self) -> Matrix:
+        """Build a boolean matrix of the entries that are not exactly zero."""
+
+    @property
+    def n_entries(self) -> int:
+        """The number of entries that `weights` would store, known without building them."""
+        return self.size**2
+
+    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Return ``build()``, computed once for this operator."""
+        if key not in self._cache:
+            self._cache[key] = build()
+        result: T = self._cache[key]
+        return result
+
+    def _cached_in(self, name: str, arithmetic: Arithmetic, build: Callable[[], T]) -> T:
+        """Like `cached`, for each arithmetic, but keeping only the latest precision of balls."""
+        key = (name, Balls if isinstance(arithmetic, Balls) else arithmetic)
+        held = self._cache.get(key)
+        if held is None or held[0] != arithmetic:
+            held = self._cache[key] = (arithmetic, build())
+        result: T = held[1]
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_cache": {}}
+
+    def as_float(self) -> Self:
+        """Return the same matrix, with answers given as floats."""
+        if self.kind is Kind.SYMBOLIC:
+            raise InputError("A chain with symbols has no float form; give the symbols values.")
+        twin = copy.copy(self)
+        twin.kind = Kind.FLOAT
+        return twin
+
+    def support(self) -> Matrix:
+        """Return a boolean matrix of the entries that are not exactly zero."""
+        return self.cached("support", self._support)
+
+    def weights(self, arithmetic: Arithmetic) -> Weights:
+        """Return the matrix with its rows not yet divided by their sums."""
+        return self._cached_in("weights", arithmetic, lambda: self._weights(arithmetic))
+
+    def probabilities(self, arithmetic: Arithmetic) -> Matrix:
+        """Return the transition probabilities, dense or sparse as they are stored."""
+
+        def build() -> Matrix:
+            matrix, totals = self.weights(arithmetic)
+            values = stored_values(converted(matrix, arithmetic))
+            return with_values(matrix, values / by_row(matrix, arithmetic.array(totals)))
+
+        return self._cached_in("probabilities", arithmetic, build)
+
+    def dense(self, arithmetic: Arithmetic) -> Array:
+        """Return the transition probabilities as a full array."""
+        return to_dense(self.probabilities(arithmetic), arithmetic)
+
+    def row(self, index: int, arithmetic: Arithmetic) -> tuple[Array, Array]:
+        """Return the columns and probabilities of one row; zeros may be left out."""
+        matrix = self.probabilities(arithmetic)
+        if not isinstance(matrix, SparseMatrix):
+            return np.arange(self.size), matrix[index]
+        stretch = slice(*matrix.indptr[index : index + 2])
+        return matrix.indices[stretch], matrix.data[stretch]
+
+    def pull(self, values: Array, arithmetic: Arithmetic) -> Array:
+        """Return ``P @ values``: the expected values after one step."""
+        return multiply(self.probabilities(arithmetic), values, arithmetic)
+
+    def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        """Return ``P.T @ masses``: where the masses are after one step."""
+        matrix = self._cached_in("transpose", arithmetic, lambda: self.probabilities(arithmetic).T)
+        return multiply(matrix, masses, arithmetic)
+
+    def reductions(self) -> Sequence[Reduction]:
+        """Return the smaller chains that some analyses may use instead, smallest first."""
+        return ()
+
+    def reversible_weights(self, arithmetic: Arithmetic) -> Array | None:
+        """Return positive weights that satisfy detailed balance, if the model proves some do."""
+        return None
+
+    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
+        """Return the stationary law on a recurrent class, given as rising indices."""
+        known = self.reversible_weights(arithmetic)
+        if known is not None:
+            masses = known[subset]
+        else:
+            matrix, totals = self.weights(arithmetic)
+            if len(subset) < self.size:
+                matrix, totals = submatrix(matrix, subset, subset), totals[subset]
+            masses = solve_balance(matrix, arithmetic) * totals.astype(arithmetic.dtype)
+        total = masses.sum()
+        return Quotient(masses, arithmetic.number(total) if arithmetic == RATIONALS else total)
+
+    def solve(
+        self, subset: Array, rhs: Array, arithmetic: Arithmetic, *, transposed: bool = False
+    ) -> Quotient:
+        """Return X with ``(I - Q) X = rhs``, or its transpose, Q being P on `subset`.
+
+        Every state of `subset` must be able to leave it. In `FLOATS`, `rhs` must be nonnegative.
+        """
+        matrix, totals = self.weights(arithmetic)
+        outside = np.setdiff1d(np.arange(self.size), subset, assume_unique=True)
+        leak = row_sums(submatrix(matrix, subset, outside), arithmetic)
+        scale = totals[subset].astype(arithmetic.dtype).reshape(-1, *[1] * (rhs.ndim - 1))
+        inner = submatrix(matrix, subset, subset)
+        if not transposed:
+            return solve_leaky(inner, leak, rhs * scale, arithmetic)
+        solution = solve_leaky(inner, leak, rhs, arithmetic, transposed=True)
+        return Quotient(solution.numerators * scale, solution.denominator)
+
+
+class DerivedOperator(TransitionOperator):
+    """An operator computed from `parent`, whose kind of number it shares.
+
+    Give `functools.partial` objects, not closures, so that chains can be pickled.
+    """
+
+    def __init__(
+        self,
+        parent: TransitionOperator,
+        size: int,
+        weights: Callable[[Arithmetic], Weights],
+        support: Callable[[], Matrix],
+    ) -> None:
+        super().__init__(size, parent.kind, parent.is_rational)
+        self._build_weights, self._build_support = weights, support
+        self._n_entries = min(size**2, 4 * parent.n_entries)
+        self.is_rounded = parent.is_rounded
+
+    @property
+    def n_entries(self) -> int:
+        return self._n_entries
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        return self._build_weights(arithmetic)
+
+    def _support(self) -> Matrix:
+        return self._build_support()

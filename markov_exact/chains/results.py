@@ -1,0 +1,124 @@
+"""`StateValues` and `Distribution`: results with one number for each state."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.encoding import number_text
+from markov_exact.arithmetic.values import Number, Quotient, publish_array
+from markov_exact.chains.partitions import Partition, Singletons
+from markov_exact.chains.state_sets import StateSet, read_target
+from markov_exact.chains.states import States, preview
+from markov_exact.limits import magnitude
+
+_TABLE_ROWS = 32
+
+
+class StateValues(Mapping[Any, Number]):
+    """A read-only mapping from each state to a number.
+
+    `entries` holds one value for each block of `partition`, shared by the block's states.
+    """
+
+    def __init__(
+        self, states: States, entries: Quotient, partition: Partition | None = None
+    ) -> None:
+        self.states, self.entries = states, entries
+        self.partition = Singletons(states.size) if partition is None else partition
+        self._published: dict[int, Number] = {}
+
+    def __getitem__(self, state: Any) -> Number:
+        return self.of_block(self.partition.block_of(self.states.index(state)))
+
+    def of_block(self, block: int) -> Number:
+        """Return the number of each state in one block."""
+        if self.entries.numerators.dtype != object:
+            return self.entries.entry(block, self._share(block))
+        if block not in self._published:
+            self._published[block] = self.entries.entry(block, self._share(block))
+        return self._published[block]
+
+    def _share(self, block: int) -> int:
+        """Return the number of states among which a block's entry is divided."""
+        return 1
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.states)
+
+    def __len__(self) -> int:
+        return self.states.size
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __contains__(self, state: object) -> bool:
+        return state in self.states
+
+    def to_numpy(self) -> Array:
+        """Return the numbers in state order: float64 for floats, exact objects otherwise."""
+        dtype = self.entries.numerators.dtype
+        if isinstance(self.partition, Singletons) and dtype.kind == "f":
+            return publish_array(self.entries)
+        blocks = self.partition.assignment()
+        values: Array = np.fromiter(map(self.of_block, range(self.partition.n_blocks)), dtype)
+        return values.take(blocks)
+
+    def __repr__(self) -> str:
+        pairs = (f"{state!r}: {number_text(self[state])}" for state in self)
+        return f"{type(self).__name__}({{{preview(pairs, self.states.size)}}})"
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><th><code>{html.escape(str(state))}</code></th>"
+            f"<td>{html.escape(number_text(self[state]))}</td></tr>"
+            for state in islice(self, _TABLE_ROWS)
+        )
+        shown = f"first {_TABLE_ROWS} of " if self.states.size > _TABLE_ROWS else ""
+        caption = f"{type(self).__name__}, {shown}{magnitude(self.states.size)} states"
+        return f"<table><caption>{caption}</caption>{rows}</table>"
+
+
+class Distribution(StateValues):
+    """A read-only mapping from each state to its probability.
+
+    `entries` holds the mass of each block of `partition`, spread evenly over the block's states.
+    """
+
+    def __init__(
+        self,
+        states: States,
+        entries: Quotient,
+        partition: Partition | None = None,
+        labels: Mapping[str, StateSet] | None = None,
+    ) -> None:
+        super().__init__(states, entries, partition)
+        self.labels = labels or {}
+
+    def _share(self, block: int) -> int:
+        return 1 if isinstance(self.partition, Singletons) else int(self.partition.sizes[block])
+
+    def probability(self, target: str | Collection[Any]) -> Number:
+        """Return the probability of a label or of a collection of states."""
+        return self._mass(read_target(target, self.states, self.labels), inside=True)
+
+    def probability_outside(self, target: str | Collection[Any]) -> Number:
+        """Return ``1 - probability(target)``, with all its digits however small it is."""
+        return self._mass(read_target(target, self.states, self.labels), inside=False)
+
+    def _mass(self, target: StateSet, inside: bool) -> Number:
+        blocks = target.whole_blocks(self.partition)
+        if blocks is not None:
+            chosen = np.full(self.partition.n_blocks, not inside)
+            chosen[blocks] = inside
+            return self.entries.total(np.flatnonzero(chosen))
+        sizes, counts = self.partition.sizes, target.counts(self.partition).astype(object)
+        counts = counts if inside else sizes - counts
+        met = np.flatnonzero(counts)
+        return self.entries.total(met, np.fromiter(map(fmpq, counts[met], sizes[met]), object))

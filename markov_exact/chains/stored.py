@@ -1,0 +1,58 @@
+"""The operator of a matrix that the user gave entry by entry."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Floats
+from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.chains.operators import TransitionOperator, Weights
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.matrices import (
+    Matrix,
+    SparseMatrix,
+    converted,
+    row_sums,
+    stored_values,
+)
+
+
+class StoredOperator(TransitionOperator):
+    """Nonnegative weights, each row standing for itself divided by its exact sum.
+
+    The weights are float64, int64, Python integers, or (unless `is_rational`) `Expression`s in
+    which every zero is `ZERO`.
+    """
+
+    def __init__(self, entries: Matrix, kind: Kind, is_rational: bool) -> None:
+        super().__init__(len(entries), kind, is_rational)
+        self.entries = entries
+        self.is_rounded = kind is Kind.FLOAT
+
+    @property
+    def n_entries(self) -> int:
+        return int(stored_values(self.entries).size)
+
+    @cached_property
+    def is_positive(self) -> bool:  # type: ignore[override]
+        return self.n_entries == self.size**2 and bool(stored_values(self.support()).all())
+
+    def _support(self) -> Matrix:
+        if isinstance(self.entries, SparseMatrix):
+            return self.entries.with_data(np.ones(self.n_entries, dtype=bool))
+        return np.not_equal(self.entries, 0 if self.is_rational else np.array(ZERO, dtype=object))
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        matrix = self.entries
+        if arithmetic != RATIONALS or matrix.dtype == np.float64:
+            require_affordable(
+                f"Converting {magnitude(self.n_entries)} entries",
+                memory=self.n_entries * arithmetic.entry_bytes,
+            )
+            if isinstance(arithmetic, Floats) and self.is_rational and matrix.dtype == object:
+                matrix = self.probabilities(RATIONALS)  # the integers may overflow a float
+            matrix = converted(matrix, arithmetic)
+        return Weights(matrix, row_sums(matrix, arithmetic))

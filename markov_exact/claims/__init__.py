@@ -1,0 +1,1 @@
+"""Verdicts, the prover, claim files and the catalogue."""

@@ -1,0 +1,157 @@
+"""Dense and sparse matrices of any type of number, and the operations that both support."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.limits import magnitude, require_affordable
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """Compressed rows, as in SciPy, but with entries of any dtype. No zero is stored."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+    n_columns: int
+
+    @classmethod
+    def from_entries(
+        cls, rows: Array, columns: Array, data: Array, shape: tuple[int, int]
+    ) -> SparseMatrix:
+        """Build a matrix from entries in any order, adding those at one place."""
+        places = rows.astype(np.int64) * shape[1] + columns
+        order = np.argsort(places, kind="stable")
+        places, data = places[order], data[order]
+        first = np.flatnonzero(np.diff(places, prepend=-1))
+        if len(first) < len(places):
+            places, data = places[first], np.add.reduceat(data, first)
+        indptr = np.searchsorted(places, np.arange(shape[0] + 1) * shape[1])
+        return cls(data, places % max(shape[1], 1), indptr, shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.indptr) - 1, self.n_columns
+
+    @property
+    def dtype(self) -> Any:
+        return self.data.dtype
+
+    @property
+    def T(self) -> SparseMatrix:
+        return self.from_entries(self.indices, self.rows(), self.data, self.shape[::-1])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def rows(self) -> Array:
+        """Return the row of each stored entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.indptr))
+
+    def with_data(self, data: Array) -> SparseMatrix:
+        """Return the matrix with other values in the same places."""
+        return replace(self, data=data)
+
+    def to_scipy(self) -> csr_array[Any]:
+        """Return a SciPy view of a matrix of machine numbers."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.data, self.indices, self.indptr), shape=self.shape)
+
+
+Matrix: TypeAlias = Array | SparseMatrix
+
+
+def stored_values(matrix: Matrix) -> Array:
+    """Return the array that holds the entries."""
+    return matrix.data if isinstance(matrix, SparseMatrix) else matrix
+
+
+def with_values(matrix: Matrix, values: Array) -> Matrix:
+    """Return `matrix` with its `stored_values` replaced."""
+    return matrix.with_data(values) if isinstance(matrix, SparseMatrix) else values
+
+
+def converted(matrix: Matrix, arithmetic: Arithmetic) -> Matrix:
+    """Return `matrix` with its entries in `arithmetic`."""
+    return with_values(matrix, arithmetic.array(stored_values(matrix)))
+
+
+def by_row(matrix: Matrix, vector: Array) -> Array:
+    """Spread one value per row so that it lines up with `stored_values`."""
+    return vector[matrix.rows()] if isinstance(matrix, SparseMatrix) else vector[:, None]
+
+
+def require_dense_fits(n_rows: int, n_columns: int, arithmetic: Arithmetic) -> None:
+    """Refuse a dense matrix that would not fit in memory beside one working copy."""
+    require_affordable(
+        f"A full {magnitude(n_rows)} by {magnitude(n_columns)} matrix",
+        memory=2 * n_rows * n_columns * arithmetic.entry_bytes,
+        seconds=min(n_rows * n_columns, 10**300) * arithmetic.entry_seconds,
+    )
+
+
+def to_dense(matrix: Matrix, arithmetic: Arithmetic) -> Array:
+    """Return `matrix` as a two-dimensional array of the same dtype."""
+    if not isinstance(matrix, SparseMatrix):
+        return matrix
+    require_dense_fits(*matrix.shape, arithmetic)
+    zero = arithmetic.number(0) if matrix.dtype == object else 0
+    dense = np.full(matrix.shape, zero, dtype=matrix.dtype)
+    dense[matrix.rows(), matrix.indices] = matrix.data
+    return dense
+
+
+def submatrix(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
+    """Return the given rows and columns, in the given order."""
+    if not isinstance(matrix, SparseMatrix):
+        return np.asarray(matrix[np.ix_(rows, columns)])
+    counts = np.diff(matrix.indptr)[rows]
+    new_rows = np.repeat(np.arange(len(rows)), counts)
+    taken = np.arange(len(new_rows)) + (matrix.indptr[rows] - np.cumsum(counts) + counts)[new_rows]
+    position = np.full(matrix.n_columns, -1)
+    position[columns] = np.arange(len(columns))
+    new_columns = position[matrix.indices[taken]]
+    kept = new_columns >= 0
+    return SparseMatrix.from_entries(
+        new_rows[kept], new_columns[kept], matrix.data[taken[kept]], (len(rows), len(columns))
+    )
+
+
+def segment_sums(values: Array, indptr: Array, zero: Any = 0) -> Array:
+    """Return the sums of ``values[indptr[i]:indptr[i + 1]]``; `zero` for an empty stretch."""
+    sums = np.full((len(indptr) - 1, *values.shape[1:]), zero, dtype=values.dtype)
+    filled = np.flatnonzero(np.diff(indptr))
+    if len(filled):
+        sums[filled] = np.add.reduceat(values, indptr[filled])
+    return sums
+
+
+def row_sums(matrix: Matrix, arithmetic: Arithmetic) -> Array:
+    """Return the sum of each row, in the matrix's own dtype."""
+    zero = arithmetic.number(0) if matrix.dtype == object else 0
+    if isinstance(matrix, SparseMatrix):
+        return segment_sums(matrix.data, matrix.indptr, zero)
+    sums: Array = (
+        matrix.sum(axis=1) if matrix.shape[1] else np.full(len(matrix), zero, matrix.dtype)
+    )
+    return sums
+
+
+def multiply(matrix: Matrix, operand: Array, arithmetic: Arithmetic) -> Array:
+    """Return ``matrix @ operand`` for a vector or a dense matrix, both in `arithmetic`."""
+    if not isinstance(matrix, SparseMatrix):
+        return arithmetic.matmul(matrix, operand)
+    if matrix.dtype != object:
+        product: Array = matrix.to_scipy() @ operand
+        return product
+    terms = (matrix.data * operand[matrix.indices].T).T
+    return segment_sums(terms, matrix.indptr, arithmetic.number(0))

@@ -1,0 +1,1 @@
+"""Landscapes, the genetic algorithm, annealers, schedules and closed-form bounds."""

@@ -1,0 +1,1 @@
+"""Plotting functions, and the figures made from them."""
