@@ -1,0 +1,1 @@
+"""Eigenvalues: rigorous enclosures, exact polynomials, and Krylov estimates."""
