@@ -17,7 +17,17 @@ import benchmarks
 from benchmarks.harness import Measurement, Row, measure
 
 _SUPPORT = {"harness", "storm"}
-_COLUMNS = ["Job", "Size", "Peer", "Ours", "Theirs", "Ratio", "Target", "Peak MB, ours / theirs", "Answers"]
+_COLUMNS = [
+    "Job",
+    "Size",
+    "Peer",
+    "Ours",
+    "Theirs",
+    "Ratio",
+    "Target",
+    "Peak MB, ours / theirs",
+    "Answers",
+]
 
 
 def main() -> int:

@@ -1,0 +1,107 @@
+import math
+import operator
+import pickle
+import random
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from fractions import Fraction
+
+import flint
+import mpmath
+import pytest
+from helpers import assert_digits
+
+import markov_exact as mx
+from markov_exact.arithmetic.evaluation import evaluate_expression
+from markov_exact.arithmetic.precision import PrecisionTooLow, refine
+from markov_exact.arithmetic.reading import read_number
+
+
+def random_interval(rng):
+    middle = Fraction(rng.randint(-(10**9), 10**9), 10**8) * Fraction(10) ** rng.randint(-20, 20)
+    if rng.random() < 0.3:  # next to a power of ten, where rounding carries
+        middle = Fraction(10) ** rng.randint(-3, 3) * (1 - Fraction(rng.randint(0, 9), 10**7))
+    radius = abs(middle) * Fraction(rng.randint(1, 99), 10 ** rng.randint(1, 20))
+    return mx.Interval(middle - radius, middle + radius)
+
+
+def test_printed_digits_are_within_one_unit_of_every_point():
+    rng = random.Random(0)
+    for _ in range(2000):
+        interval = random_interval(rng)
+        text = str(interval)
+        if text.startswith("["):
+            low, high = map(Fraction, text[1:-1].split(", "))
+            assert low <= interval.lower and interval.upper <= high
+            continue
+        unit = Fraction(10) ** Decimal(text).as_tuple().exponent
+        assert all(abs(Fraction(text) - end) <= unit for end in (interval.lower, interval.upper))
+
+
+@pytest.mark.parametrize("apply", [operator.add, operator.sub, operator.mul, operator.truediv])
+def test_arithmetic_encloses(apply):
+    rng = random.Random(1)
+    for _ in range(200):
+        left, right = random_interval(rng), random_interval(rng)
+        if 0 in right:
+            continue
+        for x in (left.lower, left.midpoint, left.upper):
+            assert x**2 in left**2 and x**3 in left**3 and abs(x) in abs(left)
+            for y in (right.lower, right.upper):
+                assert all(apply(x, y) in apply(*p) for p in [(left, right), (x, right), (left, y)])
+
+
+def test_a_comparison_is_certain_or_raises():
+    interval = mx.Interval(1, 2)
+    assert interval <= 2 and interval > 0.5 and interval < math.inf and interval != 3
+    assert not interval > 2 and Fraction(1, 2) < interval and mx.Interval("1/4") == 0.25
+    for compare in (operator.lt, operator.ge, operator.eq, operator.ne):
+        with pytest.raises(mx.UndecidedError):
+            compare(interval, 2)
+
+
+def test_conversions():
+    third = evaluate_expression(read_number("exp(-1000)/3"), digits=50)
+    with mpmath.workdps(60):
+        assert_digits(mpmath.mpf(third), mpmath.exp(-1000) / 3, 50)
+    assert pickle.loads(pickle.dumps(third)).lower == third.lower
+    assert f"{third:.3g}" == "1.69e-435"
+    assert float(mx.Interval("1/3")) == 1 / 3
+    with pytest.raises(mx.FloatRangeError, match="overflows"):
+        float(mx.Interval("1e400"))
+
+
+def test_complex_modulus():
+    value = mx.ComplexInterval(mx.Interval("1e-400"), mx.Interval("-1e-400"))
+    with mpmath.workdps(50):
+        assert_digits(abs(value), mpmath.sqrt(2) * mpmath.mpf(10) ** -400, 15)
+    assert abs(mx.ComplexInterval(mx.Interval(3), mx.Interval(4))) == 5
+
+
+def test_exact_survives_arithmetic_printing_and_pickling():
+    huge = mx.Exact(1, 10**5000)
+    results = [1 - huge, huge * Fraction(2, 3), -huge, huge**2, pickle.loads(pickle.dumps(huge))]
+    for result in results:
+        assert min(len(str(result)), len(repr(result)), len(f"{result}")) > 5000
+    assert huge + 0.5 == 0.5 and hash(huge) == hash(Fraction(1, 10**5000))
+
+
+def test_the_cap_on_precision_keeps_the_best_enclosure():
+    def never(bits):
+        raise PrecisionTooLow(bits)
+
+    with pytest.raises(mx.UndecidedError) as caught:
+        refine(never, max_extra_bits=1000)
+    assert caught.value.enclosure == 1050
+
+
+def test_threads_and_the_callers_precision_are_left_alone():
+    def root(digits):
+        return evaluate_expression(read_number("sqrt(2)"), digits=digits)
+
+    wanted = [5, 500] * 50
+    with flint.ctx.workprec(77), ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(root, wanted))
+        assert flint.ctx.prec == 77
+    for digits, result in zip(wanted, results, strict=True):
+        assert result.lower**2 < 2 < result.upper**2 and result.is_narrow(digits)
