@@ -1,0 +1,175 @@
+"""Hitting probabilities and times, and the rewards earned on the way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats
+from markov_exact.arithmetic.evaluation import Inputs, evaluate
+from markov_exact.arithmetic.expression import ZERO, Expression
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.values import Number, Quotient, publish_array
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import Partition, index_array
+from markov_exact.chains.passage_graph import possible_and_sure, with_random_time
+from markov_exact.chains.passage_system import System, difference, mask_of
+from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.starts import Start
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.limits import magnitude, require_affordable
+
+# One value for each block of a partition.
+BlockValues: TypeAlias = tuple[Quotient, Partition]
+
+_MISSES = -1  # the mark of a state from which the target may be missed
+_HEADROOM = 2.0**900
+
+
+def hitting_probabilities(
+    operator: TransitionOperator,
+    target: StateSet,
+    digits: int | None,
+    avoid: StateSet | None = None,
+) -> BlockValues:
+    """Return the probability of reaching `target`, before `avoid` if that is given."""
+    reduction = reduced(operator, Preserves.PASSAGE, [target, *([avoid] if avoid else [])])
+    goal = mask_of(target, reduction)
+    through = ~mask_of(avoid, reduction) if avoid else ~goal
+    possible, sure = possible_and_sure(reduction.small, goal, through)
+    system = System.of(reduction, possible & ~sure, sure.astype(np.int64))
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        won = system.marks == 1
+        solution = system.solve(system.step_into(won, arithmetic), arithmetic)
+        return system.spread(solution, arithmetic, won, 1)
+
+    values = evaluate(compute, operator, digits, what="A hitting probability")
+    return at_most_one(values), system.partition
+
+
+def at_most_one(probabilities: Quotient) -> Quotient:
+    """Return the probabilities, with floats that rounding took past 1 set to 1."""
+    entries = probabilities.numerators
+    return probabilities if entries.dtype == object else Quotient(np.minimum(entries, 1.0))
+
+
+def _until(reduction: Reduction, target: StateSet, marks: Array | int = 0) -> System:
+    """Return the system of the states that are sure to reach `target`; the rest are `_MISSES`."""
+    goal = mask_of(target, reduction)
+    _, sure = possible_and_sure(reduction.small, goal, ~goal)
+    return System.of(reduction, sure & ~goal, np.where(sure, np.where(goal, 0, marks), _MISSES))
+
+
+def hitting_times(
+    operator: TransitionOperator, target: StateSet, digits: int | None
+) -> BlockValues:
+    """Return the expected number of steps to `target`."""
+    system = _until(reduced(operator, Preserves.PASSAGE, [target]), target)
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        times = system.solve(arithmetic.full(len(system.moving), 1), arithmetic)
+        return system.spread(times, arithmetic, system.marks == _MISSES, math.inf)
+
+    return evaluate(compute, operator, digits, what="A hitting time"), system.partition
+
+
+def hitting_time_variances(
+    operator: TransitionOperator, target: StateSet, digits: int | None
+) -> BlockValues:
+    """Return the variance of the number of steps to `target`."""
+    system = _until(reduced(operator, Preserves.PASSAGE, [target]), target)
+    moving = np.isin(np.arange(system.operator.size), system.moving)
+    goal = ~moving & (system.marks != _MISSES)
+    varies = with_random_time(system.operator, goal, moving)[system.moving]
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        means, scale = system.solve(arithmetic.full(len(varies), 1), arithmetic)
+        # Summing the mean time left over the steps gives E[T (T + 1) / 2].
+        sums = system.solve(means, arithmetic).divided()[varies]
+        sums, means = (Quotient(part, scale).divided() for part in (sums, means[varies]))
+        means = arithmetic.array(means)
+        variances = arithmetic.zeros(len(varies))
+        variances[varies] = difference(2 * sums, means * (means + 1), arithmetic, len(varies))
+        return system.spread(Quotient(variances), arithmetic, system.marks == _MISSES, math.inf)
+
+    return evaluate(compute, operator, digits, what="A variance"), system.partition
+
+
+def expected_rewards(
+    operator: TransitionOperator, reward: Mapping[Any, Number], target: StateSet, digits: int | None
+) -> BlockValues:
+    """Return the expected sum of `reward` over the states left before `target` is reached."""
+    levels = _level_sets(reward, target)
+    reduction = reduced(operator, Preserves.PASSAGE, [target, *levels.values()])
+    marks = np.zeros(reduction.small.size, dtype=np.int64)
+    for mark, members in enumerate(levels.values(), 1):
+        marks[members.whole_blocks(reduction.partition)] = mark
+    system = _until(reduction, target, marks)
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        earned = arithmetic.array([ZERO, *levels])[system.marks[system.moving]]
+        if isinstance(arithmetic, Floats) and np.any(earned < 0):
+            parts = np.maximum(np.column_stack([earned, -earned]), 0)
+            gains, losses = system.solve(parts, arithmetic).divided().T
+            totals = Quotient(difference(gains, losses, arithmetic, len(earned)))
+        else:
+            totals = system.solve(earned, arithmetic)
+        return system.spread(totals, arithmetic, system.marks == _MISSES, math.inf)
+
+    inputs = Inputs.of(operator, *levels)
+    return evaluate(compute, inputs, digits, what="An expected reward"), system.partition
+
+
+def _level_sets(reward: Mapping[Any, Number], target: StateSet) -> dict[Expression, StateSet]:
+    """Return the states that earn each amount other than an exact zero."""
+    states = target.states
+    groups: dict[Expression, list[int]] = {}
+    by_identity: dict[int, list[int]] = {}  # a file's rewards are a few objects, often repeated
+    for state, amount in list(reward.items()):
+        if id(amount) not in by_identity:
+            by_identity[id(amount)] = groups.setdefault(read_number(amount), [])
+        by_identity[id(amount)].append(states.index(state))
+    groups.pop(ZERO, None)
+    return {
+        amount: StateSet(states, index_array(sorted(members), states.size))
+        for amount, members in groups.items()
+    }
+
+
+def hitting_time_distribution(
+    operator: TransitionOperator, target: StateSet, start: Start, steps: int, digits: int | None
+) -> list[Number]:
+    """Return the probability that `target` is first reached at step 0, 1, ..., `steps`."""
+    reduction = reduced(operator, Preserves.PASSAGE, [target])
+    small, goal = reduction.small, mask_of(target, reduction)
+
+    def compute(arithmetic: Arithmetic) -> Array:
+        # Exact numbers gain about a word with each step.
+        words = 1 + steps // 50 if arithmetic.is_exact else 1
+        require_affordable(
+            f"Following {magnitude(steps)} steps",
+            memory=steps * words * (arithmetic.entry_bytes + 32),
+            seconds=min(steps * words, 10**200)
+            * (1e-5 + min(small.n_entries, 10**100) * arithmetic.entry_seconds / 4),
+            way_out="use fewer steps or to_float()",
+        )
+        # No step amplifies an error, so with the masses scaled up, what underflows is far
+        # below the smallest result that a float can hold.
+        scale = arithmetic.number(_HEADROOM if isinstance(arithmetic, Floats) else 1)
+        masses = start.masses(reduction.partition, arithmetic) * scale
+        arrivals, zero = arithmetic.zeros(steps + 1), arithmetic.number(0)
+        if goal.any():
+            small.pull(arithmetic.zeros(small.size), arithmetic)  # an entry must not underflow
+            with np.errstate(under="ignore"):
+                for step in range(steps + 1):
+                    masses = small.push(masses, arithmetic) if step else masses
+                    arrivals[step] = masses[goal].sum() / scale
+                    masses[goal] = zero
+        return arrivals
+
+    law = evaluate(compute, Inputs.of(operator, start), digits, what="A passage probability")
+    return list(publish_array(at_most_one(law)).tolist())

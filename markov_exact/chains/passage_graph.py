@@ -1,0 +1,62 @@
+"""What the support graph alone says about passage. Sets of states are boolean masks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.chains.graph import adjacency, is_known_primitive
+from markov_exact.chains.operators import TransitionOperator
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+def _arrivals(operator: TransitionOperator, through: Array) -> csr_array[Any]:
+    """Return the steps out of the states `through`, each turned round."""
+    steps = operator.cached("arrivals", lambda: adjacency(operator).T.tocsr()).astype(float)
+    steps.data[~through[steps.indices]] = 0
+    steps.eliminate_zeros()
+    return steps
+
+
+def distances(operator: TransitionOperator, goal: Array, through: Array) -> Array:
+    """Return the fewest steps to `goal` when only the states `through` move; inf if none do."""
+    if operator.is_positive or not goal.any():
+        return np.where(goal, 0, np.where(through & goal.any(), 1, np.inf))
+    from scipy.sparse.csgraph import dijkstra
+
+    found: Array = dijkstra(
+        _arrivals(operator, through), indices=np.flatnonzero(goal), min_only=True
+    )
+    return found
+
+
+def reaching(operator: TransitionOperator, goal: Array, through: Array) -> Array:
+    """Return the states that can reach `goal` when only the states `through` move."""
+    if is_known_primitive(operator) and (goal | through).all():
+        return np.full(operator.size, goal.any())
+    found: Array = np.isfinite(distances(operator, goal, through))
+    return found
+
+
+def possible_and_sure(
+    operator: TransitionOperator, goal: Array, through: Array
+) -> tuple[Array, Array]:
+    """Return the states that reach `goal` with positive probability, and with probability 1."""
+    possible = reaching(operator, goal, through)
+    return possible, ~reaching(operator, ~possible, through & ~goal)
+
+
+def with_random_time(operator: TransitionOperator, goal: Array, moving: Array) -> Array:
+    """Return those of the states `moving`, all sure to reach `goal`, whose time to it varies."""
+    if operator.is_positive:
+        return moving
+    # The time is fixed if and only if every step on the way brings the goal one step nearer.
+    steps = distances(operator, goal, moving)
+    sources, targets = adjacency(operator).nonzero()
+    straying = np.zeros(operator.size, dtype=bool)
+    straying[sources[steps[targets] != steps[sources] - 1]] = True
+    return reaching(operator, straying & moving, moving)

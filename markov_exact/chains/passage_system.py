@@ -1,0 +1,93 @@
+"""The linear system behind every passage quantity, on the smallest chain that gives it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats, FloatsExhausted
+from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import Partition, require_listable
+from markov_exact.chains.reductions import Reduction
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.linalg.matrices import row_sums, submatrix
+
+_FLOAT_TOLERANCE = 1e-10
+
+
+def mask_of(subset: StateSet, reduction: Reduction) -> Array:
+    """Return which states of the small chain make up `subset`, which the reduction respects."""
+    require_listable(reduction.small.size)
+    mask = np.zeros(reduction.small.size, dtype=bool)
+    mask[subset.whole_blocks(reduction.partition)] = True
+    return mask
+
+
+@dataclass(frozen=True)
+class System:
+    """A chain that runs while it is in the states `moving`, which it is sure to leave.
+
+    Its states are the blocks of `partition`, and `marks` holds a whole number for each.
+    """
+
+    operator: TransitionOperator
+    partition: Partition
+    moving: Array
+    marks: Array
+
+    @classmethod
+    def of(cls, reduction: Reduction, moving: Array, marks: Array) -> System:
+        """Return the system for a mask and marks on a reduction's states."""
+        return cls(reduction.small, reduction.partition, np.flatnonzero(moving), marks)
+
+    def solve(self, rhs: Array, arithmetic: Arithmetic) -> Quotient:
+        """Return the expected sum of `rhs` over the steps before the chain stops."""
+        if not len(self.moving):
+            return Quotient(rhs)
+        return self.operator.solve(self.moving, rhs, arithmetic)
+
+    def step_into(self, goal: Array, arithmetic: Arithmetic) -> Array:
+        """Return, for each moving state, the probability that one step ends in the mask `goal`."""
+        if not len(self.moving):
+            return arithmetic.zeros(0)
+        if isinstance(arithmetic, Floats):
+            return self.operator.pull(goal.astype(float), arithmetic)[self.moving]
+        # Working on the weights spares a division for every entry of the matrix.
+        matrix, totals = self.operator.weights(arithmetic)
+        entering = np.flatnonzero(goal)
+        sums = row_sums(submatrix(matrix, self.moving, entering), arithmetic)
+        used = np.flatnonzero(sums != 0) if sums.dtype != object else np.arange(len(sums))
+        step = arithmetic.zeros(len(sums))
+        step[used] = arithmetic.array(sums[used]) / arithmetic.array(totals[self.moving[used]])
+        return step
+
+    def spread(
+        self, solution: Quotient, arithmetic: Arithmetic, mask: Array, value: Any
+    ) -> Quotient:
+        """Return `solution` on the moving states, 1 or inf (`value`) on `mask`, and 0 elsewhere."""
+        numerators, denominator = solution
+        entries = arithmetic.zeros((self.operator.size, *numerators.shape[1:]))
+        if value == 1:
+            value = arithmetic.number(1) if denominator is None else denominator
+        entries[mask] = value
+        entries[self.moving] = numerators
+        return Quotient(entries, denominator)
+
+
+def difference(plus: Any, minus: Any, arithmetic: Arithmetic, size: int) -> Any:
+    """Return ``plus - minus`` for nonnegative results of solves on `size` states.
+
+    In floats it raises `FloatsExhausted` where the two agree too far to leave nine digits.
+    """
+    result = plus - minus
+    if isinstance(arithmetic, Floats):
+        # Elimination without subtraction errs by a few units in the last place, growing like
+        # the square root of the size. A unit for each state and a tenth digit leave a margin.
+        error = (size + 16) * 2.0**-53 / _FLOAT_TOLERANCE
+        with np.errstate(under="ignore"):
+            if np.any(np.abs(result) < error * np.minimum(plus, minus)):
+                raise FloatsExhausted("a difference cancels")
+    return result
