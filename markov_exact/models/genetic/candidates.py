@@ -1,0 +1,266 @@
+"""Rules that turn the parents into the list of candidates from which the children are drawn."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.chains.states import BitStrings
+from markov_exact.errors import InputError, excerpt, unknown_name
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.models.genetic.populations import distinct_rows, tally
+
+_CALL_SECONDS, _CALL_BYTES = 5e-5, 50
+
+# The lists of one population, each as sorted genomes, with their probabilities.
+ListLaw = dict[tuple[int, ...], fmpq]
+
+
+class Lists(NamedTuple):
+    """The candidate lists of some populations.
+
+    Population ``owners[i]`` takes the list ``counts[choices[i]]``, which says how often it holds
+    each genome, with a probability proportional to the integer ``weights[i]``. Owners rise.
+    """
+
+    counts: Array
+    owners: Array
+    choices: Array
+    weights: Array
+
+
+class Rule(ABC):
+    """A law of candidate lists for populations of M genomes of L bits."""
+
+    def __init__(self, L: int, M: int) -> None:
+        self.L, self.M = L, M
+
+    @abstractmethod
+    def lists(self, populations: Array) -> Lists:
+        """Return the lists of each row of genomes."""
+
+    @property
+    @abstractmethod
+    def longest(self) -> int:
+        """The report's J: the most candidates that a list holds."""
+
+    @property
+    @abstractmethod
+    def most_lists(self) -> int:
+        """A bound on the number of lists of one population."""
+
+    @property
+    def kind(self) -> Kind:
+        """The kind of number of the lists' weights."""
+        return Kind.RATIONAL
+
+    @property
+    def ignores_order(self) -> bool:
+        """Whether the law depends on the multiset of parents alone."""
+        return True
+
+    @property
+    def keeps_parents(self) -> bool:
+        """Whether every list holds every parent, as the report assumes."""
+        return True
+
+
+class ParentsOnly(Rule):
+    """The list is the parents."""
+
+    @property
+    def longest(self) -> int:
+        return self.M
+
+    @property
+    def most_lists(self) -> int:
+        return 1
+
+    def lists(self, populations: Array) -> Lists:
+        each = np.arange(len(populations))
+        return Lists(tally(populations, 2**self.L), each, each, np.ones(len(each), dtype=object))
+
+
+class Crossover(Rule):
+    """The parents, and both children of two distinct slots that swap the bits under a mask.
+
+    The pair of slots and the mask are uniform.
+    """
+
+    def __init__(self, L: int, M: int, masks: Array) -> None:
+        super().__init__(L, M)
+        self.masks = masks
+
+    @property
+    def longest(self) -> int:
+        return self.M + 2
+
+    @property
+    def most_lists(self) -> int:
+        return math.comb(min(self.M, 2**self.L) + 1, 2) * len(self.masks)
+
+    def lists(self, populations: Array) -> Lists:
+        size = 2**self.L
+        parents = tally(populations, size)
+        # Pairs of genomes stand for pairs of slots, of which a large population has far more.
+        present = np.argsort(parents == 0, axis=1, kind="stable")[:, : min(self.M, size)]
+        first, second = (present[:, side] for side in np.triu_indices(present.shape[1]))
+        copies, others = (np.take_along_axis(parents, side, axis=1) for side in (first, second))
+        pairs = np.where(first == second, copies * (copies - 1) // 2, copies * others)
+        owners, places = np.nonzero(pairs)
+        first, second = first[owners, places, None], second[owners, places, None]
+        swapped = (first ^ second) & self.masks
+        children = np.sort([(first ^ swapped).ravel(), (second ^ swapped).ravel()], axis=0)
+        keys, found = distinct_rows(np.c_[children.T, np.repeat(owners, len(self.masks))])
+        weights = np.zeros(len(keys), dtype=np.int64)
+        np.add.at(weights, found, np.repeat(pairs[owners, places], len(self.masks)))
+        counts, choices = distinct_rows(parents[keys[:, 2]] + tally(keys[:, :2], size))
+        return Lists(counts, keys[:, 2], choices, weights.astype(object))
+
+
+class _Survey(NamedTuple):
+    laws: dict[tuple[int, ...], ListLaw]
+    kind: Kind
+    ignores_order: bool
+
+
+class UserRule(Rule):
+    """A function from the tuple of parents to weighted lists, called once on every population."""
+
+    def __init__(self, L: int, M: int, function: Callable[[tuple[str, ...]], Any]) -> None:
+        super().__init__(L, M)
+        self.function = function
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Once its answers are held the function is not needed, and a lambda would not pickle.
+        return {**vars(self), "function": None} if "_survey" in vars(self) else vars(self)
+
+    @cached_property
+    def _survey(self) -> _Survey:
+        count = 2 ** min(self.L * self.M, 1000)
+        require_affordable(
+            f"Calling the crossover rule on each of {magnitude(count)} populations",
+            seconds=count * _CALL_SECONDS,
+            memory=count * _CALL_BYTES * self.M,
+            way_out="use a built-in crossover or a smaller model",
+        )
+        names = list(BitStrings(self.L))
+        numbers = {name: genome for genome, name in enumerate(names)}
+        laws: dict[tuple[int, ...], ListLaw] = {}
+        kind, ignores_order = Kind.RATIONAL, True
+        for population in product(range(len(names)), repeat=self.M):
+            parents = tuple(names[genome] for genome in population)
+            law, has_floats = _read_lists(self.function(parents), parents, numbers)
+            kind = Kind.FLOAT if has_floats else kind
+            # The sorted arrangement comes first, and equal laws are stored once.
+            first = laws.get(tuple(sorted(population)), law)
+            ignores_order &= first == law
+            laws[population] = first if first == law else law
+        return _Survey(laws, kind, ignores_order)
+
+    @property
+    def kind(self) -> Kind:
+        return self._survey.kind
+
+    @property
+    def ignores_order(self) -> bool:
+        return self._survey.ignores_order
+
+    @cached_property
+    def longest(self) -> int:
+        return max(len(members) for law in self._survey.laws.values() for members in law)
+
+    @cached_property
+    def most_lists(self) -> int:
+        return max(map(len, self._survey.laws.values()))
+
+    @cached_property
+    def keeps_parents(self) -> bool:
+        return all(
+            set(parents) <= set(members)
+            for parents, law in self._survey.laws.items()
+            for members in law
+        )
+
+    def lists(self, populations: Array) -> Lists:
+        numbers: dict[tuple[int, ...], int] = {}
+        owners, choices, weights = [], [], []
+        for owner, population in enumerate(populations.tolist()):
+            law = self._survey.laws[tuple(population)]
+            scale = math.lcm(*(int(weight.q) for weight in law.values()))
+            for members, weight in law.items():
+                owners.append(owner)
+                choices.append(numbers.setdefault(members, len(numbers)))
+                weights.append(int((weight * scale).p))
+        counts = np.array([np.bincount(members, minlength=2**self.L) for members in numbers])
+        return Lists(counts, np.array(owners), np.array(choices), np.array(weights, dtype=object))
+
+
+def _read_lists(
+    answer: Any, parents: tuple[str, ...], numbers: dict[str, int]
+) -> tuple[ListLaw, bool]:
+    """Return the law that a user's rule gave for `parents`, and whether a weight was a float."""
+
+    def fault(cause: str) -> InputError:
+        return InputError(f"For the parents {'|'.join(parents)} the crossover rule gave {cause}.")
+
+    if isinstance(answer, Mapping):
+        answer = answer.items()
+    if not _is_collection(answer):
+        raise fault(f"{excerpt(answer)}; it must give lists of genomes, or (weight, list) pairs")
+    items = list(answer)
+    law: ListLaw = {}
+    has_floats = False
+    for item in [items] if all(isinstance(item, str) for item in items) else items:
+        parts = list(item) if _is_collection(item) else [item]
+        given, members = 1, parts
+        if len(parts) == 2 and _is_collection(parts[0]) != _is_collection(parts[1]):
+            given, members = parts if _is_collection(parts[1]) else parts[::-1]
+        genomes = [numbers.get(name, -1) if isinstance(name, str) else -1 for name in members]
+        if not genomes or -1 in genomes:
+            raise fault(f"{excerpt(item)}; a list holds one or more strings such as {parents[0]!r}")
+        number = read_number(given, "A weight of the crossover rule")
+        weight = number.exact().value
+        if weight is None or weight < 0:
+            raise fault(f"the weight {excerpt(given)}; it must be a rational or a float, 0 or more")
+        has_floats |= number.kind is Kind.FLOAT
+        if weight != 0:
+            key = tuple(sorted(genomes))
+            law[key] = law.get(key, 0) + weight
+    if not law:
+        raise fault("no list of positive weight; give at least one")
+    total = sum(law.values())
+    return {members: weight / total for members, weight in law.items()}, has_floats
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def read_rule(crossover: Any, L: int, M: int) -> Rule:
+    """Return the rule that a `crossover=` argument names."""
+    if crossover is None:
+        return ParentsOnly(L, M)
+    if callable(crossover):
+        return UserRule(L, M, crossover)
+    if not isinstance(crossover, str) or crossover not in ("one-point", "uniform"):
+        raise unknown_name("crossover", crossover, ["one-point", "uniform"])
+    if M < 2 or (crossover == "one-point" and L < 2):
+        needs = "M >= 2 and L >= 2" if crossover == "one-point" else "M >= 2"
+        raise InputError(
+            f"The {crossover} crossover needs {needs}, not M = {M} and L = {L}; use crossover=None."
+        )
+    # A mask and its complement give the same two children, so the top bit is never swapped.
+    masks = 2 ** np.arange(1, L) - 1 if crossover == "one-point" else np.arange(2 ** (L - 1))
+    return Crossover(L, M, masks)

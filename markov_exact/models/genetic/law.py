@@ -1,0 +1,206 @@
+"""One generation, written once for every arithmetic: list, select, mutate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    RATIONALS,
+    Arithmetic,
+    Array,
+    Floats,
+    FloatsExhausted,
+)
+from markov_exact.arithmetic.expression import ONE, ZERO, Expression
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.chains.operators import Weights
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.matrices import SparseMatrix, multiply, require_dense_fits
+from markov_exact.models.genetic.candidates import Lists, Rule
+from markov_exact.models.genetic.populations import Multisets
+from markov_exact.models.genetic.rings import Ring, ring_for
+from markov_exact.models.landscape import Landscape
+from markov_exact.models.parameters import Beta
+
+_CHUNK_ENTRIES = 2**19
+_INT64_ROOM = 2**62
+
+
+@contextmanager
+def watching_range(arithmetic: Arithmetic) -> Iterator[None]:
+    """Raise `FloatsExhausted` on an overflow, and on an underflow unless the floats are loose."""
+    try:
+        with np.errstate(over="raise", under="raise" if arithmetic == FLOATS else "ignore"):
+            yield
+    except FloatingPointError:
+        raise FloatsExhausted("a transition probability lies outside their range") from None
+
+
+def mutated(masses: Array, keep: Any, flip: Any) -> Array:
+    """Return each row of masses on bit strings after every bit is kept or flipped."""
+    keep, flip = (np.fromiter([factor], masses.dtype) for factor in (keep, flip))
+    shape = masses.shape
+    for bit in range(shape[1].bit_length() - 1):
+        halves = masses.reshape(-1, 2, 2**bit)
+        masses = halves * keep + halves[:, ::-1] * flip
+    return masses.reshape(shape)
+
+
+def keep_and_flip(mu: Expression, ring: Ring) -> Array:
+    """Return two numbers in the ratio of 1 - mu to mu."""
+    pair: Array = ring.proportional([1 - mu.exact(), mu.exact()], np.array([[0, 1]]))[0]
+    return pair
+
+
+@dataclass(frozen=True)
+class Generation:
+    """The law of the children, given the parents."""
+
+    landscape: Landscape
+    multisets: Multisets
+    rule: Rule
+    mu: Expression
+    beta: Beta
+
+    @cached_property
+    def _steps(self) -> list[Expression]:
+        """The Boltzmann factors between neighbouring energies; all others are their products."""
+        return [self.beta.factor(high - low) for low, high in pairwise(self.landscape.levels)]
+
+    @cached_property
+    def kind(self) -> Kind:
+        """The kind of number of the transition probabilities."""
+        floats = [Kind.FLOAT] * (self.landscape.kind is Kind.FLOAT)
+        return self.beta.kind_with(self._steps, self.mu, self.rule.kind, *floats)
+
+    @cached_property
+    def is_rational(self) -> bool:
+        """Whether their exact values are rational."""
+        return all(number.value is not None for number in (self.mu.exact(), *self._steps))
+
+    @property
+    def is_positive(self) -> bool:
+        """Whether mutation can lead anywhere."""
+        return self.mu.exact() not in (ZERO, ONE)
+
+    def _relative_levels(self, counts: Array) -> tuple[list[Expression], Array]:
+        """Return Boltzmann factors, and which is each candidate's against the best of its list."""
+        levels, ranks = self.landscape.levels, self.landscape.ranks.astype(np.int64)
+        best = np.where(counts > 0, ranks, len(levels)).min(axis=1, keepdims=True)
+        pairs = np.where((counts > 0) & (ranks > best), best * len(levels) + ranks, 0)
+        distinct, places = np.unique(pairs, return_inverse=True)
+        rises = (divmod(pair, len(levels)) for pair in distinct[1:].tolist())
+        factors = [ONE, *(self._factor(low, high) for low, high in rises)]
+        return factors, places.reshape(counts.shape)
+
+    @cached_property
+    def _factors(self) -> dict[tuple[int, int], Expression]:
+        return {(low, low + 1): step for low, step in enumerate(self._steps)}
+
+    def _factor(self, low: int, high: int) -> Expression:
+        if (low, high) not in self._factors:
+            levels = self.landscape.levels
+            direct = self.beta.factor(levels[high] - levels[low])
+            if direct.value is None and self.is_rational:
+                direct = self._factor(low, high - 1) * self._steps[high - 1]
+            self._factors[low, high] = direct
+        return self._factors[low, high]
+
+    def child_laws(self, counts: Array, arithmetic: Arithmetic) -> tuple[Ring, Array, Array]:
+        """Return the law of one child for each list, as weights by genome and their sum."""
+        factors, places = self._relative_levels(counts)
+        ring = ring_for(arithmetic, [self.mu, *factors])
+        selected = ring.proportional(factors, places) * ring.integers(counts)
+        return ring, *ring.simplified(mutated(selected, *keep_and_flip(self.mu, ring)))
+
+    def chunks(self, populations: Array, width: int) -> Iterator[tuple[slice, Lists]]:
+        """Yield the lists of a few populations at a time, for work of `width` on each list."""
+        length = max(1, _CHUNK_ENTRIES // (width * self.rule.most_lists))
+        for start in range(0, len(populations), length):
+            part = slice(start, start + length)
+            yield part, self.rule.lists(populations[part])
+
+    def rows(self, populations: Array, arithmetic: Arithmetic, *, ordered: bool = False) -> Weights:
+        """Return the probability of each multiset of children, for each row of parents.
+
+        If `ordered`, it is the probability of any one arrangement of the multiset.
+        """
+        width = self.multisets.n_blocks
+        require_dense_fits(len(populations), width, arithmetic)
+        require_affordable(
+            f"Building the transitions out of {magnitude(len(populations))} populations",
+            seconds=len(populations) * width * self.rule.most_lists * arithmetic.entry_seconds,
+        )
+        matrix, totals = np.empty((0, width)), np.empty(0)
+        with watching_range(arithmetic):
+            for part, lists in self.chunks(populations, width):
+                block = self._rows_of(lists, arithmetic, ordered)
+                if not len(matrix):
+                    matrix = np.empty((len(populations), width), block.totals.dtype)
+                    totals = np.empty(len(populations), block.totals.dtype)
+                elif block.totals.dtype == object:
+                    matrix, totals = (x.astype(object, copy=False) for x in (matrix, totals))
+                matrix[part], totals[part] = block
+        return Weights(matrix, totals)
+
+    def _rows_of(self, lists: Lists, arithmetic: Arithmetic, ordered: bool) -> Weights:
+        ring, laws, sums = self.child_laws(lists.counts, arithmetic)
+        starts = np.flatnonzero(np.diff(lists.owners, prepend=-1))
+        divisors = (sums**self.multisets.M)[lists.choices]
+        shares, totals = ring.shares(lists.weights, divisors, starts)
+        sizes = None if ordered else self.multisets.sizes
+        # Every product and partial sum below is at most its row's total.
+        if arithmetic == RATIONALS and totals.max() < _INT64_ROOM:
+            laws, shares, totals = (x.astype(np.int64) for x in (laws, shares, totals))
+            if sizes is not None:  # a larger block has probability 0
+                sizes = np.minimum(sizes, _INT64_ROOM).astype(np.int64)
+        elif sizes is not None:
+            sizes = self._float_sizes if isinstance(arithmetic, Floats) else ring.integers(sizes)
+        # Children are independent given the list, so the lists are mixed after the product.
+        matrix = self.multisets.monomials(laws, ring.one)
+        if len(shares) > len(starts) or (lists.weights != 1).any() or len(laws) < len(starts):
+            matrix = _mixed(lists, shares, matrix, arithmetic)
+        else:
+            matrix = matrix[lists.choices]
+        if sizes is not None:
+            matrix *= sizes
+        return Weights(ring.finished(matrix), ring.finished(totals))
+
+    @cached_property
+    def _float_sizes(self) -> Array:
+        return FLOATS.array(self.multisets.sizes)
+
+    def support(self, populations: Array) -> Array:
+        """Return which multisets of children each row of parents can have."""
+        width = self.multisets.n_blocks
+        require_affordable(
+            f"The graph of {magnitude(len(populations))} by {magnitude(width)} transitions",
+            memory=2 * len(populations) * width,
+            way_out="use a smaller model",
+        )
+        support = np.ones((len(populations), width), dtype=bool)
+        for part, lists in () if self.is_positive else self.chunks(populations, width):
+            chosen = lists.counts > 0
+            if self.beta.is_infinite:
+                chosen &= self._relative_levels(lists.counts)[1] == 0
+            children = chosen if self.mu.exact() == ZERO else chosen[:, ::-1]
+            reached = self.multisets.monomials(children, True)[lists.choices]
+            starts = np.flatnonzero(np.diff(lists.owners, prepend=-1))
+            support[part] = np.logical_or.reduceat(reached, starts)
+        return support
+
+
+def _mixed(lists: Lists, shares: Array, rows: Array, arithmetic: Arithmetic) -> Array:
+    """Return, for each population, the sum of its lists' rows times their shares."""
+    indptr = np.searchsorted(lists.owners, np.arange(lists.owners[-1] + 2))
+    if arithmetic == FLOATS:  # SciPy's product does not report an underflow, and this one does
+        _ = shares.min() * rows.min(where=rows > 0, initial=1.0)
+    return multiply(SparseMatrix(shares, lists.choices, indptr, len(rows)), rows, arithmetic)

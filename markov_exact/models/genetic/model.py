@@ -1,0 +1,152 @@
+"""`GeneticAlgorithm`: the report's model of selection, crossover and mutation."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.expression import ZERO
+from markov_exact.chains.chain import MarkovChain
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.chains.states import BitStrings
+from markov_exact.errors import TooLargeError
+from markov_exact.limits import magnitude, require_affordable, whole_number
+from markov_exact.models.genetic.candidates import read_rule
+from markov_exact.models.genetic.law import Generation
+from markov_exact.models.genetic.operators import PopulationOperator
+from markov_exact.models.genetic.populations import Multisets
+from markov_exact.models.landscape import Landscape
+from markov_exact.models.parameters import (
+    at_step,
+    changes_with_time,
+    read_beta,
+    read_probability,
+    varies,
+)
+
+MAX_POPULATION = 100_000
+
+
+class GeneticAlgorithm:
+    """A population of M bit strings under Boltzmann selection, crossover and bitwise mutation.
+
+    Each generation draws a list of candidates from the parents, picks M children from it
+    independently with weights ``exp(-beta * energy)``, and flips each bit with probability mu.
+
+    Parameters
+    ----------
+    E : Landscape, or a table or list of energies
+        Lower is better.
+    M : int
+        The size of the population.
+    mu, beta
+        The mutation rate, from 0 to 1, and the selection pressure, from 0 to "inf". Beta may
+        mention mu. Either may be a schedule, a callable, or a formula in the step number n.
+    crossover : None, "one-point", "uniform" or a callable
+        The list is the parents, or the parents and both children of one random pair. A callable
+        takes the tuple of parents and gives lists of strings, or (weight, list) pairs.
+
+    Examples
+    --------
+    >>> ga = GeneticAlgorithm([1, 0], M=2, mu="1/10", beta="log(2)")
+    >>> ga.chain().stationary_distribution().probability("all_optimal")
+    Exact(349, 644)
+    """
+
+    def __init__(self, E: Any, M: int, mu: Any, beta: Any, crossover: Any = None) -> None:
+        self.landscape = E if isinstance(E, Landscape) else Landscape(E)
+        self.L, self.M = self.landscape.L, whole_number("M", M, 1, MAX_POPULATION)
+        self.d = self.L * self.M
+        self.crossover, self.rule = crossover, read_rule(crossover, self.L, self.M)
+        self.multisets = Multisets(self.L, self.M)
+        self.states = BitStrings(self.d, word=self.L)
+        self._set_parameters(mu, beta)
+
+    def _set_parameters(self, mu: Any, beta: Any) -> None:
+        self.mu, self.beta = mu, beta
+        self._chain: MarkovChain | None = None
+        self._law: Generation | None = None
+        rate = None if varies(mu, "mu") else read_probability(mu)
+        pressure = None if varies(beta, "beta") else read_beta(beta, rate)
+        if rate is not None and pressure is not None:
+            self._law = Generation(self.landscape, self.multisets, self.rule, rate, pressure)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_chain": None}
+
+    def with_parameters(self, *, mu: Any = None, beta: Any = None) -> Self:
+        """Return the same model at another mu or beta, sharing all that does not depend on them."""
+        twin = copy.copy(self)
+        twin._set_parameters(self.mu if mu is None else mu, self.beta if beta is None else beta)
+        return twin
+
+    def at(self, n: int) -> Self:
+        """Return the model with its parameters fixed at their values for step `n`."""
+        step = whole_number("n", n)
+        return self.with_parameters(
+            mu=at_step(self.mu, step, "mu"), beta=at_step(self.beta, step, "beta")
+        )
+
+    @property
+    def law(self) -> Generation:
+        """The law of one generation, with `mu` and `beta` as they were read."""
+        if self._law is None:
+            raise changes_with_time("mu" if varies(self.mu, "mu") else "beta")
+        return self._law
+
+    @property
+    def J(self) -> int:
+        """The most candidates that one list holds."""
+        return self.rule.longest
+
+    @property
+    def labels(self) -> dict[str, StateSet]:
+        """The populations that hold an optimum, and those that hold nothing else."""
+        self._require_enumerable()
+        optimal = (self.landscape.ranks == 0)[self.multisets.genomes]
+        chosen = {"has_optimum": optimal.any(axis=1), "all_optimal": optimal.all(axis=1)}
+        return {
+            name: StateSet(self.states, np.flatnonzero(blocks), self.multisets)
+            for name, blocks in chosen.items()
+        }
+
+    def _require_enumerable(self) -> None:
+        model = f"The model with L = {self.L} and M = {self.M:,}"
+        if min(2**self.L - 1, self.M) > 64:  # not even worth counting
+            raise TooLargeError(f"{model} has over 10^37 multisets; use a smaller L or M.")
+        count = self.multisets.n_blocks
+        require_affordable(
+            f"{model}, which has {magnitude(count)} multisets of genomes,",
+            memory=count * (200 + 12 * self.M),
+            way_out="use a smaller L or M",
+        )
+
+    def _chain_of(self, law: Generation) -> MarkovChain:
+        labels = self.labels
+        return MarkovChain.from_operator(PopulationOperator(law), self.states, labels)
+
+    def chain(self) -> MarkovChain:
+        """Return the chain on all 2**(L*M) ordered populations, named like "01|11|00"."""
+        if self._chain is None:
+            self._chain = self._chain_of(self.law)
+        return self._chain
+
+    def selection_chain(self) -> MarkovChain:
+        """Return the chain of the report's A: one generation without its mutation."""
+        return self._chain_of(
+            Generation(self.landscape, self.multisets, self.rule, ZERO, self.law.beta)
+        )
+
+    def selection_matrix(self, convention: str = "rows", *, digits: int | None = None) -> Array:
+        """Return the report's A; its own orientation is ``convention="columns"``."""
+        return self.selection_chain().matrix(convention, digits=digits)
+
+    def __repr__(self) -> str:
+        crossover = "" if self.crossover is None else f", crossover={self.crossover!r}"
+        return (
+            f"GeneticAlgorithm(L={self.L}, M={self.M}, mu={self.mu!r}, beta={self.beta!r}"
+            f"{crossover})"
+        )
