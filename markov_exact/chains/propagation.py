@@ -1,0 +1,145 @@
+"""The law after any number of steps, by stepping or by repeated squaring."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from markov_exact.arithmetic.arithmetics import (
+    FUNCTIONS,
+    RATIONALS,
+    Arithmetic,
+    Array,
+    Floats,
+    FloatsExhausted,
+)
+from markov_exact.arithmetic.evaluation import Inputs, evaluate
+from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import Partition, Refined, Singletons
+from markov_exact.chains.reductions import Preserves, reduced
+from markov_exact.chains.starts import Start
+from markov_exact.limits import magnitude, memory_allowed, require_affordable
+from markov_exact.linalg import powers
+from markov_exact.linalg.matrices import stored_values
+
+# Each float step may add a few roundings to the relative error of an entry.
+MOST_FLOAT_STEPS = 200_000
+_CALL_SECONDS = 1e-5
+
+
+def propagate(
+    operator: TransitionOperator, start: Start, steps: int, digits: int | None
+) -> tuple[Quotient, Partition]:
+    """Return the masses after `steps` steps, and the blocks within which they are even."""
+    reduction = reduced(operator, Preserves.ENTRIES)
+    partition = reduction.partition if steps else common_partition(start, reduction.partition)
+
+    def compute(arithmetic: Arithmetic) -> Array:
+        masses = start.masses(partition, arithmetic)
+        return np.asarray(advance(reduction.small, masses[None], steps, arithmetic)[0])
+
+    return evaluate(compute, Inputs.of(operator, start), digits, what="The law"), partition
+
+
+def common_partition(start: Start, partition: Partition) -> Partition:
+    """Return a refinement of `partition` in whose blocks `start` is even."""
+    if start.blocks is None or isinstance(partition, Singletons):
+        return partition
+    if isinstance(start.partition, Singletons):
+        if len(start.blocks) == partition.n_states:
+            return start.partition
+        return Refined(partition, list(start.blocks[:, None]))
+    pieces = len(start.partition.overlaps(partition)[0])
+    for candidate in (partition, start.partition):
+        if candidate.n_blocks == pieces:
+            return candidate
+    return Singletons(partition.n_states)
+
+
+def spread(masses: Array, partition: Partition, finer: Partition, arithmetic: Arithmetic) -> Array:
+    """Return the masses of the blocks of `finer`, given those of `partition`."""
+    if finer == partition:
+        return masses
+    blocks, pieces, counts = partition.overlaps(finer)
+    shares = arithmetic.array(np.fromiter(map(fmpq, counts, partition.sizes[blocks]), object))
+    return np.asarray((masses[blocks] * shares)[np.argsort(pieces)])
+
+
+def advance(operator: TransitionOperator, laws: Array, steps: int, arithmetic: Arithmetic) -> Array:
+    """Return ``laws @ P**steps`` for an array with one law in each row."""
+    if steps == 0:
+        return laws
+    size = operator.size
+    stepping = min(steps, 10**200) * step_seconds(operator, len(laws), arithmetic)
+    if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
+        stepping = math.inf
+    squaring = steps.bit_length() * product_seconds(size, arithmetic)
+    squares = squaring < stepping
+    task = f"Taking {magnitude(steps)} steps on {magnitude(size)} states"
+    seconds = min(stepping, squaring)
+    if arithmetic.is_exact:
+        words = _exact_words(operator, steps, arithmetic)
+        held = size * (size if squares else len(laws))
+        require_affordable(f"{task} exactly", memory=32 * held * words)
+        # Squaring meets long numbers only in its last products, but multiplies two of them.
+        seconds = product_seconds(size, arithmetic) * 2 if squares else seconds
+        seconds *= 1 + words * (math.log2(words + 1) if squares else 0.1)
+    if seconds == math.inf and isinstance(arithmetic, Floats):
+        raise FloatsExhausted("rounding adds up over so many steps")
+    require_affordable(task, seconds=seconds, way_out="use to_float(), or fewer steps or states")
+
+    laws = powers.lifted(laws)
+    if squares:
+        matrix = powers.lifted(operator.dense(arithmetic))
+        return powers.lowered(powers.times_power(laws, matrix, steps, arithmetic))
+    laws = step(operator, laws, arithmetic)  # builds the operator while underflow still raises
+    with np.errstate(under="ignore"):
+        for _ in range(steps - 1):
+            laws = step(operator, laws, arithmetic)
+    return powers.lowered(laws)
+
+
+def step(operator: TransitionOperator, laws: Array, arithmetic: Arithmetic) -> Array:
+    """Return ``laws @ P``."""
+    if _steps_by_matrix(operator, len(laws), arithmetic):
+        return arithmetic.matmul(laws, operator.dense(arithmetic))
+    return np.stack([operator.push(law, arithmetic) for law in laws])
+
+
+def _steps_by_matrix(operator: TransitionOperator, n_laws: int, arithmetic: Arithmetic) -> bool:
+    is_dense = operator.n_entries >= operator.size**2
+    return is_dense and (n_laws > 1 or (arithmetic == RATIONALS and operator.size <= 1000))
+
+
+def step_seconds(operator: TransitionOperator, n_laws: int, arithmetic: Arithmetic) -> float:
+    """Estimate the time of one `step`."""
+    if n_laws > 1 and _steps_by_matrix(operator, n_laws, arithmetic):
+        return product_seconds(operator.size, arithmetic)
+    entries = min(operator.n_entries, 10**100)
+    return n_laws * (_CALL_SECONDS + entries * arithmetic.entry_seconds / 2)
+
+
+def product_seconds(size: int, arithmetic: Arithmetic) -> float:
+    """Estimate the time of one product of full matrices; infinite if they would not fit."""
+    if size > 100 and 4 * size**2 * arithmetic.entry_bytes > memory_allowed():
+        return math.inf
+    # BLAS and flint multiply far faster than an array does entry by entry.
+    gain = 1 if arithmetic == FUNCTIONS else 40
+    return _CALL_SECONDS + size**2 * (2 + size / gain) * arithmetic.entry_seconds
+
+
+def _exact_words(operator: TransitionOperator, steps: int, arithmetic: Arithmetic) -> int:
+    """Estimate the machine words in one exact entry of ``P**steps``."""
+    entries = stored_values(operator.probabilities(arithmetic)).ravel()
+    if arithmetic == RATIONALS:
+        denominator = fmpz(1)
+        for each in {entry.q for entry in entries}:
+            denominator = denominator.lcm(each)
+        return int(steps * (denominator - 1).bit_length() // 64)
+    atoms = {atom for entry in entries for atom in entry.atoms}
+    # A polynomial of degree `steps` in these atoms, whose coefficients grow with `steps` too.
+    terms = math.comb(steps + len(atoms), len(atoms)) if steps < 10**6 else steps ** len(atoms)
+    return int(min(terms, (2 * operator.size) ** min(steps, 64)) * (1 + steps // 16) // 8)
