@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, cmp_to_key
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
-from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.signs import sign
-from markov_exact.arithmetic.values import Number, publish
+from markov_exact.arithmetic.values import Number
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings, preview
-from markov_exact.errors import InputError, excerpt
+from markov_exact.errors import InputError, NoUniqueAnswerError, excerpt
 from markov_exact.limits import whole_number
+from markov_exact.models.levels import (
+    IntegerLevels,
+    Levels,
+    levels_of_floats,
+    rank_constants,
+    rank_multiples,
+)
+from markov_exact.models.quadratic import MAX_BITS as MAX_BITS
+from markov_exact.models.quadratic import Quadratic, read_ising, read_qubo
+from markov_exact.models.terms import Term, rank_sums, read_constant
 
-MAX_BITS = 25
+
+class Symmetry(NamedTuple):
+    """A map of strings: the bit at position i moves to ``places[i]``, and all flip if `flips`."""
+
+    places: tuple[int, ...]
+    flips: bool = False
 
 
 class Landscape:
@@ -36,69 +50,172 @@ class Landscape:
     (2, Exact(1, 1), ['11'])
     """
 
-    levels: tuple[Expression, ...]
+    levels: Levels
     ranks: Array
     kind: Kind
+    # Maps that may keep every energy. Each is verified before anything relies on it.
+    symmetries: tuple[Symmetry, ...] = ()
 
     def __init__(self, energies: Mapping[str, Any] | Iterable[Any]) -> None:
         if isinstance(energies, Landscape):
             self._adopt(energies.levels, energies.ranks, energies.kind)
+            self.variables, self.symmetries = energies.variables, energies.symmetries
             return
         values = _in_counting_order(energies)
         strings = BitStrings(_length_for(len(values)))
+        if (ranked := _rank_machine_numbers(values)) is not None:
+            self._adopt(*ranked)
+            return
         numbers = [
-            read_number(x, f"The energy of {s}") for s, x in zip(strings, values, strict=True)
+            read_constant(x, f"The energy of {s}") for s, x in zip(strings, values, strict=True)
         ]
-        if any(number.symbols for number in numbers):
-            raise InputError("Energies must be numbers, not symbols, so that they can be ordered.")
         kind = combined_kind(*{number.kind for number in numbers})
-        distinct = sorted({number.exact() for number in numbers}, key=cmp_to_key(_order))
-        levels, rank_of = [distinct[0]], {}
-        for level in distinct:
-            if _order(level, levels[-1]):
-                levels.append(level)
-            rank_of[level] = len(levels) - 1
-        self._adopt(levels, np.array([rank_of[number.exact()] for number in numbers]), kind)
+        self._adopt(*rank_constants([number.exact() for number in numbers]), kind)
 
-    def _adopt(self, levels: Iterable[Expression], ranks: Array, kind: Kind) -> None:
-        self.levels, self.kind = tuple(levels), kind
-        self.ranks = ranks.astype(np.min_scalar_type(len(self.levels)), copy=False)
+    def _adopt(self, levels: Levels, ranks: Array, kind: Kind) -> None:
+        self.levels, self.kind = levels, kind
+        self.ranks = ranks.astype(np.min_scalar_type(len(levels)), copy=False)
         self.L = _length_for(len(ranks))
         self.states = BitStrings(self.L)
+        self.variables: tuple[Hashable, ...] = tuple(range(self.L))
+
+    @classmethod
+    def from_levels(cls, levels: Levels, ranks: Array, kind: Kind) -> Self:
+        """Return the landscape with energies ``levels[ranks]``, every level being used."""
+        landscape = cls.__new__(cls)
+        landscape._adopt(levels, ranks, kind)
+        return landscape
 
     @classmethod
     def from_integers(cls, values: Array, unit: fmpq | int = 1, kind: Kind = Kind.RATIONAL) -> Self:
-        """Return the landscape with energies ``values * unit``, for a positive `unit`."""
-        distinct, ranks = np.unique(values, return_inverse=True)
-        landscape = cls.__new__(cls)
-        landscape._adopt((rational(to_fmpq(unit) * x) for x in distinct.tolist()), ranks, kind)
-        return landscape
+        """Return the energies ``values * unit``, for a positive `unit` and values below 2**60."""
+        return cls.from_levels(*rank_multiples([values], to_fmpq(unit)), kind)
+
+    @classmethod
+    def from_terms(cls, terms: Sequence[Term], L: int, kind: Kind) -> Self:
+        """Return the landscape that is a sum of terms with exact weights."""
+        return cls.from_levels(*rank_sums(terms, L), kind)
 
     @classmethod
     def from_function(cls, energy: Callable[[str], Any], L: int) -> Self:
         """Return the landscape of ``energy("0110")`` on all strings of `L` bits."""
+        if not callable(energy):
+            raise InputError(f"energy must be a function of a string, not {excerpt(energy)}.")
         return cls(list(map(energy, BitStrings(whole_number("L", L, 1, MAX_BITS)))))
+
+    @classmethod
+    def from_qubo(
+        cls, Q: Any, offset: Any = 0, variables: Iterable[Hashable] | None = None
+    ) -> Self:
+        """Return ``offset + sum Q[i, j] x[i] x[j]``, for a dict, a square array or a dimod model.
+
+        The bits stand for `variables` from left to right: by default those named, sorted.
+
+        >>> Landscape.from_qubo({("a", "a"): -1, ("a", "b"): "5/2"})
+        Landscape({'00': 0, '01': 0, '10': -1, '11': 3/2})
+        """
+        return cls._from_quadratic(read_qubo(Q, offset, variables))
+
+    @classmethod
+    def from_ising(
+        cls,
+        h: Any = None,
+        J: Any = None,
+        offset: Any = 0,
+        variables: Iterable[Hashable] | None = None,
+    ) -> Self:
+        """Return ``offset + sum h[i] s[i] + sum J[i, j] s[i] s[j]``; bit 1 is spin +1.
+
+        Give dicts, arrays, or a dimod model as `h`. Both J[i, j] and J[j, i] count.
+
+        >>> Landscape.from_ising(J={(0, 1): -1}).optima
+        ['00', '11']
+        """
+        landscape = cls._from_quadratic(read_ising(h, J, offset, variables))
+        landscape.symmetries = (Symmetry(tuple(range(landscape.L)), flips=True),)
+        return landscape
+
+    @classmethod
+    def _from_quadratic(cls, problem: Quadratic) -> Self:
+        landscape = cls.from_terms(problem.terms, len(problem.variables), problem.kind)
+        landscape.variables = problem.variables
+        return landscape
 
     def __getitem__(self, string: str) -> Number:
         return self.public(self.levels[self.ranks[self.states.index(string)]])
 
-    def public(self, energy: Expression) -> Number:
+    def public(self, energy: Expression, digits: int | None = None) -> Number:
         """Return an energy, or a difference of two, in the landscape's kind of number."""
-        value = publish(energy)
-        return float(value) if self.kind is Kind.FLOAT else value
+        return evaluate_expression(energy, digits, Inputs(self.kind, self.is_rational))
+
+    @cached_property
+    def is_rational(self) -> bool:
+        """Whether every energy is rational, as a float is."""
+        levels = self.levels
+        return isinstance(levels, IntegerLevels) or all(x.value is not None for x in levels)
 
     @cached_property
     def optima(self) -> StateSet:
-        """The strings of lowest energy."""
+        """The strings of lowest energy: the ground states."""
         return StateSet(self.states, np.flatnonzero(self.ranks == 0))
+
+    @property
+    def labels(self) -> dict[str, StateSet]:
+        """The named sets of strings that an annealer's chain and runs carry."""
+        return {"optimal": self.optima}
+
+    @property
+    def ground_energy(self) -> Number:
+        """The lowest energy."""
+        return self.public(self.levels[0])
+
+    @property
+    def exact_delta(self) -> Expression:
+        """`delta` as an expression."""
+        if len(self.levels) < 2:
+            raise NoUniqueAnswerError(
+                "A constant landscape has no second-lowest energy, and so no delta."
+            )
+        return self.levels.level(1) - self.levels.level(0)
+
+    @property
+    def delta(self) -> Number:
+        """The second-lowest distinct energy minus the lowest."""
+        return self.public(self.exact_delta)
+
+    @property
+    def exact_spread(self) -> Expression:
+        """`spread` as an expression."""
+        return self.levels.level(len(self.levels) - 1) - self.levels.level(0)
+
+    @property
+    def spread(self) -> Number:
+        """The highest energy minus the lowest: the report's F."""
+        return self.public(self.exact_spread)
 
     def __repr__(self) -> str:
         pairs = (f"{string!r}: {self[string]}" for string in self.states)
         return f"Landscape({{{preview(pairs, self.states.size)}}})"
 
 
-def _order(left: Expression, right: Expression) -> int:
-    return sign(left - right)
+def as_landscape(energies: Any) -> Landscape:
+    """Return a `Landscape` as it is, or the one that a table or a list describes."""
+    return energies if isinstance(energies, Landscape) else Landscape(energies)
+
+
+def _rank_machine_numbers(values: list[Any] | Array) -> tuple[Levels, Array, Kind] | None:
+    """Rank plain integers or finite floats without an object for each."""
+    is_plain = isinstance(values, np.ndarray) or set(map(type, values)) in ({int}, {float})
+    array = np.asarray(values if is_plain else None)
+    if array.ndim != 1 or array.itemsize > 8:
+        return None
+    if array.dtype.kind in "biu" and max(int(array.max()), -int(array.min())) < 2**60:
+        return *rank_multiples([array.astype(np.int64)], fmpq(1)), Kind.RATIONAL
+    # numpy turns a list of very long integers into floats.
+    if array.dtype.kind == "f" and not isinstance(values[0], int) and np.isfinite(array).all():
+        distinct, ranks = np.unique(array.astype(np.float64), return_inverse=True)
+        return levels_of_floats(distinct), ranks, Kind.FLOAT
+    return None
 
 
 def _length_for(count: int) -> int:
@@ -110,7 +227,7 @@ def _length_for(count: int) -> int:
     return whole_number("L", int(math.log2(count)), 1, MAX_BITS)
 
 
-def _in_counting_order(energies: Any) -> list[Any]:
+def _in_counting_order(energies: Any) -> list[Any] | Array:
     if isinstance(energies, Mapping):
         strings = BitStrings(_length_for(len(energies)))
         for key in energies:
@@ -122,4 +239,4 @@ def _in_counting_order(energies: Any) -> list[Any]:
         return [energies[string] for string in strings]
     if isinstance(energies, str | set | frozenset) or not isinstance(energies, Iterable):
         raise InputError(f"A landscape is a table or a list of energies, not {excerpt(energies)}.")
-    return list(energies)
+    return energies if isinstance(energies, np.ndarray) and energies.ndim == 1 else list(energies)

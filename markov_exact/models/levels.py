@@ -1,0 +1,171 @@
+"""The distinct energies of a landscape, exactly and in rising order. There may be millions."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cmp_to_key
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.signs import sign
+
+# A long integer is a signed top limb and lower limbs of this many bits, each held in an int64.
+LIMB_BITS = 40
+
+by_value = cmp_to_key(lambda left, right: sign(left - right))
+
+
+class Levels(Sequence[Expression]):
+    """Distinct constants in rising order."""
+
+    @abstractmethod
+    def level(self, rank: int) -> Expression:
+        """Return the level of a valid, nonnegative `rank`."""
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        return tuple(map(self.level, chosen)) if isinstance(index, slice) else self.level(chosen)
+
+    def distinct_rises(self, start: Array, end: Array) -> tuple[Levels, Array]:
+        """Return the distinct values of ``self[end] - self[start]``, and the rank of each pair."""
+        pairs, places = rank_integers(start.astype(np.int64) * len(self) + end)
+        ends = (divmod(pair, len(self)) for pair in pairs.tolist())
+        rises, ranks = rank_constants([self.level(b) - self.level(a) for a, b in ends])
+        return rises, ranks[places]
+
+    def floats(self) -> Array:
+        """Return each level to a relative error of 8 roundings, where floats can hold it."""
+        return LOOSE_FLOATS.array(list(self))
+
+    def count_up_to(self, ceiling: Expression) -> int:
+        """Return how many levels are at most `ceiling`."""
+        return bisect_right(self, by_value(ceiling), key=by_value)
+
+
+class ListedLevels(Levels):
+    """Levels of any exact kind, one object each."""
+
+    def __init__(self, values: Iterable[Expression]) -> None:
+        self._values = tuple(values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def level(self, rank: int) -> Expression:
+        return self._values[rank]
+
+
+class IntegerLevels(Levels):
+    """Whole multiples of a positive `unit`. Each column of `limbs` is one, top limb first."""
+
+    def __init__(self, limbs: Array, unit: fmpq) -> None:
+        self.limbs, self.unit = limbs, unit
+
+    def __len__(self) -> int:
+        return int(self.limbs.shape[1])
+
+    def level(self, rank: int) -> Expression:
+        total = 0
+        for limb in self.limbs[:, rank].tolist():
+            total = (total << LIMB_BITS) + limb
+        return rational(self.unit * total)
+
+    def distinct_rises(self, start: Array, end: Array) -> tuple[Levels, Array]:
+        return rank_multiples([limb[end] - limb[start] for limb in self.limbs], self.unit)
+
+    def floats(self) -> Array:
+        if len(self.limbs) > 3 or not fmpq(1, 2**800) < self.unit < 2**800:
+            return super().floats()
+        # A partial sum is exact, or so large that the next limb cancels almost none of it.
+        total = np.zeros(len(self))
+        for limb in self.limbs:
+            total = total * 2.0**LIMB_BITS + limb
+        return total * LOOSE_FLOATS.number(self.unit)
+
+
+def rank_constants(values: Sequence[Expression]) -> tuple[Levels, Array]:
+    """Return the distinct values among exact constants, and the rank of each."""
+    distinct = set(values)
+    if all(value.value is not None for value in distinct):
+        levels = sorted(distinct, key=lambda value: value.args[0])
+        rank_of = {level: rank for rank, level in enumerate(levels)}
+    else:
+        levels, rank_of = [], {}
+        # Of equal values in several forms the shortest stands for all, whatever the hash seed.
+        for value in sorted(sorted(distinct, key=lambda x: (len(str(x)), str(x))), key=by_value):
+            if not levels or sign(value - levels[-1]):
+                levels.append(value)
+            rank_of[value] = len(levels) - 1
+    return ListedLevels(levels), np.array([rank_of[value] for value in values], dtype=np.int64)
+
+
+def levels_of_floats(values: Array) -> Levels:
+    """Return distinct, rising, finite floats as their exact binary values."""
+    exponents = np.frexp(values[values != 0])[1]
+    lowest, highest = int(exponents.min(initial=1)) - 53, int(exponents.max(initial=1))
+    if highest - lowest > 59 + 2 * LIMB_BITS:
+        return ListedLevels(map(rational, values.tolist()))
+    # Scaling by powers of two and splitting off a whole part are exact.
+    rest, limbs = np.ldexp(np.abs(values), -lowest - 2 * LIMB_BITS), []
+    for _ in range(3):
+        fraction, whole = np.modf(rest)
+        limbs.append(np.copysign(whole, values).astype(np.int64))
+        rest = np.ldexp(fraction, LIMB_BITS)
+    return IntegerLevels(np.stack(limbs), fmpq(2) ** lowest)
+
+
+def rank_integers(values: Array) -> tuple[Array, Array]:
+    """Return the distinct values of an integer array, and the rank of each entry."""
+    low, high = (int(values.min()), int(values.max())) if values.size else (0, 0)
+    if high - low > min(4 * values.size, np.iinfo(values.dtype).max):
+        return np.unique(values, return_inverse=True)
+    offsets = values - low
+    present = np.zeros(high - low + 1, dtype=bool)
+    present[offsets] = True
+    distinct = np.flatnonzero(present)
+    rank_of = np.zeros(len(present), dtype=np.min_scalar_type(len(distinct)))
+    rank_of[distinct] = np.arange(len(distinct))
+    return distinct + low, rank_of[offsets]
+
+
+def rank_multiples(limbs: list[Array], unit: fmpq) -> tuple[Levels, Array]:
+    """Return the distinct values among long integers times `unit`, and the rank of each.
+
+    The arrays of `limbs`, top limb first, are used up. The top one must stay below 2**61.
+    """
+    if len(limbs) == 1:
+        distinct, ranks = rank_integers(limbs[0])
+        return IntegerLevels(distinct.astype(np.int64)[None], unit), ranks
+    for place in range(len(limbs) - 1, 0, -1):
+        limbs[place - 1] += limbs[place] >> LIMB_BITS
+        limbs[place] &= 2**LIMB_BITS - 1
+    order = _rising_order(limbs)
+    is_new = np.zeros(len(order), dtype=bool)
+    for place, limb in enumerate(limbs):
+        limbs[place] = ordered = limb[order]
+        is_new[1:] |= ordered[1:] != ordered[:-1]
+    ranks = np.empty(len(order), dtype=np.uint32)
+    ranks[order] = np.cumsum(is_new, dtype=np.uint32)
+    is_new[0] = True
+    return IntegerLevels(np.stack([limb[is_new] for limb in limbs]), unit), ranks
+
+
+def _rising_order(limbs: list[Array]) -> Array:
+    """Sort by the leading 62 bits, and by the others only where those tie."""
+    spare = min(LIMB_BITS, 62 - int(max(limbs[0].max(), -limbs[0].min())).bit_length())
+    leading = (limbs[0] << spare) + (limbs[1] >> (LIMB_BITS - spare))
+    order: Array = np.argsort(leading)
+    leading = leading[order]
+    ties = np.flatnonzero(leading[1:] == leading[:-1])
+    if any(np.any(limb[order[ties]] != limb[order[ties + 1]]) for limb in limbs[1:]):
+        is_tied = np.zeros(len(order), dtype=bool)
+        is_tied[ties] = is_tied[ties + 1] = True
+        tied = order[is_tied]
+        order[is_tied] = tied[np.lexsort([limb[tied] for limb in reversed(limbs)])]
+    return order
