@@ -1,20 +1,72 @@
-"""Dense systems of `solve`, in rationals, floats and balls."""
+"""Dense systems of `solve`, in rationals, floats and balls: the choice of method for each."""
 
 from __future__ import annotations
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import (
+    Arithmetic,
+    Array,
+    Balls,
+    Floats,
+    FloatsExhausted,
+)
 from markov_exact.arithmetic.values import Quotient
-from markov_exact.linalg.elimination import eliminate_balance, eliminate_leaky
+from markov_exact.limits import require_affordable
+from markov_exact.linalg import ball_solve, float_solve, integer_solve, rational_solve
+
+
+def estimate_seconds(
+    size: int, arithmetic: Arithmetic, columns: int = 1, entry_bits: int = 32
+) -> float:
+    """Return the rough time of one solve with `columns` right-hand sides.
+
+    `entry_bits`, the bit length of a row's total as an integer, matters in rationals only.
+    """
+    size, columns = min(size, 10**30), min(columns, 10**30)  # so that floats can hold the result
+    if isinstance(arithmetic, Floats):
+        return float_solve.estimate_seconds(size, columns)
+    if isinstance(arithmetic, Balls):
+        return ball_solve.estimate_seconds(size, columns, arithmetic.bits)
+    return integer_solve.plan(size, columns, entry_bits + 1, size * entry_bits).seconds
 
 
 def balance(rates: Array, arithmetic: Arithmetic) -> Array:
     """Return the solution of `solve_balance`."""
-    return eliminate_balance(arithmetic.array(rates), arithmetic)
+    if len(rates) == 1:
+        return arithmetic.full(1, 1)
+    if arithmetic.is_exact:
+        return rational_solve.balance(rates)
+    if isinstance(arithmetic, Floats) and len(rates) <= float_solve.TINY_SIZE:
+        masses = float_solve.tiny_balance(arithmetic.array(rates))
+        if masses is not None:
+            return masses
+    # With mass 1 on the last state, the others are fed by it and leak into it.
+    others = leaky(rates[:-1, :-1], rates[:-1, -1], rates[-1, :-1], arithmetic, transposed=True)
+    return np.append(others.numerators, arithmetic.full(1, 1))
 
 
 def leaky(
     rates: Array, leak: Array, rhs: Array, arithmetic: Arithmetic, transposed: bool
 ) -> Quotient:
     """Return the solution of `solve_leaky`."""
-    rates, leak, rhs = map(arithmetic.array, (rates, leak, rhs))
-    return Quotient(eliminate_leaky(rates, leak, rhs, arithmetic, transposed))
+    if not rhs.size:
+        return Quotient(arithmetic.zeros(rhs.shape))
+    size, sides = len(rates), rhs.reshape(len(rates), -1)
+    if arithmetic.is_exact:
+        numerators, denominator = rational_solve.leaky(rates, leak, sides, transposed)
+        return Quotient(numerators.reshape(rhs.shape), denominator)
+    require_affordable(
+        f"Solving for {size:,} states",
+        memory=size * (2 * size + 4 * sides.shape[1]) * arithmetic.entry_bytes,
+        seconds=estimate_seconds(size, arithmetic, sides.shape[1]),
+        way_out="use floats without digits=, or a smaller model",
+    )
+    rates, leak, sides = map(arithmetic.array, (rates, leak, sides))
+    if isinstance(arithmetic, Balls):
+        solution = ball_solve.leaky(rates, leak, sides, arithmetic, transposed)
+        return Quotient(solution.reshape(rhs.shape))
+    floats = float_solve.leaky(rates, leak, sides, transposed)
+    if floats is None:
+        raise FloatsExhausted
+    return Quotient(floats.reshape(rhs.shape))

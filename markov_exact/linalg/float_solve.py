@@ -1,0 +1,95 @@
+"""Dense systems in doubles, accurate in every entry, with a check on what underflow may cost."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array, FloatsExhausted
+from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
+
+TINY_SIZE = 8
+_TINY_RANGE = 2.0**-50
+# The least normal double (which covers a BLAS that flushes to zero), times 2**62 for the number
+# of operations whose errors can meet in one row or column, over the 2**-50 that we can ignore.
+_UNDERFLOW = 2.0**-910
+
+
+def estimate_seconds(size: int, columns: int) -> float:
+    """Return the rough time of `leaky`."""
+    return 1e-5 * size + size**2 * (5e-9 + 3e-11 * (size / 3 + columns) * 2)
+
+
+def tiny_balance(rates: Array) -> Array | None:
+    """Return `solve_balance` of at most `TINY_SIZE` states, or None if the rates are extreme.
+
+    Python's own floats are faster than numpy at this size. Each number formed is a ratio of sums
+    over forests, or a product of two: within (8 * 2**50)**16 of 1 either way, so in range.
+    """
+    rows = rates.tolist()
+    for row in rows:
+        for rate in row:
+            if rate and not _TINY_RANGE <= rate <= 1:
+                return None
+    for k in range(len(rows) - 1, 0, -1):
+        leaving = rows[k][:k]
+        pivot = sum(leaving)
+        for row in rows[:k]:
+            row[k] = share = row[k] / pivot
+            for j, rate in enumerate(leaving):
+                row[j] += share * rate
+    vector = [1.0]
+    for k in range(1, len(rows)):
+        vector.append(sum([mass * rows[i][k] for i, mass in enumerate(vector)]))
+    return np.array(vector)
+
+
+def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array | None:
+    """Return `solve_leaky` for a matrix `rhs`, or None if an intermediate left the range."""
+    size = len(rates)
+    with np.errstate(all="ignore"):
+        # Powers of two bring each row's total, and each right-hand side, to just below 1.
+        table = beside_leak(rates, leak, FLOATS)
+        totals = table.sum(axis=1, keepdims=True)
+        row_powers = -np.frexp(totals)[1]
+        table *= np.ldexp(1.0, row_powers)
+        before, after = (0, row_powers) if transposed else (row_powers, 0)
+        powers = np.frexp(rhs)[1] + before
+        column_powers = powers.max(axis=0, where=rhs > 0, initial=powers.min())
+        sides = np.ones((size, rhs.shape[1] + 1))
+        sides[:, :-1] = np.ldexp(rhs, before - column_powers)
+
+        factors = BlockFactors(table, FLOATS, (256, 32) if size > 1024 else (96, 24))
+        solved = factors.solve(sides, transposed)
+        solution, sensitivity = solved[:, :-1], solved[:, -1:]
+        longest = np.max([times.max() for times in factors.times])
+        # A product that underflows is off by a fixed tiny amount. In a rate, a probability or a
+        # side, that is a change of A or rhs of the same order; in a block's inverse, one at most
+        # `longest`**2 times larger. The inverse of A is nonnegative, so changes of e in each row
+        # move x by at most e * (1 + max x) * inverse(A) @ ones. Overflow leaves inf or nan.
+        slack = _UNDERFLOW * np.square(1 + longest) * (1 + solution.max(axis=0))
+        if not (totals.max() < math.inf and (slack * sensitivity.max()).max() < 1):
+            return None
+        is_zero = solution == 0
+        if not (is_zero | (slack * sensitivity <= solution)).all():
+            return None
+        if is_zero.any() and not _truly_zero(is_zero, rates.T if transposed else rates, rhs):
+            return None
+        return scaled(solution, after + column_powers)
+
+
+def _truly_zero(is_zero: Array, rates: Array, rhs: Array) -> bool:
+    """Return whether nothing feeds the entries marked as zero, neither `rhs` nor other entries."""
+    rows = is_zero.any(axis=1)
+    fed = rates[rows].astype(bool).astype(np.float32) @ (~is_zero).astype(np.float32)
+    return not (rhs[is_zero].any() or fed[is_zero[rows]].any())
+
+
+def scaled(mantissas: Array, powers: Array) -> Array:
+    """Return ``mantissas * 2**powers``, which must be zero or normal doubles."""
+    with np.errstate(all="ignore"):
+        values: Array = np.ldexp(mantissas, powers)
+    if not ((mantissas == 0) | ((values >= SMALLEST_FLOAT) & (values < math.inf))).all():
+        raise FloatsExhausted("a solution lies outside their range")
+    return values
