@@ -59,7 +59,7 @@ def read_probability(value: Any, name: str = "mu") -> Expression:
         raise InputError(
             f"{name} is a probability, so it must be from 0 to 1, not {_shown(number)}."
         )
-    if above_zero and below_one or above_zero is None:
+    if (above_zero and below_one) or above_zero is None:
         return number
     end = 0 if above_zero == 0 else 1
     return read_number(float(end) if number.kind is Kind.FLOAT else end)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import product
@@ -38,6 +37,11 @@ class Lists(NamedTuple):
     owners: Array
     choices: Array
     weights: Array
+
+    @property
+    def starts(self) -> Array:
+        """Where each population's entries begin."""
+        return np.flatnonzero(np.diff(self.owners, prepend=-1))
 
 
 class Rule(ABC):
@@ -75,6 +79,13 @@ class Rule(ABC):
         """Whether every list holds every parent, as the report assumes."""
         return True
 
+    def commutes_with(self, reordered: Array) -> bool:
+        """Return whether the law is known to survive this reordering of the bits, and any flips.
+
+        `reordered` holds the image of each genome.
+        """
+        return False
+
 
 class ParentsOnly(Rule):
     """The list is the parents."""
@@ -86,6 +97,9 @@ class ParentsOnly(Rule):
     @property
     def most_lists(self) -> int:
         return 1
+
+    def commutes_with(self, reordered: Array) -> bool:
+        return True
 
     def lists(self, populations: Array) -> Lists:
         each = np.arange(len(populations))
@@ -110,6 +124,10 @@ class Crossover(Rule):
     def most_lists(self) -> int:
         return math.comb(min(self.M, 2**self.L) + 1, 2) * len(self.masks)
 
+    def commutes_with(self, reordered: Array) -> bool:
+        images = np.minimum(reordered[self.masks], reordered[self.masks] ^ (2**self.L - 1))
+        return np.array_equal(np.sort(images), self.masks)
+
     def lists(self, populations: Array) -> Lists:
         size = 2**self.L
         parents = tally(populations, size)
@@ -127,6 +145,26 @@ class Crossover(Rule):
         np.add.at(weights, found, np.repeat(pairs[owners, places], len(self.masks)))
         counts, choices = distinct_rows(parents[keys[:, 2]] + tally(keys[:, :2], size))
         return Lists(counts, keys[:, 2], choices, weights.astype(object))
+
+
+class Majority(Rule):
+    """For genomes of one bit: the list is the commoner bit, a tie being settled by a fair coin."""
+
+    @property
+    def longest(self) -> int:
+        return 1
+
+    @property
+    def most_lists(self) -> int:
+        return 2
+
+    @property
+    def keeps_parents(self) -> bool:
+        return False
+
+    def lists(self, populations: Array) -> Lists:
+        owners, choices = np.nonzero(2 * tally(populations, 2) >= self.M)
+        return Lists(np.eye(2, dtype=int), owners, choices, np.ones(len(owners), dtype=object))
 
 
 class _Survey(NamedTuple):

@@ -25,7 +25,7 @@ from markov_exact.chains.operators import Weights
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import SparseMatrix, multiply, require_dense_fits
 from markov_exact.models.genetic.candidates import Lists, Rule
-from markov_exact.models.genetic.populations import Multisets
+from markov_exact.models.genetic.populations import Multisets, genomes_of
 from markov_exact.models.genetic.rings import Ring, ring_for
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.parameters import Beta
@@ -128,51 +128,78 @@ class Generation:
             part = slice(start, start + length)
             yield part, self.rule.lists(populations[part])
 
-    def rows(self, populations: Array, arithmetic: Arithmetic, *, ordered: bool = False) -> Weights:
+    def distinct_parents(self) -> Array:
+        """Return rows of genomes that between them have every law of children."""
+        if self.rule.ignores_order:
+            return self.multisets.genomes
+        return genomes_of(np.arange(self.multisets.n_states), self.multisets.L, self.multisets.M)
+
+    def rows(
+        self,
+        populations: Array,
+        arithmetic: Arithmetic,
+        *,
+        ordered: bool = False,
+        groups: Array | None = None,
+    ) -> Weights:
         """Return the probability of each multiset of children, for each row of parents.
 
-        If `ordered`, it is the probability of any one arrangement of the multiset.
+        If `ordered`, it is the probability of any one arrangement of the multiset. If `groups`
+        gives each multiset a number, it is the probability of each group.
         """
-        width = self.multisets.n_blocks
-        require_dense_fits(len(populations), width, arithmetic)
-        require_affordable(
-            f"Building the transitions out of {magnitude(len(populations))} populations",
-            seconds=len(populations) * width * self.rule.most_lists * arithmetic.entry_seconds,
-        )
-        matrix, totals = np.empty((0, width)), np.empty(0)
+        count, width = len(populations), self.multisets.n_blocks
+        n_columns = width if groups is None else int(groups.max()) + 1
+        require_dense_fits(count, n_columns, arithmetic)
+        self._require_buildable(count, arithmetic)
+        matrix, totals = np.empty(0), np.empty(0)
         with watching_range(arithmetic):
             for part, lists in self.chunks(populations, width):
-                block = self._rows_of(lists, arithmetic, ordered)
+                block, sums = self._rows_of(lists, arithmetic, ordered, groups)
                 if not len(matrix):
-                    matrix = np.empty((len(populations), width), block.totals.dtype)
-                    totals = np.empty(len(populations), block.totals.dtype)
-                elif block.totals.dtype == object:
+                    matrix = np.empty((count, n_columns), sums.dtype)
+                    totals = np.empty(count, sums.dtype)
+                elif sums.dtype == object:
                     matrix, totals = (x.astype(object, copy=False) for x in (matrix, totals))
-                matrix[part], totals[part] = block
+                matrix[part], totals[part] = block, sums
         return Weights(matrix, totals)
 
-    def _rows_of(self, lists: Lists, arithmetic: Arithmetic, ordered: bool) -> Weights:
+    def _require_buildable(self, count: int, arithmetic: Arithmetic) -> None:
+        entries, words = count * self.multisets.n_blocks, 0.0
+        if arithmetic == RATIONALS:
+            rate, *steps = (RATIONALS.number(x).height_bits() for x in (self.mu, *self._steps))
+            child_bits = self.multisets.L * rate + sum(steps) // 2
+            words = self.multisets.M * child_bits * (1 + self.rule.most_lists // 4) / 64
+        require_affordable(
+            f"Building the transitions out of {magnitude(count)} populations",
+            memory=entries * 8 * words,
+            seconds=entries * self.rule.most_lists * (arithmetic.entry_seconds + 2e-9 * words**1.5),
+        )
+
+    def _rows_of(
+        self, lists: Lists, arithmetic: Arithmetic, ordered: bool, groups: Array | None
+    ) -> tuple[Array, Array]:
         ring, laws, sums = self.child_laws(lists.counts, arithmetic)
-        starts = np.flatnonzero(np.diff(lists.owners, prepend=-1))
         divisors = (sums**self.multisets.M)[lists.choices]
-        shares, totals = ring.shares(lists.weights, divisors, starts)
-        sizes = None if ordered else self.multisets.sizes
+        shares, totals = ring.shares(lists.weights, divisors, lists.starts)
         # Every product and partial sum below is at most its row's total.
-        if arithmetic == RATIONALS and totals.max() < _INT64_ROOM:
+        fits = arithmetic == RATIONALS and totals.max() < _INT64_ROOM
+        if fits:
             laws, shares, totals = (x.astype(np.int64) for x in (laws, shares, totals))
-            if sizes is not None:  # a larger block has probability 0
-                sizes = np.minimum(sizes, _INT64_ROOM).astype(np.int64)
-        elif sizes is not None:
-            sizes = self._float_sizes if isinstance(arithmetic, Floats) else ring.integers(sizes)
         # Children are independent given the list, so the lists are mixed after the product.
         matrix = self.multisets.monomials(laws, ring.one)
-        if len(shares) > len(starts) or (lists.weights != 1).any() or len(laws) < len(starts):
+        if len(shares) > len(totals) or (lists.weights != 1).any():
             matrix = _mixed(lists, shares, matrix, arithmetic)
         else:
             matrix = matrix[lists.choices]
-        if sizes is not None:
-            matrix *= sizes
-        return Weights(ring.finished(matrix), ring.finished(totals))
+        if not ordered and fits:  # a block too large for int64 has probability 0
+            matrix *= np.minimum(self.multisets.sizes, _INT64_ROOM).astype(np.int64)
+        elif not ordered:
+            matrix *= self._float_sizes if isinstance(arithmetic, Floats) else self.multisets.sizes
+        if groups is not None:
+            order = np.argsort(groups, kind="stable")
+            firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+            matrix = np.add.reduceat(matrix[:, order], firsts, axis=1)
+        return ring.finished(matrix), ring.finished(totals)
 
     @cached_property
     def _float_sizes(self) -> Array:
@@ -193,14 +220,13 @@ class Generation:
                 chosen &= self._relative_levels(lists.counts)[1] == 0
             children = chosen if self.mu.exact() == ZERO else chosen[:, ::-1]
             reached = self.multisets.monomials(children, True)[lists.choices]
-            starts = np.flatnonzero(np.diff(lists.owners, prepend=-1))
-            support[part] = np.logical_or.reduceat(reached, starts)
+            support[part] = np.logical_or.reduceat(reached, lists.starts)
         return support
 
 
 def _mixed(lists: Lists, shares: Array, rows: Array, arithmetic: Arithmetic) -> Array:
     """Return, for each population, the sum of its lists' rows times their shares."""
-    indptr = np.searchsorted(lists.owners, np.arange(lists.owners[-1] + 2))
+    indptr = np.append(lists.starts, len(shares))
     if arithmetic == FLOATS:  # SciPy's product does not report an underflow, and this one does
         _ = shares.min() * rows.min(where=rows > 0, initial=1.0)
     return multiply(SparseMatrix(shares, lists.choices, indptr, len(rows)), rows, arithmetic)

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.values import Number
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings
-from markov_exact.errors import TooLargeError
-from markov_exact.limits import magnitude, require_affordable, whole_number
+from markov_exact.limits import whole_number
+from markov_exact.models.genetic import flows
 from markov_exact.models.genetic.candidates import read_rule
+from markov_exact.models.genetic.factored import Factored, MutatedSelection, mutation_operator
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.operators import PopulationOperator
-from markov_exact.models.genetic.populations import Multisets
+from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.parameters import (
     at_step,
@@ -27,10 +29,8 @@ from markov_exact.models.parameters import (
     varies,
 )
 
-MAX_POPULATION = 100_000
 
-
-class GeneticAlgorithm:
+class GeneticAlgorithm(Factored):
     """A population of M bit strings under Boltzmann selection, crossover and bitwise mutation.
 
     Each generation draws a list of candidates from the parents, picks M children from it
@@ -105,24 +105,13 @@ class GeneticAlgorithm:
     @property
     def labels(self) -> dict[str, StateSet]:
         """The populations that hold an optimum, and those that hold nothing else."""
-        self._require_enumerable()
+        self.multisets.require_enumerable()
         optimal = (self.landscape.ranks == 0)[self.multisets.genomes]
         chosen = {"has_optimum": optimal.any(axis=1), "all_optimal": optimal.all(axis=1)}
         return {
             name: StateSet(self.states, np.flatnonzero(blocks), self.multisets)
             for name, blocks in chosen.items()
         }
-
-    def _require_enumerable(self) -> None:
-        model = f"The model with L = {self.L} and M = {self.M:,}"
-        if min(2**self.L - 1, self.M) > 64:  # not even worth counting
-            raise TooLargeError(f"{model} has over 10^37 multisets; use a smaller L or M.")
-        count = self.multisets.n_blocks
-        require_affordable(
-            f"{model}, which has {magnitude(count)} multisets of genomes,",
-            memory=count * (200 + 12 * self.M),
-            way_out="use a smaller L or M",
-        )
 
     def _chain_of(self, law: Generation) -> MarkovChain:
         labels = self.labels
@@ -136,13 +125,49 @@ class GeneticAlgorithm:
 
     def selection_chain(self) -> MarkovChain:
         """Return the chain of the report's A: one generation without its mutation."""
-        return self._chain_of(
-            Generation(self.landscape, self.multisets, self.rule, ZERO, self.law.beta)
-        )
+        return self._chain_of(replace(self.law, mu=ZERO))
 
-    def selection_matrix(self, convention: str = "rows", *, digits: int | None = None) -> Array:
-        """Return the report's A; its own orientation is ``convention="columns"``."""
-        return self.selection_chain().matrix(convention, digits=digits)
+    def mutation_chain(self) -> MarkovChain:
+        """Return the chain of the report's B: every bit flips with probability mu."""
+        operator = mutation_operator(self.d, self.law.mu)
+        return MarkovChain.from_operator(operator, self.states, self.labels)
+
+    @staticmethod
+    def from_selection(
+        A: Any, *, mu: Any, L: int = 1, M: int | None = None, convention: str = "rows"
+    ) -> MutatedSelection:
+        """Return the model K = BA of any selection step A, followed by mutation.
+
+        Parameters
+        ----------
+        A
+            A stochastic matrix or a `MarkovChain` on the 2**(L*M) populations in counting order,
+            "identity", or "majority", which moves to all zeros or all ones by the commoner bit.
+        M : int, optional
+            It follows from the size of a matrix.
+
+        Examples
+        --------
+        >>> model = GeneticAlgorithm.from_selection("majority", M=3, mu="1/10")
+        >>> model.chain().matrix()[0, 0]
+        Exact(729, 1000)
+        """
+        return MutatedSelection(A, mu, L, M, convention)
+
+    def entry_probability(self, *, digits: int | None = None) -> Number:
+        """Return the least probability that a population with no optimum gains one in a step."""
+        self.multisets.require_enumerable()
+        return flows.worst_chance(self.law, flows.some_optimal, False, digits)
+
+    def exit_probability(self, *, digits: int | None = None) -> Number:
+        """Return the largest probability that a population with an optimum has none next."""
+        self.multisets.require_enumerable()
+        return flows.worst_chance(self.law, flows.none_optimal, True, digits)
+
+    def all_optimal_exit_probability(self, *, digits: int | None = None) -> Number:
+        """Return the largest probability that a population with an optimum has a worse child."""
+        self.multisets.require_enumerable()
+        return flows.worst_chance(self.law, flows.not_all_optimal, True, digits)
 
     def __repr__(self) -> str:
         crossover = "" if self.crossover is None else f", crossover={self.crossover!r}"

@@ -12,6 +12,10 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.partitions import Partition
+from markov_exact.errors import TooLargeError
+from markov_exact.limits import magnitude, require_affordable
+
+MAX_POPULATION = 100_000
 
 
 def genomes_of(indices: Array, L: int, M: int) -> Array:
@@ -99,6 +103,18 @@ class Multisets(Partition):
     @property
     def n_blocks(self) -> int:
         return self.combinations.count
+
+    def require_enumerable(self) -> None:
+        """Refuse a model with too many multisets to hold a number for each."""
+        model = f"The model with L = {self.L} and M = {self.M:,}"
+        if min(2**self.L - 1, self.M) > 64:  # not even worth counting
+            raise TooLargeError(f"{model} has over 10^37 multisets; use a smaller L or M.")
+        count = self.n_blocks
+        require_affordable(
+            f"{model}, which has {magnitude(count)} multisets of genomes,",
+            memory=count * (200 + 12 * self.M),
+            way_out="use a smaller L or M",
+        )
 
     @cached_property
     def runs(self) -> tuple[Array, Array]:

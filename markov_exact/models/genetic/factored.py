@@ -1,0 +1,212 @@
+"""K = BA: any selection step A, followed by bitwise mutation B."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, RATIONALS, Arithmetic, Array
+from markov_exact.arithmetic.evaluation import Inputs
+from markov_exact.arithmetic.expression import ONE, ZERO, Expression
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.chains.chain import MarkovChain
+from markov_exact.chains.operators import DerivedOperator, TransitionOperator, Weights
+from markov_exact.chains.reductions import Preserves, Reduction
+from markov_exact.chains.states import BitStrings
+from markov_exact.chains.stored import StoredOperator
+from markov_exact.errors import InputError, unknown_name
+from markov_exact.limits import magnitude, require_affordable, whole_number
+from markov_exact.linalg.matrices import (
+    Matrix,
+    SparseMatrix,
+    require_dense_fits,
+    submatrix,
+    to_dense,
+)
+from markov_exact.models.genetic.candidates import Majority
+from markov_exact.models.genetic.law import Generation, keep_and_flip, mutated, watching_range
+from markov_exact.models.genetic.operators import PopulationOperator, ReducibleOperator
+from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
+from markov_exact.models.genetic.rings import ring_for
+from markov_exact.models.landscape import MAX_BITS, Landscape
+from markov_exact.models.parameters import Beta, read_probability, varies
+
+_VERIFIED_UP_TO = 2**13
+
+
+class Factored(ABC):
+    """A model whose step is a selection A followed by a mutation B."""
+
+    @abstractmethod
+    def selection_chain(self) -> MarkovChain:
+        """Return the chain of A."""
+
+    @abstractmethod
+    def mutation_chain(self) -> MarkovChain:
+        """Return the chain of B."""
+
+    def selection_matrix(self, convention: str = "rows", *, digits: int | None = None) -> Array:
+        """Return A. With ``convention="columns"``, as in the report, K = BA; by rows it is AB."""
+        return self.selection_chain().matrix(convention, digits=digits)
+
+    def mutation_matrix(self, convention: str = "rows", *, digits: int | None = None) -> Array:
+        """Return B, which is symmetric."""
+        return self.mutation_chain().matrix(convention, digits=digits)
+
+
+class MutatedSelection(Factored):
+    """The model that `GeneticAlgorithm.from_selection` returns."""
+
+    def __init__(self, A: Any, mu: Any, L: int, M: int | None, convention: str) -> None:
+        if varies(mu, "mu"):
+            raise InputError("from_selection takes a fixed mu, not one that changes with the step.")
+        self.mu, self.L = read_probability(mu), whole_number("L", L, 1, MAX_BITS)
+        self._selection: str | TransitionOperator = A
+        if not isinstance(A, str):
+            given = A if isinstance(A, MarkovChain) else MarkovChain(A, convention=convention)
+            self._selection = given.operator
+            M = max(1, (given.n_states.bit_length() - 1) // self.L) if M is None else M
+        elif A not in ("identity", "majority"):
+            raise unknown_name("selection", A, ["identity", "majority"])
+        self.M = whole_number("M", M, 1, MAX_POPULATION)
+        self.d = self.L * self.M
+        self.states = BitStrings(self.d, word=self.L)
+        if not isinstance(A, str) and given.n_states != self.states.size:
+            raise InputError(
+                f"A has {magnitude(given.n_states)} states, but L = {self.L} and M = {self.M} "
+                f"give {magnitude(self.states.size)} populations; A needs 2**(L*M) rows."
+            )
+
+    def _chain_at(self, mu: Expression) -> MarkovChain:
+        if isinstance(self._selection, TransitionOperator):
+            operator: TransitionOperator = MutatedOperator(
+                self._selection, Multisets(self.L, self.M), mu
+            )
+        elif self._selection == "identity":
+            operator = mutation_operator(self.d, mu)
+        else:  # majority does not see where the genomes end, so each bit may count as one
+            multisets = Multisets(1, self.d)
+            multisets.require_enumerable()
+            law = Generation(Landscape([0, 0]), multisets, Majority(1, self.d), mu, Beta(ZERO))
+            operator = PopulationOperator(law)
+        return MarkovChain.from_operator(operator, self.states)
+
+    def chain(self) -> MarkovChain:
+        """Return the chain of K."""
+        return self._chain_at(self.mu)
+
+    def selection_chain(self) -> MarkovChain:
+        return self._chain_at(ZERO)
+
+    def mutation_chain(self) -> MarkovChain:
+        return MarkovChain.from_operator(mutation_operator(self.d, self.mu), self.states)
+
+    def __repr__(self) -> str:
+        return f"<MutatedSelection: L={self.L}, M={self.M}, mu={self.mu}>"
+
+
+class _Identity(TransitionOperator):
+    def _support(self) -> Matrix:
+        require_affordable(
+            f"A chain on {magnitude(self.size)} states",
+            memory=100 * self.size,
+            way_out="use a smaller L or M",
+        )
+        places = np.arange(self.size + 1)
+        return SparseMatrix(np.ones(self.size, dtype=bool), places[:-1], places, self.size)
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        pattern: Any = self.support()
+        ones = arithmetic.full(self.size, 1)
+        return Weights(pattern.with_data(ones), ones)
+
+
+def mutation_operator(d: int, mu: Expression) -> TransitionOperator:
+    """Return the operator of B on d bits."""
+    return MutatedOperator(_Identity(2**d, Kind.RATIONAL, True), Multisets(d, 1), mu)
+
+
+class MutatedOperator(ReducibleOperator):
+    """A step of `selection`, after which each bit flips with probability `mu`."""
+
+    def __init__(self, selection: TransitionOperator, multisets: Multisets, mu: Expression) -> None:
+        super().__init__(selection.size, *Inputs.of(selection, mu))
+        self.selection, self.multisets, self.mu = selection, multisets, mu
+        self.is_positive = mu.exact() not in (ZERO, ONE)
+        self.is_rounded = selection.is_rounded
+
+    def _rows(self, rows: Array, arithmetic: Arithmetic) -> tuple[Array, Array]:
+        matrix, totals = self.selection.weights(arithmetic)
+        chosen = to_dense(submatrix(matrix, rows, np.arange(self.size)), arithmetic)
+        ring = ring_for(arithmetic, [self.mu])
+        keep, flip = ring.finished(keep_and_flip(self.mu, ring))
+        scale = (keep + flip) ** (self.size.bit_length() - 1)
+        with watching_range(arithmetic):
+            chosen, totals = (x.astype(arithmetic.dtype) for x in (chosen, totals[rows]))
+            return mutated(chosen, keep, flip), totals * scale
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        require_dense_fits(self.size, self.size, arithmetic)
+        return Weights(*self._rows(np.arange(self.size), arithmetic))
+
+    def _support(self) -> Matrix:
+        require_dense_fits(self.size, self.size, LOOSE_FLOATS)
+        if self.is_positive:
+            return np.ones((self.size, self.size), dtype=bool)
+        support = to_dense(self.selection.support(), LOOSE_FLOATS)
+        return support if self.mu.exact() == ZERO else support[:, ::-1]
+
+    def _mutate(self, vectors: Array, arithmetic: Arithmetic) -> Array:
+        keep, flip = arithmetic.array([1 - self.mu.exact(), self.mu.exact()])
+        with watching_range(arithmetic):
+            return mutated(vectors.reshape(self.size, -1).T, keep, flip).T.reshape(vectors.shape)
+
+    def pull(self, values: Array, arithmetic: Arithmetic) -> Array:
+        return self.selection.pull(self._mutate(values, arithmetic), arithmetic)
+
+    def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        return self._mutate(self.selection.push(masses, arithmetic), arithmetic)
+
+    def reversible_weights(self, arithmetic: Arithmetic) -> Array | None:
+        if not isinstance(self.selection, _Identity):
+            return None
+        self.selection.support()  # refuses a size too large to list
+        return arithmetic.full(self.size, 1)  # B is symmetric
+
+    def _selection_ignores_order(self) -> bool:
+        """Return whether A[x, y] is proved to depend on the multisets of x and y alone."""
+        if not isinstance(self.selection, StoredOperator):
+            return any(
+                each.partition == self.multisets and Preserves.ENTRIES in each.preserves
+                for each in self.selection.reductions()
+            )
+        if self.size > _VERIFIED_UP_TO:
+            return False
+        # The entries as they were given: equal weights mean equal probabilities.
+        entries = to_dense(self.selection.entries, RATIONALS)
+        blocks = self.multisets.assignment()
+        first = np.unique(blocks, return_index=True)[1][blocks]
+        return np.array_equal(entries, entries[np.ix_(first, first)])
+
+    def _find_reductions(self) -> list[Reduction]:
+        # Mutation commutes with reordering the genomes, so K has the property if A has.
+        if self.multisets.M == 1 or not self._selection_ignores_order():
+            return []
+        weights, support = self._small_weights, self._small_support
+        small = DerivedOperator(self, self.multisets.n_blocks, weights, support)
+        small.is_positive = self.is_positive
+        return [Reduction(small, self.multisets, Preserves.EVERYTHING)]
+
+    def _firsts(self) -> Array:
+        firsts: Array = np.unique(self.multisets.assignment(), return_index=True)[1]
+        return firsts
+
+    def _small_weights(self, arithmetic: Arithmetic) -> Weights:
+        firsts = self._firsts()
+        matrix, totals = self._rows(firsts, arithmetic)
+        return Weights(matrix[:, firsts] * self.multisets.sizes.astype(matrix.dtype), totals)
+
+    def _small_support(self) -> Matrix:
+        return submatrix(self.support(), self._firsts(), self._firsts())
