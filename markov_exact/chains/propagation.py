@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from flint import fmpq, fmpz
 
 from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
     FUNCTIONS,
     RATIONALS,
     Arithmetic,
@@ -95,11 +98,19 @@ def advance(operator: TransitionOperator, laws: Array, steps: int, arithmetic: A
     if squares:
         matrix = powers.lifted(operator.dense(arithmetic))
         return powers.lowered(powers.times_power(laws, matrix, steps, arithmetic))
-    laws = step(operator, laws, arithmetic)  # builds the operator while underflow still raises
-    with np.errstate(under="ignore"):
-        for _ in range(steps - 1):
+    with stepping_scope(operator, arithmetic):
+        for _ in range(steps):
             laws = step(operator, laws, arithmetic)
-    return powers.lowered(laws)
+    return powers.lowered(powers.rescaled(laws))
+
+
+@contextmanager
+def stepping_scope(operator: TransitionOperator, arithmetic: Arithmetic) -> Iterator[None]:
+    """Let lifted floats underflow, but not while the operator builds the entries that it keeps."""
+    if isinstance(arithmetic, Floats):
+        operator.cached("pushes floats", lambda: len(operator.push(np.ones(operator.size), FLOATS)))
+    with np.errstate(under="ignore"):
+        yield
 
 
 def step(operator: TransitionOperator, laws: Array, arithmetic: Arithmetic) -> Array:

@@ -155,10 +155,11 @@ def rounded(values: Array) -> tuple[Array, float]:
     if not isinstance(values.flat[0], arb):
         return floats, 0.0
     radii = np.fromiter((float(ball.rad()) for ball in values.flat), float)
-    if not np.isfinite(radii).all() or not np.isfinite(floats).all():
-        raise PrecisionTooLow
     # A radius far below its midpoint's last place counts as part of the rounding.
-    return floats, 2 * float(radii.max(where=radii * 2.0**56 > np.abs(floats.ravel()), initial=0))
+    error = 2 * float(radii.max(where=~(radii * 2.0**56 <= np.abs(floats.ravel())), initial=0))
+    if not error < _LOG_ERROR or not np.isfinite(floats).all():
+        raise PrecisionTooLow
+    return floats, error
 
 
 def _near_widest(logs: Array, error: float) -> Array:

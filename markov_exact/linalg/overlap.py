@@ -7,6 +7,7 @@ in floats with an error bound, and only those that may be least are settled in `
 from __future__ import annotations
 
 import numpy as np
+from flint import fmpz
 
 from markov_exact.arithmetic.arithmetics import (
     FUNCTIONS,
@@ -45,9 +46,12 @@ def least_overlap(weights: Array, totals: Array, arithmetic: Arithmetic) -> Scal
     if arithmetic == FUNCTIONS:
         every_pair = np.column_stack(np.triu_indices(len(weights), 1))
         return _settle(rows(slice(None)), every_pair, arithmetic)
-    if weights.dtype != object or isinstance(weights.flat[0], int):
-        # Integers of any size divide with one rounding.
-        screened = (weights / totals[:, None]).astype(np.float64, copy=False), 0.0
+    if weights.dtype != object:
+        screened = weights / totals.astype(np.float64)[:, None], 0.0
+    elif {*map(type, weights.flat), *map(type, totals)} <= {int, fmpz}:
+        # Python's integers of any size divide with one rounding.
+        tops, bottoms = map(np.frompyfunc(int, 1, 1), (weights, totals))
+        screened = (tops / bottoms[:, None]).astype(np.float64), 0.0
     else:
         screened = rounded(rows(slice(None)))
     candidates, _ = pairs.near_least_overlap(*screened)

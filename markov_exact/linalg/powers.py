@@ -31,16 +31,20 @@ def lowered(values: Array) -> Array:
         return values if values.dtype == object else values / LIFT
 
 
+def rescaled(laws: Array) -> Array:
+    """Return lifted floats with the sum of each row restored; other numbers as they are."""
+    if laws.dtype == object:
+        return laws
+    with np.errstate(under="ignore"):
+        return np.asarray(laws * (LIFT / laws.sum(axis=1))[:, None])
+
+
 def product(laws: Array, matrix: Array, arithmetic: Arithmetic) -> Array:
     """Return ``laws @ matrix``, all three lifted and with rows that sum to 1."""
-    if not isinstance(arithmetic, Floats):
-        return arithmetic.matmul(laws, matrix)
     # An error in a row's sum would double with each squaring. With the sums restored, rounding
     # only changes each probability by a few units in its last place, once for each level.
     with np.errstate(under="ignore"):
-        result: Array = laws @ matrix
-        result *= (LIFT / result.sum(axis=1))[:, None]
-    return result
+        return rescaled(arithmetic.matmul(laws, matrix))
 
 
 def times_power(laws: Array, matrix: Array, exponent: int, arithmetic: Arithmetic) -> Array:

@@ -16,7 +16,7 @@ class CoefficientMethods(ChainBase):
         >>> from markov_exact import MarkovChain
         >>> chain = MarkovChain([["1/2", "1/2"], ["1/10", "9/10"]])
         >>> print(chain.hopf_kappa(), chain.hopf_bound(), chain.birkhoff_coefficient())
-        9 4/5 0.5
+        9 4/5 0.500000000000000
         """
         return coefficients.hopf_kappa(self.operator, digits)
 

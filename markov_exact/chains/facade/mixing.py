@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
-from markov_exact.chains import propagation
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.values import Number
+from markov_exact.chains import continuous, propagation
+from markov_exact.chains.conductance import conductance
 from markov_exact.chains.facade.base import ChainBase
+from markov_exact.chains.matrix_input import is_by_columns
+from markov_exact.chains.mixing_distance import distances_to_stationarity
+from markov_exact.chains.mixing_time import mixing_time
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.starts import read_start
+from markov_exact.errors import TooLargeError
 from markov_exact.limits import whole_number
+
+MOST_TIMES = 10**6
 
 
 class MixingMethods(ChainBase):
@@ -26,3 +39,84 @@ class MixingMethods(ChainBase):
         """
         law, count = read_start(start, self.states), whole_number("steps", steps)
         return self._distribution(*propagation.propagate(self.operator, law, count, digits))
+
+    def distance_to_stationarity(
+        self, steps: int | Iterable[int], start: Any = None, *, digits: int | None = None
+    ) -> Number:
+        """Return the total variation between the law after `steps` steps and the stationary one.
+
+        Parameters
+        ----------
+        steps : int or iterable of int
+            Several numbers of steps give a list, and share the work.
+        start : optional
+            A state, a mapping or `UNIFORM`. By default the worst state, for each number of steps.
+
+        Examples
+        --------
+        >>> from markov_exact import MarkovChain
+        >>> MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]]).distance_to_stationarity(range(3))
+        [Exact(3, 5), Exact(1, 10), Exact(1, 60)]
+        """
+        listed: Any = steps
+        is_many = np.iterable(steps) and not isinstance(steps, str | bytes)
+        given = list(islice(listed, MOST_TIMES + 1)) if is_many else [steps]
+        if len(given) > MOST_TIMES:
+            raise TooLargeError(f"steps can list at most {MOST_TIMES:,} numbers; thin them out.")
+        counts = [whole_number("steps", count) for count in given]
+        law = None if start is None else read_start(start, self.states)
+        distances = distances_to_stationarity(self.operator, counts, law, digits)
+        return distances if is_many else distances[0]
+
+    def mixing_time(self, epsilon: Any = "1/4") -> int:
+        """Return the least n at which every start is within `epsilon` of the stationary law.
+
+        The integer is exact for every kind of number, however large it is and also where the
+        distance equals `epsilon`. The chain must have one recurrent class, of period 1.
+
+        >>> from markov_exact import MarkovChain
+        >>> MarkovChain([["1 - 1e-20", "1e-20"], ["1e-20", "1 - 1e-20"]]).mixing_time()
+        34657359027997265471
+        """
+        return mixing_time(self.operator, epsilon)
+
+    def conductance(self, *, digits: int | None = None) -> Number:
+        """Return the least chance of leaving a set in one step, started from pi within it.
+
+        All sets with ``0 < pi(S) <= 1/2`` are tried, so the cost doubles with each recurrent
+        state. If there is no such set, the answer is `math.inf`.
+        """
+        return conductance(self.operator, digits)
+
+    def generator(
+        self, rate: Any = 1, convention: str = "rows", *, digits: int | None = None
+    ) -> Array:
+        """Return ``rate * (P - I)``, which generates steps at the events of a Poisson process."""
+        by_columns, nu = is_by_columns(convention), continuous.read_duration(rate, "rate")
+        matrix = continuous.generator(self.operator, nu, digits)
+        return matrix.T if by_columns else matrix
+
+    def hamiltonian(
+        self, rate: Any = 1, convention: str = "rows", *, digits: int | None = None
+    ) -> Array:
+        """Return ``rate * D**(1/2) (I - P) D**(-1/2)``, with ``D = diag(pi)``.
+
+        With ``convention="columns"`` it is the report's H_K. It is symmetric exactly when the
+        chain is reversible. A rational chain gives intervals, because of the roots.
+        """
+        by_columns, nu = is_by_columns(convention), continuous.read_duration(rate, "rate")
+        matrix = continuous.hamiltonian(self.operator, nu, digits)
+        return matrix.T if by_columns else matrix
+
+    def evolve(
+        self, start: Any, time: Any, rate: Any = 1, *, digits: int | None = None
+    ) -> Distribution:
+        """Return the law at `time`, when steps come at the events of a Poisson process of `rate`.
+
+        >>> from markov_exact import MarkovChain
+        >>> print(MarkovChain([[0, 1], [0, 1]]).evolve(0, time=1000)[0])
+        5.07595889754946e-435
+        """
+        law = read_start(start, self.states)
+        span, nu = continuous.read_duration(time, "time"), continuous.read_duration(rate, "rate")
+        return self._distribution(*continuous.evolve(self.operator, law, span, nu, digits))

@@ -1,0 +1,169 @@
+"""Total variation: between two laws, and from the stationary law over time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    Arithmetic,
+    Array,
+    Balls,
+    Floats,
+    FloatsExhausted,
+    Scalar,
+)
+from markov_exact.arithmetic.evaluation import Inputs, evaluate, evaluate_number
+from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.precision import bits_for, read_digits, working_precision
+from markov_exact.arithmetic.values import Number, publish
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.propagation import advance, common_partition, product_seconds, spread
+from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.results import Distribution
+from markov_exact.chains.starts import Start, read_start
+from markov_exact.chains.stationary import only_recurrent_class
+from markov_exact.errors import InputError, excerpt
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.contraction import CANCELLATION, require_digits_left
+from markov_exact.linalg.decay import small_distances
+from markov_exact.linalg.matrices import require_dense_fits
+
+_DECAY_PRODUCT_SECONDS = 10.0  # past this, one start is followed in balls instead
+
+
+def total_variation(
+    first: Distribution, second: Distribution, *, digits: int | None = None
+) -> Number:
+    """Return half the sum of the absolute differences of two laws on the same states.
+
+    The laws are taken as they stand: floats as their binary values, and intervals as bounds
+    that cannot be narrowed any more.
+
+    >>> from markov_exact import MarkovChain
+    >>> chain = MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]])
+    >>> print(total_variation(chain.propagate(0, 1), chain.stationary_distribution()))
+    1/10
+    """
+    for law in (first, second):
+        if not isinstance(law, Distribution):
+            raise InputError(
+                f"total_variation takes two Distributions, not {excerpt(law)}; "
+                "chain.propagate(start, 0) makes one from a state or a mapping."
+            )
+    if first.states != second.states and (
+        first.states.size != second.states.size or not all(x in second for x in first)
+    ):
+        raise InputError("The two laws are on different states; take both from one chain.")
+    starts = [read_start(law, first.states) for law in (first, second)]
+    partition = common_partition(starts[1], first.partition)
+
+    def compute(arithmetic: Arithmetic) -> Scalar:
+        left, right = (start.masses(partition, arithmetic) for start in starts)
+        distance = distances_from(left[None], right, arithmetic)[0]
+        if isinstance(arithmetic, Floats):
+            require_digits_left(distance, 1)
+        return distance
+
+    inputs = Inputs.of(*starts)
+    if inputs.kind is Kind.SYMBOLIC or inputs.is_rational:
+        return evaluate_number(compute, inputs, digits, what="The distance")
+    held = [law.entries.numerators[0] for law in (first, second)]
+    wanted = max(read_digits(digits), *(x.digits for x in held if isinstance(x, Interval)))
+    balls = Balls(bits_for(2 * wanted + 30))
+    with working_precision(balls.bits):
+        bounds = Interval.from_ball(compute(balls))
+    return Interval(max(bounds.low, 0), min(bounds.high, 1), digits or wanted)
+
+
+def distances_from(laws: Array, other: Array, arithmetic: Arithmetic) -> Array:
+    """Return the total variation between each row of `laws` and `other`."""
+    return np.asarray(arithmetic.absolute(laws - other).sum(axis=1) / 2)
+
+
+def stationary_masses(operator: TransitionOperator, arithmetic: Arithmetic) -> Array:
+    """Return the one stationary law, with zeros on transient states."""
+    closed = only_recurrent_class(operator)
+    masses = arithmetic.zeros(operator.size)
+    masses[closed] = operator.stationary(closed, arithmetic).divided()
+    return masses
+
+
+def first_distance(pi: Array, reduction: Reduction, arithmetic: Arithmetic) -> Scalar:
+    """Return the worst distance before any step: from the single state that pi favours least."""
+    return 1 - arithmetic.smallest(pi / arithmetic.array(reduction.partition.sizes))
+
+
+def distances_to_stationarity(
+    operator: TransitionOperator, steps: Sequence[int], start: Start | None, digits: int | None
+) -> list[Number]:
+    """Return the distance after each number of `steps`, from `start` or from the worst state."""
+    read_digits(digits)
+    reduction = reduced(operator, Preserves.ENTRIES)
+    if start is None and any(steps):
+        require_affordable(
+            f"Following each of {magnitude(reduction.small.size)} starts",
+            memory=40 * reduction.small.size**2,
+            way_out="give one start",
+        )
+    only_recurrent_class(reduction.small)
+    inputs = Inputs.of(operator) if start is None else Inputs.of(operator, start)
+    found: dict[int, Number] = {}
+    if steps and inputs.kind is Kind.FLOAT and digits is None:
+        with suppress(FloatsExhausted, FloatingPointError), np.errstate(all="raise"):
+            found = _float_distances(reduction, sorted(set(steps)), start)
+    if rest := sorted(set(steps) - found.keys()):
+
+        def compute(arithmetic: Arithmetic) -> Array:
+            pi = stationary_masses(reduction.small, arithmetic)
+            return _distances(reduction, pi, rest, start, arithmetic)
+
+        values = evaluate(compute, inputs, digits, what="The distance", cancels=True)
+        found |= {count: values.entry(place) for place, count in enumerate(rest)}
+    return [found[count] for count in steps]
+
+
+def _distances(
+    reduction: Reduction, pi: Array, steps: list[int], start: Start | None, arithmetic: Arithmetic
+) -> Array:
+    """Return the distances for rising `steps`, each law being advanced from the one before."""
+    small, partition = reduction.small, reduction.partition
+    results, laws, done = [], None, 0
+    for count in steps:
+        if count:
+            laws = _first_laws(reduction, start, arithmetic) if laws is None else laws
+            laws, done = advance(small, laws, count - done, arithmetic), count
+            results.append(arithmetic.largest(distances_from(laws, pi, arithmetic)))
+        elif start is None:
+            results.append(first_distance(pi, reduction, arithmetic))
+        else:
+            finer = common_partition(start, partition)
+            law, limit = start.masses(finer, arithmetic), spread(pi, partition, finer, arithmetic)
+            results.append(distances_from(law[None], limit, arithmetic)[0])
+    return np.fromiter(results, arithmetic.dtype)
+
+
+def _first_laws(reduction: Reduction, start: Start | None, arithmetic: Arithmetic) -> Array:
+    if start is not None:
+        return start.masses(reduction.partition, arithmetic)[None]
+    require_dense_fits(reduction.small.size, reduction.small.size, arithmetic)
+    return arithmetic.identity(reduction.small.size)
+
+
+def _float_distances(
+    reduction: Reduction, steps: list[int], start: Start | None
+) -> dict[int, Number]:
+    """Return those of the distances that floats give to nine digits."""
+    small = reduction.small
+    pi = stationary_masses(small, FLOATS)
+    distances = _distances(reduction, pi, steps, start, FLOATS)
+    found = {n: d for n, d in zip(steps, distances, strict=True) if d >= CANCELLATION}
+    tiny = [count for count in steps if count and count not in found]
+    if tiny and product_seconds(small.size, FLOATS) < _DECAY_PRODUCT_SECONDS:
+        laws = None if start is None else _first_laws(reduction, start, FLOATS)
+        found |= small_distances(small.dense(FLOATS), pi, laws, tiny)
+    return {count: publish(min(distance, 1.0)) for count, distance in found.items()}

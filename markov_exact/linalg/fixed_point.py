@@ -1,0 +1,138 @@
+"""Lower bounds on powers of a stochastic matrix, in three formats of rising precision.
+
+Every operation rounds down. True rows sum to 1, so what a computed row lacks of 1 is exactly
+its total error, and no separate bound has to be carried along.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from flint import fmpz_mat
+
+from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+
+_MOST_LIMBS = 40
+
+
+class Floors(ABC):
+    """A format for matrices with `size` columns, whose `integers` count units of 2**-bits."""
+
+    bits: int
+    loss: int  # about the units that one product takes from a row
+    entry_bytes: int
+    product_seconds: float
+
+    @abstractmethod
+    def from_integers(self, units: Array) -> Array:
+        """Return a matrix in this format; indexing it selects rows."""
+
+    @abstractmethod
+    def integers(self, matrix: Array) -> Array:
+        """Return the entries as whole units."""
+
+    @abstractmethod
+    def product(self, left: Array, right: Array) -> Array:
+        """Return a lower bound on the product."""
+
+    def column_minima(self, matrix: Array) -> Array:
+        """Return the least entry of each column, as whole units."""
+        return self.integers(matrix.min(axis=0))
+
+
+class FloatFloors(Floors):
+    """Doubles, multiplied by BLAS."""
+
+    bits, entry_bytes = 62, 8
+
+    def __init__(self, size: int) -> None:
+        # A sum of `size` nonnegative products, in any order, is within `size` roundings of the
+        # truth; the rest covers second-order terms and the rounding of the multiplication by this.
+        self._shrink = 1 - (size + size // 1000 + 6) * UNIT_ROUNDOFF
+        self.loss = (size + 8) << 10
+        self.product_seconds = size**3 * 5e-11
+
+    def from_rounded(self, values: Array) -> Array:
+        """Return lower bounds for floats that are within ``size + 3`` roundings of the truth."""
+        # Dropping tiny entries keeps a lower bound, and keeps products clear of underflow.
+        return np.where(values < 2.0**-200, 0.0, values) * self._shrink
+
+    def from_integers(self, units: Array) -> Array:
+        return self.from_rounded(units.astype(np.float64) * 2.0**-self.bits)
+
+    def integers(self, matrix: Array) -> Array:
+        return (matrix * 2.0**self.bits).astype(np.int64)
+
+    def product(self, left: Array, right: Array) -> Array:
+        return self.from_rounded(left @ right)
+
+
+class LimbFloors(Floors):
+    """Digits so short that BLAS multiplies them exactly. The axes are row, digit and column."""
+
+    def __init__(self, size: int, bits: int) -> None:
+        self._width = (53 - size.bit_length()) // 2  # size * 4**width < 2**53
+        self.count = -(-bits // self._width)
+        self.bits, self.loss = self.count * self._width, self.count * size**2
+        self.entry_bytes = 8 * self.count
+        self.product_seconds = self.count**2 * size**3 * 3e-11
+
+    def from_integers(self, units: Array) -> Array:
+        limbs = np.empty((len(units), self.count, units.shape[1]))
+        for place in range(self.count - 1, 0, -1):
+            limbs[:, place], units = units & (2**self._width - 1), units >> self._width
+        limbs[:, 0] = units
+        return limbs
+
+    def integers(self, matrix: Array) -> Array:
+        digits = np.moveaxis(matrix, -2, 0).astype(np.int64)
+        units: Array = digits[0].astype(object)
+        for digit in digits[1:]:
+            units = (units << self._width) + digit
+        return units
+
+    def product(self, left: Array, right: Array) -> Array:
+        limbs = np.empty_like(left)
+        carry = np.zeros((len(left), right.shape[2]), dtype=np.int64)
+        # Digits i and j meet at place i + j + 1; places past the last but one are dropped.
+        for place in range(self.count, 0, -1):
+            for i in range(place):
+                carry += (left[:, i] @ right[:, place - 1 - i]).astype(np.int64)
+            if place < self.count:
+                limbs[:, place] = carry & (2**self._width - 1)
+            carry >>= self._width
+        limbs[:, 0] = carry
+        return limbs
+
+    def column_minima(self, matrix: Array) -> Array:
+        least, tied = np.empty(matrix.shape[1:]), np.ones(matrix[:, 0].shape, dtype=bool)
+        for place in range(self.count):
+            least[place] = matrix[:, place].min(axis=0, where=tied, initial=np.inf)
+            tied &= matrix[:, place] == least[place]
+        return self.integers(least)
+
+
+class IntegerFloors(Floors):
+    """Integers of any length, multiplied by flint."""
+
+    def __init__(self, size: int, bits: int) -> None:
+        self.bits, self.loss = bits, size
+        self.entry_bytes = 60 + bits // 7
+        self.product_seconds = size**2 * (2e-6 + size * bits * 4e-11 + bits**1.5 * 2e-10)
+
+    def from_integers(self, units: Array) -> Array:
+        return units
+
+    def integers(self, matrix: Array) -> Array:
+        return matrix
+
+    def product(self, left: Array, right: Array) -> Array:
+        entries = (fmpz_mat(left.tolist()) * fmpz_mat(right.tolist())).entries()
+        return np.fromiter((entry >> self.bits for entry in entries), object).reshape(left.shape)
+
+
+def floors_for(size: int, bits: int) -> Floors:
+    """Return the quickest format that holds at least `bits` bits."""
+    limbs = LimbFloors(size, bits)
+    return limbs if limbs.count <= min(_MOST_LIMBS, size // 2) else IntegerFloors(size, bits)
