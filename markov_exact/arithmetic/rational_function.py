@@ -7,10 +7,17 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from flint import arb, fmpq, fmpz, fmpz_mpoly, fmpz_mpoly_ctx
+from flint import arb, fmpq, fmpz, fmpz_mpoly, fmpz_mpoly_ctx, fmpz_poly
 
 from markov_exact.arithmetic.balls import enclose, power
-from markov_exact.arithmetic.expression import OPERATORS, Expression, apply, linear_terms
+from markov_exact.arithmetic.expression import (
+    OPERATORS,
+    ZERO,
+    Expression,
+    apply,
+    linear_terms,
+    rational,
+)
 from markov_exact.errors import ExpressionError, TooLargeError
 
 Atoms = tuple[Expression, ...]
@@ -21,6 +28,14 @@ _MAX_POWER_BITS = 2**32
 def polynomial_ring(n_atoms: int) -> fmpz_mpoly_ctx:
     """Return the ring whose generator i stands for atom i."""
     return fmpz_mpoly_ctx.get(("x", max(n_atoms, 1)), "lex")
+
+
+def to_univariate(polynomial: fmpz_mpoly) -> fmpz_poly:
+    """Return a polynomial of a ring with one generator in flint's dense form."""
+    coefficients = [0] * (int(polynomial.total_degree()) + 1)
+    for (exponent,), coefficient in zip(polynomial.monoms(), polynomial.coeffs(), strict=True):
+        coefficients[exponent] = coefficient
+    return fmpz_poly(coefficients)
 
 
 def _on_functions(
@@ -80,6 +95,17 @@ class RationalFunction:
         top, bottom = (part.compose(*images, ctx=ring) for part in (self.top, self.bottom))
         return RationalFunction(top, bottom, atoms)
 
+    def trimmed(self) -> RationalFunction:
+        """Return the same function without the atoms that do not occur in it."""
+        degrees = zip(self.atoms, self.top.degrees(), self.bottom.degrees(), strict=False)
+        atoms = tuple(atom for atom, above, below in degrees if max(above, below) > 0)
+        if len(atoms) == len(self.atoms):
+            return self
+        ring = polynomial_ring(len(atoms))
+        images = [ring.gen(atoms.index(x)) if x in atoms else ring.constant(0) for x in self.atoms]
+        top, bottom = (part.compose(*images, ctx=ring) for part in (self.top, self.bottom))
+        return RationalFunction(top, bottom, atoms)
+
     @property
     def value(self) -> fmpq | None:
         """The rational number that the function is, if it is constant."""
@@ -91,6 +117,11 @@ class RationalFunction:
         """Return an enclosure at the working precision, with `values` for the symbols."""
         points = [enclose(atom, values) for atom in self.atoms]
         return self._evaluate(points, power, arb, lambda terms: sum(terms, arb(0)))
+
+    def to_expression(self) -> Expression:
+        """Return the function as an expression of logarithmic depth."""
+        result: Expression = self._evaluate(list(self.atoms), pow, rational, _balanced_sum)
+        return result
 
     def to_sympy(self) -> Any:
         """Return the function as a sympy expression."""
@@ -173,6 +204,13 @@ class RationalFunction:
 def merged_atoms(first: Atoms, second: Atoms) -> Atoms:
     """Return the atoms of both, sorted."""
     return tuple(sorted({*first, *second}, key=str))
+
+
+def _balanced_sum(terms: list[Expression]) -> Expression:
+    if len(terms) <= 1:
+        return terms[0] if terms else ZERO
+    half = len(terms) // 2
+    return apply("add", _balanced_sum(terms[:half]), _balanced_sum(terms[half:]))
 
 
 def _require_small_power(polynomial: fmpz_mpoly, count: int) -> None:

@@ -1,0 +1,113 @@
+"""Read the domain of a statement: one interval for each variable."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from flint import fmpq
+
+from markov_exact.arithmetic.evaluation import evaluate_expression
+from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.arithmetic.signs import sign
+from markov_exact.claims.ranges import Range
+from markov_exact.errors import InputError, excerpt
+
+_HULL_DIGITS = 40
+
+
+class Span(NamedTuple):
+    """An interval as the user gave it, whose ends may be irrational. None is infinite."""
+
+    low: Expression | None = None
+    high: Expression | None = None
+    has_low: bool = False
+    has_high: bool = False
+
+    def __contains__(self, point: Any) -> bool:
+        above = 1 if self.low is None else sign(rational(point) - self.low)
+        below = 1 if self.high is None else sign(self.high - rational(point))
+        return above + self.has_low > 0 and below + self.has_high > 0
+
+    @property
+    def is_rational(self) -> bool:
+        return all(end is None or end.value is not None for end in (self.low, self.high))
+
+    def hull(self) -> Range:
+        """Return the interval itself, with any irrational end rounded outward."""
+        return Range(_rounded(self.low, "low"), _rounded(self.high, "high"), *self[2:])
+
+
+def read_domain(domain: Any) -> dict[str, Span]:
+    """Return the interval of each name or sympy symbol in a mapping."""
+    if not isinstance(domain, Mapping):
+        raise InputError(
+            f"The domain maps each variable to its interval, as in {{'mu': '(0, 1/2]'}}; "
+            f"{excerpt(domain)} does not."
+        )
+    return {str(name): read_span(str(name), value) for name, value in domain.items()}
+
+
+def read_range(name: str, value: Any) -> Range:
+    """Return an interval whose ends must be rational or infinite.
+
+    >>> print(read_range("x", "(0.5, inf)"))
+    (1/2, inf)
+    """
+    span = read_span(name, value)
+    if not span.is_rational:
+        raise InputError(f"The interval of {name} needs rational ends, not {excerpt(value)}.")
+    return span.hull()
+
+
+def read_span(name: str, value: Any) -> Span:
+    """Read text such as "(0, 1/2]", a pair of closed ends, a sympy `Interval` or one number."""
+    place = f"The interval of {name}"
+    low, high, has_low, has_high = _parts(place, value)
+    low = None if _infinite_sign(low) < 0 else _end(place, low)
+    high = None if _infinite_sign(high) > 0 else _end(place, high)
+    if low is not None and high is not None and sign(high - low) + (has_low and has_high) <= 0:
+        raise InputError(f"{place}, {excerpt(value)}, is empty; give the lower end first.")
+    return Span(low, high, has_low and low is not None, has_high and high is not None)
+
+
+def _parts(place: str, value: Any) -> tuple[Any, Any, bool, bool]:
+    if isinstance(value, Range):
+        value = str(value)
+    if hasattr(value, "left_open"):
+        return value.start, value.end, not value.left_open, not value.right_open
+    if isinstance(value, tuple | list):
+        if len(value) == 2:
+            return value[0], value[1], True, True
+    elif not isinstance(value, str) or not re.search(r"[,\[\]]", value):
+        return value, value, True, True
+    elif found := re.fullmatch(r"([(\[])([^,]+),([^,]+)([)\]])", value.strip().replace("∞", "inf")):
+        return found[2].strip(), found[3].strip(), found[1] == "[", found[4] == "]"
+    raise InputError(
+        f"{place} cannot be read from {excerpt(value)}; write it like '(0, 1/2]' or '[1, inf)'."
+    )
+
+
+def _infinite_sign(end: Any) -> int:
+    """Return 1 or -1 for an infinity, as text, a float or from sympy; otherwise 0."""
+    if not isinstance(end, str | float) and not getattr(end, "is_infinite", False):
+        return 0
+    return is_infinity(str(end).removeprefix("-")) * (-1 if str(end).startswith("-") else 1)
+
+
+def _end(place: str, value: Any) -> Expression:
+    end = read_number(value, place).exact()
+    if end.symbols:
+        raise InputError(
+            f"{place} has the end {excerpt(str(end))}, which is not a number; "
+            "substitute variables so that each has an interval of its own."
+        )
+    return end
+
+
+def _rounded(end: Expression | None, side: str) -> fmpq | None:
+    if end is None or end.value is not None:
+        return None if end is None else end.value
+    return getattr(evaluate_expression(end, _HULL_DIGITS), side)

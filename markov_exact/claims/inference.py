@@ -1,0 +1,360 @@
+"""The rules of inference. A proof is sound if these are; how it was found does not matter.
+
+A rule takes a goal and the step's arguments, and returns the goals that together imply it, or
+raises `InvalidStep`. Each may assume that the goal's formula is defined on the whole box:
+whoever makes a new formula goes through `claim`, which adds the goals that show this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq, fmpz_poly
+
+from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.calculus import derivative
+from markov_exact.arithmetic.expression import LEAVES, Expression, apply, linear_terms, rational
+from markov_exact.arithmetic.precision import working_precision
+from markov_exact.arithmetic.rational_function import RationalFunction
+from markov_exact.arithmetic.signs import sign
+from markov_exact.claims import polynomials
+from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim, conditions
+from markov_exact.claims.polynomials import as_function
+from markov_exact.claims.ranges import Range, bounds, precision_for
+from markov_exact.errors import MarkovError
+
+Step = Sequence[Any]  # the name of a rule, then its arguments, as JSON values
+
+_MAX_BERNSTEIN_TERMS = 20_000
+
+
+class InvalidStep(MarkovError):
+    """The rule does not apply to the goal."""
+
+
+def premises(goal: Goal, step: Step) -> list[Goal]:
+    """Return the goals that remain after applying `step` to `goal`."""
+    name, *arguments = step
+    rule, relations = _RULES[name]
+    _require(goal.relation in relations)
+    return rule(goal, *arguments)
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise InvalidStep("A step of the proof does not apply.")
+
+
+def _closed(condition: Any) -> list[Goal]:
+    _require(condition)
+    return []
+
+
+def _constant(goal: Goal) -> list[Goal]:
+    """The variables cancel, and the number that is left has the right sign."""
+    function = as_function(goal.formula)
+    _require(not any(atom.symbols for atom in function.atoms))
+    return _closed(sign(function) in SIGNS_ALLOWED[goal.relation])
+
+
+def _identity(goal: Goal) -> list[Goal]:
+    """Sympy rewrites the formula to zero, told no more than the sign of each variable."""
+    import sympy
+
+    from markov_exact.arithmetic.sympy_bridge import to_sympy, vanishes
+
+    def informed(name: str, span: Range) -> Any:
+        fact = "real"
+        if span.low is not None and span.low >= 0:
+            fact = "nonnegative" if 0 in span else "positive"
+        elif span.high is not None and span.high <= 0:
+            fact = "nonpositive" if 0 in span else "negative"
+        return Expression("symbol", (sympy.Symbol(name, **{fact: True}),))
+
+    symbols = {name: informed(name, span) for name, span in goal.box.items()}
+    return _closed(vanishes(to_sympy(goal.formula.substitute(symbols))))
+
+
+def _roots(goal: Goal, *cut_texts: str) -> list[Goal]:
+    """A rational function keeps its sign: Descartes' rule leaves no root between the cuts."""
+    found = polynomials.as_univariate(goal.formula)
+    if found is None:
+        raise InvalidStep("The formula is not a rational function of one variable.")
+    name, top, bottom = found
+    span, cuts = goal.box[name], [fmpq(text) for text in cut_texts]
+    _require(cuts and all(cut in span.interior for cut in cuts) and cuts == sorted(set(cuts)))
+    may_vanish = goal.relation == ">="
+    part = polynomials.squarefree_part(top, odd_only=may_vanish)
+    _require(all(part(x) != 0 for x in cuts + ([] if may_vanish else span.closed_ends)))
+    pieces = pairwise([span.low, *cuts, span.high])
+    _require(not any(polynomials.sign_changes(part, *piece) for piece in pieces))
+    # The denominator has no root either, since the formula is defined.
+    value = (part if may_vanish else top)(cuts[0]) * bottom(cuts[0])
+    return _closed(goal.relation == "!=" or value > 0)
+
+
+def _bernstein(goal: Goal) -> list[Goal]:
+    """A polynomial has no negative coefficient in a basis that is nonnegative on the box."""
+    function = as_function(goal.formula)
+    _require(function.bottom.is_constant() and {atom.op for atom in function.atoms} == {"symbol"})
+    spans = [goal.box[atom.args[0]] for atom in function.atoms]
+    shape = [int(degree) + 1 for degree in function.top.degrees()]
+    _require(np.prod(shape, dtype=object) <= _MAX_BERNSTEIN_TERMS and Range() not in spans)
+    table = np.zeros(shape, dtype=object)
+    for exponents, coefficient in function.top.terms():
+        table[tuple(map(int, exponents))] = coefficient
+    for axis, span in enumerate(spans):
+        view = np.moveaxis(table, axis, -1)
+        for line in np.ndindex(view.shape[:-1]):
+            along = fmpz_poly(view[line].tolist())
+            view[line] = polynomials.on_half_line(along, shape[axis] - 1, span.low, span.high)
+    # At a closed end only the basis function of that end is nonzero; inside, all of them are.
+    faces = (
+        [0] * span.has_low + [-1 if span.low is not None else 0] * span.has_high or [slice(None)]
+        for span in spans
+    )
+    is_strict = all(np.any(table[face] > 0) for face in product(*faces))
+    return _closed(np.all(table >= 0) and (is_strict or goal.relation == ">="))
+
+
+def _bounds(goal: Goal) -> list[Goal]:
+    """Interval arithmetic settles the sign."""
+    with working_precision(precision_for(goal.box)):
+        low = bounds(goal.formula, goal.box)[0]
+        return _closed(low > 0 or (low == 0 and goal.relation == ">="))
+
+
+def _mean_value(goal: Goal) -> list[Goal]:
+    """The value at the centre outweighs what the derivatives can take away."""
+    _require(all(span.is_bounded for span in goal.box.values()))
+    with working_precision(precision_for(goal.box)):
+        balls = {name: span.to_ball() for name, span in goal.box.items()}
+        centre = {name: arb((span.low + span.high) / 2) for name, span in goal.box.items()}
+        total = enclose(goal.formula, centre)
+        for name, ball in balls.items():  # a ball is finite only where its formula is defined
+            total += enclose(_slope(goal.formula, name), balls) * (ball - centre[name])
+        return _closed(enclose(goal.formula, balls).is_finite() and total > 0)
+
+
+def _split(goal: Goal, name: str, at: str) -> list[Goal]:
+    """The box is the union of two."""
+    span, cut = goal.box[name], fmpq(at)
+    _require(cut in span.interior)
+    halves = span._replace(high=cut, has_high=True), span._replace(low=cut, has_low=True)
+    return [goal._replace(box={**goal.box, name: half}) for half in halves]
+
+
+def _side(goal: Goal, direction: int) -> list[Goal]:
+    """A positive or a negative number is not zero."""
+    return [Goal(direction * goal.formula, ">", goal.box)]
+
+
+def _both_sides(goal: Goal) -> list[Goal]:
+    """A number that is neither negative nor positive is zero."""
+    return [Goal(side, ">=", goal.box) for side in (goal.formula, -goal.formula)]
+
+
+def _monotone(goal: Goal, name: str, end: str, is_steep: bool) -> list[Goal]:
+    """The formula grows away from one end of a variable, and the goal holds at that end."""
+    span = goal.box[name]
+    direction, at = {"low": (1, span.low), "high": (-1, span.high)}[end]
+    _require(at is not None and not (is_steep and at in span))
+    # The mean value theorem needs continuity up to the end, and a derivative only inside.
+    closed = span._replace(has_low=True) if end == "low" else span._replace(has_high=True)
+    inside = {**goal.box, name: span.interior}
+    slope = _slope(goal.formula, name)
+    face = {**goal.box, name: Range(at, at, True, True)}
+    return [
+        *([] if at in span else conditions(goal.formula, {**goal.box, name: closed})),
+        *claim(goal.formula, ">=" if is_steep else goal.relation, face),
+        *conditions(slope, inside),
+        Goal(direction * _shortest(slope), ">" if is_steep else ">=", inside),
+    ]
+
+
+def _factors(goal: Goal, *directions: int) -> list[Goal]:
+    """The signs of the factors multiply to the right one."""
+    overall, factors = factors_of(goal.formula)
+    strict = goal.relation != ">="
+    goals = []
+    for (factor, multiplicity), direction in zip(factors, directions, strict=True):
+        # A factor of the denominator cannot vanish, since the formula is defined.
+        must_not_vanish = strict and multiplicity > 0
+        if multiplicity % 2 and goal.relation != "!=":
+            overall *= direction
+            goals.append(Goal(direction * factor, ">" if must_not_vanish else ">=", goal.box))
+        elif must_not_vanish:
+            goals.append(Goal(factor, "!=", goal.box))
+    _require(overall > 0 or (overall < 0 and goal.relation == "!="))
+    return goals
+
+
+def _terms(goal: Goal, strict_term: int) -> list[Goal]:
+    """No term of a sum is negative, and one has the goal's own relation."""
+    terms = [rational(factor) * term for factor, term in linear_terms(goal.formula)]
+    _require(len(terms) > 1 and strict_term in range(len(terms)))
+    return [
+        Goal(term, goal.relation if place == strict_term else ">=", goal.box)
+        for place, term in enumerate(terms)
+    ]
+
+
+def _outer(goal: Goal) -> list[Goal]:
+    """The sign of an exponential, a logarithm, a power or a modulus follows from its argument."""
+    (factor, node), *others = linear_terms(goal.formula)
+    _require(not others and factor != 0)
+    if node.op == "log":
+        return [goal._replace(formula=rational(factor) * (node.args[0] - 1))]
+    _require(factor > 0 and node.op in ("exp", "pow", "abs"))
+    relation = "!=" if node.op == "abs" else goal.relation
+    return [] if node.op == "exp" else [Goal(node.args[0], relation, goal.box)]
+
+
+def _square(goal: Goal, place: int, larger: int) -> list[Goal]:
+    """Of the two terms of a + b*sqrt(g), the one with the larger square is not negative."""
+    root = as_function(goal.formula).atoms[place]
+    _require(root.op == "pow" and root.args[1].value == fmpq(1, 2) and larger in (0, 1))
+    parts = [rational(0), rational(0)]
+    for power, factor in _powers_of(goal.formula, place).items():
+        parts[power % 2] += factor * root.args[0] ** (power // 2) if power > 1 else factor
+    squares = [parts[0] ** 2, parts[1] ** 2 * root.args[0]]
+    excess = squares[larger] - squares[1 - larger]
+    return [Goal(parts[larger], ">=", goal.box), Goal(excess, goal.relation, goal.box)]
+
+
+def _quadratic(goal: Goal, place: int) -> list[Goal]:
+    """If a is positive and 4ac is at least b**2, then a*y**2 + b*y + c is never negative."""
+    factors = _powers_of(goal.formula, place)
+    _require(max(factors) == 2)
+    c, b, a = (factors.get(power, rational(0)) for power in range(3))
+    return [Goal(a, ">", goal.box), Goal(4 * a * c - b**2, goal.relation, goal.box)]
+
+
+def _powers_of(formula: Expression, place: int) -> dict[int, Expression]:
+    """Return the factor of each power of one atom, in a formula that is a polynomial."""
+    function = as_function(formula)
+    _require(function.bottom.is_constant() and function)
+    terms: dict[int, dict[Any, Any]] = {}
+    for exponents, coefficient in function.top.terms():
+        rest = list(exponents)
+        power, rest[place] = int(rest[place]), 0
+        terms.setdefault(power, {})[tuple(rest)] = coefficient
+    build = function.top.context().from_dict
+    return {
+        power: RationalFunction(build(part), function.bottom, function.atoms).to_expression()
+        for power, part in terms.items()
+    }
+
+
+def _logarithms(goal: Goal) -> list[Goal]:
+    """Two positive terms compare as their logarithms do."""
+
+    def logarithm(node: Expression) -> Expression:
+        # Where this is defined, `node` is positive and has it as its logarithm.
+        if node.op in ("mul", "div"):
+            return apply("add" if node.op == "mul" else "sub", *map(logarithm, node.args))
+        if node.op == "pow":
+            return apply("mul", node.args[1], logarithm(node.args[0]))
+        return node.args[0] if node.op == "exp" else apply("log", node)
+
+    terms = sorted(linear_terms(goal.formula), key=lambda term: term[0])
+    _require(len(terms) == 2 and terms[0][0] < 0 < terms[1][0])
+    lesser, greater = (logarithm(rational(abs(factor)) * term) for factor, term in terms)
+    return claim(greater - lesser, goal.relation, goal.box)
+
+
+def _cases(goal: Goal, place: int) -> list[Goal]:
+    """The goal holds whichever value an abs, min or max takes."""
+    node = choices_in(goal.formula)[place]
+    return [part for value in options_of(node) for part in _chosen(goal, node, value)]
+
+
+def _branch(goal: Goal, place: int, choice: int) -> list[Goal]:
+    """An abs, min or max takes one of its values throughout the box."""
+    node = choices_in(goal.formula)[place]
+    value, direction = options_of(node)[choice], -1 if node.op == "min" else 1
+    leads = [Goal(direction * (value - other), ">=", goal.box) for other in options_of(node)]
+    return [*leads, *_chosen(goal, node, value)]
+
+
+def _weaken(goal: Goal, place: int, choice: int) -> list[Goal]:
+    """The formula is linear in an abs, min or max, and taking one value can only lower it."""
+    node = choices_in(goal.formula)[place]
+    value = options_of(node)[choice]
+    lowered = _replaced(goal.formula, node, value)
+    weight = as_function((goal.formula - lowered) / (node - value)).value
+    _require(weight is not None and (weight <= 0 if node.op == "min" else weight >= 0))
+    return claim(lowered, goal.relation, goal.box)
+
+
+def choices_in(formula: Expression) -> list[Expression]:
+    """Return the parts of `formula` that are an abs, a min or a max, outer ones first."""
+    return list(dict.fromkeys(x for x in formula.walk() if x.op in ("abs", "min", "max")))
+
+
+def options_of(node: Expression) -> Sequence[Expression]:
+    """Return the values among which an abs, a min or a max chooses."""
+    return (node.args[0], -node.args[0]) if node.op == "abs" else node.args
+
+
+def _chosen(goal: Goal, node: Expression, value: Expression) -> list[Goal]:
+    return claim(_replaced(goal.formula, node, value), goal.relation, goal.box)
+
+
+def _replaced(formula: Expression, node: Expression, value: Expression) -> Expression:
+    if formula == node or formula.op in LEAVES:
+        return value if formula == node else formula
+    return apply(formula.op, *(_replaced(part, node, value) for part in formula.args))
+
+
+@lru_cache(maxsize=512)
+def factors_of(formula: Expression) -> tuple[int, list[tuple[Expression, int]]]:
+    """Return the sign of the constant, and each factor with its exponent, in a fixed order."""
+    function = as_function(formula)
+    one = function.top.context().constant(1)
+    overall, factors = 1, []
+    for part, side in ((function.top, 1), (function.bottom, -1)):
+        constant, found = part.factor()
+        overall *= sign(fmpq(constant))
+        factors += [
+            (RationalFunction(factor, one, function.atoms).to_expression(), side * int(count))
+            for factor, count in found
+        ]
+    return overall, sorted(factors, key=str)
+
+
+_slope = lru_cache(maxsize=512)(derivative)
+
+
+@lru_cache(maxsize=512)
+def _shortest(formula: Expression) -> Expression:
+    forms = (formula, as_function(formula).to_expression())
+    return min(forms, key=lambda form: sum(1 for _ in form.walk()))
+
+
+_ORDER = (">", ">=")
+_RULES: dict[str, tuple[Callable[..., list[Goal]], Sequence[str]]] = {
+    "constant": (_constant, tuple(SIGNS_ALLOWED)),
+    "identity": (_identity, ("==", ">=")),
+    "roots": (_roots, (*_ORDER, "!=")),
+    "bernstein": (_bernstein, _ORDER),
+    "bounds": (_bounds, _ORDER),
+    "mean value": (_mean_value, _ORDER),
+    "split": (_split, tuple(SIGNS_ALLOWED)),
+    "side": (_side, ("!=",)),
+    "both sides": (_both_sides, ("==",)),
+    "monotone": (_monotone, _ORDER),
+    "factors": (_factors, (*_ORDER, "!=")),
+    "terms": (_terms, _ORDER),
+    "outer": (_outer, _ORDER),
+    "square": (_square, _ORDER),
+    "quadratic": (_quadratic, _ORDER),
+    "logarithms": (_logarithms, _ORDER),
+    "cases": (_cases, tuple(SIGNS_ALLOWED)),
+    "branch": (_branch, tuple(SIGNS_ALLOWED)),
+    "weaken": (_weaken, _ORDER),
+}

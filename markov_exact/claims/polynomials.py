@@ -1,0 +1,70 @@
+"""The polynomial algebra that proofs rest on."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+from flint import fmpq, fmpz_poly
+
+from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.rational_function import RationalFunction, to_univariate
+
+
+@lru_cache(maxsize=512)
+def as_function(formula: Expression) -> RationalFunction:
+    """Return `formula` in lowest terms, over just the atoms that remain."""
+    return RationalFunction.from_expression(formula).trimmed()
+
+
+def as_univariate(formula: Expression) -> tuple[str, fmpz_poly, fmpz_poly] | None:
+    """Return the variable, numerator and denominator of a rational function of one variable."""
+    function = as_function(formula)
+    if [atom.op for atom in function.atoms] != ["symbol"]:
+        return None
+    return function.atoms[0].args[0], to_univariate(function.top), to_univariate(function.bottom)
+
+
+def squarefree_part(polynomial: fmpz_poly, odd_only: bool = False) -> fmpz_poly:
+    """Return a polynomial with the same roots, all simple.
+
+    With `odd_only`, squares are dropped: the result has the sign of `polynomial` wherever that
+    is not zero, and changes sign at each of its real roots.
+    """
+    content, factors = polynomial.factor_squarefree()
+    part = fmpz_poly([1 if content > 0 else -1])
+    for factor, multiplicity in factors:
+        if multiplicity % 2 or not odd_only:
+            part *= factor
+    return part
+
+
+def on_half_line(polynomial: Any, degree: int, low: fmpq | None, high: fmpq | None) -> list[Any]:
+    """Return the coefficients after a change of variable that takes t > 0 onto (low, high).
+
+    The new polynomial is the old one times a positive factor that depends only on `degree` and
+    the ends. Its first coefficient belongs to a finite `low` (or else to `high`), and its last
+    to the other end: on a bounded interval these are multiples of the Bernstein coefficients.
+    """
+
+    def padded(values: Any) -> list[Any]:
+        return [*values.coeffs(), *[0] * (degree + 1 - values.length())]
+
+    if low is None and high is None:
+        raise ValueError("one end must be finite")
+    start = high if low is None else low
+    step = fmpq(-1) if low is None else fmpq(1) if high is None else high - low
+    # With x = (a + b u) / c, the polynomial c**degree * p(x) has integer coefficients in u.
+    c = start.q.lcm(step.q)  # type: ignore[union-attr]
+    scaled = fmpz_poly(padded(polynomial)[::-1])(fmpz_poly([0, c]))
+    moved = padded(fmpz_poly(padded(scaled)[::-1])(fmpz_poly([(start * c).p, (step * c).p])))
+    if low is None or high is None:
+        return moved
+    return padded(fmpz_poly(moved[::-1])(fmpz_poly([1, 1])))[::-1]  # u = t / (1 + t)
+
+
+def sign_changes(polynomial: fmpz_poly, low: fmpq | None, high: fmpq | None) -> int:
+    """Return Descartes' bound on the number of roots in (low, high); 0 and 1 are exact."""
+    signs = [c > 0 for c in on_half_line(polynomial, polynomial.degree(), low, high) if c != 0]
+    return sum(a != b for a, b in pairwise(signs))

@@ -1,0 +1,219 @@
+"""Look for a proof of a goal, or a point where it fails, within a budget of work."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from flint import fmpq
+
+from markov_exact.arithmetic.expression import linear_terms
+from markov_exact.claims import inference
+from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim
+from markov_exact.claims.inference import Step
+from markov_exact.claims.polynomials import as_function, as_univariate
+from markov_exact.claims.prover import univariate
+from markov_exact.claims.prover.points import Point, fails_at, grid, middle, rough_sign
+from markov_exact.claims.ranges import Box, Range
+from markov_exact.errors import MarkovError
+
+_ZOOMS = (1, 3, 12, 40, 450)
+_MAX_NESTING = 14
+_FIRST_SHARE, _LATER_SHARE = 600, 80  # the work that one box may take before it is split
+_MAX_END_BITS = 4000
+_NODES_PER_UNIT = 40
+
+
+class Outcome(NamedTuple):
+    """A proof, or a point where the goal fails, or else a box that stayed open."""
+
+    steps: list[Step] | None = None
+    point: Point | None = None
+    open_box: Box | None = None
+
+
+class Search:
+    """One attempt on a statement. Each rule tried is charged to `budget`, more if it is long."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self._floor = 0
+
+    def settle(self, goal: Goal) -> Outcome:
+        """Prove or refute a goal whose formula is known to be defined."""
+        found = as_univariate(goal.formula) if is_rational(goal) else None
+        if found is None:
+            point = _sample(goal)
+            return self._subdivide(goal) if point is None else Outcome(point=point)
+        self._floor = -1
+        steps = self._first(goal, _univariate_steps(goal), 0)
+        return Outcome(steps, None if steps else refute(goal), goal.box)
+
+    def _subdivide(self, goal: Goal) -> Outcome:
+        """Go breadth first, so that one hard spot does not hide a counterexample elsewhere."""
+        pending: deque[tuple[tuple[int, ...], Goal]] = deque([((), goal)])
+        proofs: dict[tuple[int, ...], list[Step]] = {}
+        while pending:
+            path, part = pending.popleft()
+            self._floor = max(0, self.budget - (_FIRST_SHARE if len(path) < 3 else _LATER_SHARE))
+            if steps := self._direct(part, _MAX_NESTING):
+                proofs[path] = steps
+                continue
+            for point in grid(part.box):
+                if fails_at(goal, point):
+                    return Outcome(point=point)
+            self.budget -= 1
+            split = _split_step(part, len(path))
+            if split is None or self.budget <= 0:
+                return Outcome(open_box=part.box)
+            proofs[path] = [split]
+            pending += [((*path, i), x) for i, x in enumerate(inference.premises(part, split))]
+        return Outcome([step for path in sorted(proofs) for step in proofs[path]])
+
+    def _direct(self, goal: Goal, nesting: int) -> list[Step] | None:
+        """Return a proof that does not split the box, if one is near at hand."""
+        return self._first(goal, _promising_steps(goal, nesting), nesting)
+
+    def _first(self, goal: Goal, candidates: Iterator[Step], nesting: int) -> list[Step] | None:
+        cost = 1 + sum(1 for _ in goal.formula.walk()) // _NODES_PER_UNIT
+        for step in candidates:
+            if step[0] != "roots":  # the complete method is free
+                self.budget -= cost
+                if self.budget < self._floor:
+                    return None
+            try:
+                steps = [step]
+                for premise in inference.premises(goal, step):
+                    proof = self._direct(premise, nesting - 1)
+                    if proof is None:
+                        break
+                    steps += proof
+                else:
+                    return steps
+            except MarkovError:
+                continue
+        return None
+
+
+def is_rational(goal: Goal) -> bool:
+    """Return whether the formula is built from variables by + - * / and whole powers alone."""
+    return all(
+        node.op in ("rational", "symbol", "add", "sub", "mul", "div", "neg")
+        or (node.op == "pow" and node.args[1].value is not None and node.args[1].value.q == 1)
+        for node in goal.formula.walk()
+    )
+
+
+def refute(goal: Goal) -> Point | None:
+    """Look for a point where a goal is defined and false, although elsewhere it may be neither."""
+    try:
+        found = as_univariate(goal.formula) if is_rational(goal) else None
+    except MarkovError:  # it divides by a function that is always zero
+        return None
+    if found is None or goal.formula.symbols != {found[0]}:
+        return _sample(goal) or _on_lines(goal)
+    value = univariate.counterexample(goal, *found)
+    return None if value is None else {found[0]: value}
+
+
+def _sample(goal: Goal) -> Point | None:
+    zooms = _ZOOMS[: max(0, 7 - 2 * len(goal.box))]
+    points = (point for some in ((), zooms) for point in grid(goal.box, some))
+    return next((point for point in points if fails_at(goal, point)), None)
+
+
+def _on_lines(goal: Goal) -> Point | None:
+    """Search a rational goal completely along the lines through the middle of its box."""
+    if len(goal.box) < 2 or not is_rational(goal):
+        return None
+    for name, span in goal.box.items():
+        others = {other: middle(goal.box[other]) for other in goal.box if other != name}
+        line = {other: Range(x, x, True, True) for other, x in others.items()} | {name: span}
+        try:
+            point = refute(claim(goal.formula, goal.relation, line)[-1])
+        except MarkovError:
+            continue
+        if point is not None:
+            return {name: middle(span), **others, **point}
+    return None
+
+
+def _split_step(goal: Goal, depth: int) -> Step | None:
+    """Take the variables in turn, but first cut any range that holds both signs."""
+    names = [name for name, span in goal.box.items() if fmpq(0) in span.interior] or list(goal.box)
+    if not names:
+        return None
+    name = names[depth % len(names)]
+    cut = middle(goal.box[name])
+    return ["split", name, str(cut)] if cut.height_bits() <= _MAX_END_BITS else None
+
+
+def _univariate_steps(goal: Goal) -> Iterator[Step]:
+    found = as_univariate(goal.formula)
+    if found and goal.relation != "==" and (step := univariate.roots_step(goal, *found[:2])):
+        yield step
+
+
+def _promising_steps(goal: Goal, nesting: int) -> Iterator[Step]:
+    """Yield the steps worth trying, cheap ones first, and none once the goal is seen to fail."""
+    if goal.relation in (">", ">=") and goal.formula.symbols:
+        yield ["bounds"]
+    try:
+        atoms = as_function(goal.formula).atoms
+    except MarkovError:  # too large to expand, which the numerical rules do not need
+        yield ["mean value"]
+        return
+    if not any(atom.symbols for atom in atoms):
+        yield ["constant"]
+    elif as_univariate(goal.formula):
+        yield from _univariate_steps(goal)
+    elif nesting > 0:
+        signs = {rough_sign(goal, point) for point in grid(goal.box, (2,) * (len(goal.box) < 3))}
+        signs.discard(None)
+        if signs <= SIGNS_ALLOWED[goal.relation] and not {-1, 1} <= signs:
+            yield from _structural_steps(goal, signs, nesting == _MAX_NESTING)
+
+
+def _structural_steps(goal: Goal, signs: set[Any], is_outermost: bool) -> Iterator[Step]:
+    atoms = as_function(goal.formula).atoms
+    if goal.relation == "!=":
+        yield ["side", -1 if -1 in signs else 1]
+    elif goal.relation != "==":
+        yield from (["outer"], ["bernstein"], ["mean value"])
+    if signs <= {0} and is_outermost and any(atom.op != "symbol" for atom in atoms):
+        yield ["identity"]
+    if choices := inference.choices_in(goal.formula):
+        for rule in ("branch", "weaken"):
+            for place, node in enumerate(choices):
+                yield from ([rule, place, i] for i in range(len(inference.options_of(node))))
+        yield from (["cases", place] for place in range(len(choices)))
+    if goal.relation == "==":
+        yield ["both sides"]
+        return
+    _, factors = inference.factors_of(goal.formula)
+    if [count for _, count in factors] != [1]:
+        yield ["factors", *(_usual_sign(goal._replace(formula=factor)) for factor, _ in factors)]
+    if goal.relation == "!=":
+        return
+    for place, atom in enumerate(atoms):
+        if atom.op == "pow" and atom.args[1].value == fmpq(1, 2) and atom.symbols:
+            yield from (["square", place, larger] for larger in (0, 1))
+    if any(atom.op in ("exp", "pow") for atom in atoms):
+        yield ["logarithms"]
+    if len(atoms) > 1 and all(atom.op == "symbol" for atom in atoms):
+        yield from (["quadratic", place] for place in range(len(atoms)))
+    terms = linear_terms(goal.formula)
+    if len(terms) > 1:
+        yield from (["terms", place] for place in range(len(terms) if goal.relation == ">" else 1))
+    for name in sorted(goal.formula.symbols):
+        span = goal.box[name]
+        for end, at in (("low", span.low), ("high", span.high)):
+            if at is not None:
+                yield ["monotone", name, end, False]
+                if goal.relation == ">" and at not in span:
+                    yield ["monotone", name, end, True]
+
+
+def _usual_sign(goal: Goal) -> int:
+    return next(filter(None, (rough_sign(goal, point) for point in grid(goal.box, (1,)))), 1)
