@@ -4,13 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import (
-    Arithmetic,
-    Array,
-    Balls,
-    Floats,
-    FloatsExhausted,
-)
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls, Floats
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.limits import require_affordable
 from markov_exact.linalg import ball_solve, float_solve, integer_solve, rational_solve
@@ -66,7 +60,4 @@ def leaky(
     if isinstance(arithmetic, Balls):
         solution = ball_solve.leaky(rates, leak, sides, arithmetic, transposed)
         return Quotient(solution.reshape(rhs.shape))
-    floats = float_solve.leaky(rates, leak, sides, transposed)
-    if floats is None:
-        raise FloatsExhausted
-    return Quotient(floats.reshape(rhs.shape))
+    return Quotient(float_solve.leaky(rates, leak, sides, transposed).reshape(rhs.shape))

@@ -7,9 +7,12 @@ import math
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array, FloatsExhausted
+from markov_exact.limits import require_affordable
+from markov_exact.linalg.ball_solve import wide_seconds
 from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
 
 TINY_SIZE = 8
+_WIDE_FROM_SIZE = 300  # below this, balls cost less than loading the compiled kernel
 _TINY_RANGE = 2.0**-50
 # The least normal double (which covers a BLAS that flushes to zero), times 2**62 for the number
 # of operations whose errors can meet in one row or column, over the 2**-50 that we can ignore.
@@ -45,8 +48,29 @@ def tiny_balance(rates: Array) -> Array | None:
     return np.array(vector)
 
 
-def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array | None:
-    """Return `solve_leaky` for a matrix `rhs`, or None if an intermediate left the range."""
+def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array:
+    """Return `solve_leaky` for a matrix `rhs`."""
+    solution = _solve_blocked(rates, leak, rhs, transposed)
+    if solution is not None:
+        return solution
+    size = len(rates)
+    if size < _WIDE_FROM_SIZE:
+        raise FloatsExhausted
+    require_affordable(
+        f"Solving for {size:,} states with rates that pass the range of floats",
+        memory=56 * size * (size + rhs.shape[1]),
+        seconds=wide_seconds(size, rhs.shape[1]),
+        way_out="use a smaller model",
+    )
+    from markov_exact.linalg import wide_elimination
+
+    table = wide_elimination.wide_rows(beside_leak(rates, leak, FLOATS))
+    solved = wide_elimination.solve(table, wide_elimination.wide_rows(rhs.T), transposed)
+    return _scaled(solved[:, 0].T, solved[:, 2].T.clip(-2000, 2000).astype(np.int32))
+
+
+def _solve_blocked(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array | None:
+    """Return the solution by BLAS, or None if an intermediate out of range may have spoilt it."""
     size = len(rates)
     with np.errstate(all="ignore"):
         # Powers of two bring each row's total, and each right-hand side, to just below 1.
@@ -76,7 +100,7 @@ def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array | No
             return None
         if is_zero.any() and not _truly_zero(is_zero, rates.T if transposed else rates, rhs):
             return None
-        return scaled(solution, after + column_powers)
+        return _scaled(solution, after + column_powers)
 
 
 def _truly_zero(is_zero: Array, rates: Array, rhs: Array) -> bool:
@@ -86,7 +110,7 @@ def _truly_zero(is_zero: Array, rates: Array, rhs: Array) -> bool:
     return not (rhs[is_zero].any() or fed[is_zero[rows]].any())
 
 
-def scaled(mantissas: Array, powers: Array) -> Array:
+def _scaled(mantissas: Array, powers: Array) -> Array:
     """Return ``mantissas * 2**powers``, which must be zero or normal doubles."""
     with np.errstate(all="ignore"):
         values: Array = np.ldexp(mantissas, powers)
