@@ -1,0 +1,166 @@
+"""Eigenvalues of any square matrix, and the bounds of Hopf and Birkhoff for a positive one.
+
+The matrices need not be stochastic. As for chains, the kind of the entries decides the kind of
+the answer.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.arithmetic.evaluation import FLOAT_DIGITS, Inputs, evaluate_number
+from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, refine
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.signs import is_zero, sign
+from markov_exact.arithmetic.values import Number, publish
+from markov_exact.chains.matrix_input import is_by_columns
+from markov_exact.errors import ExpressionError, InputError, excerpt
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg import contraction
+from markov_exact.linalg.eigen.estimates import estimate_perron_root, float_entries
+from markov_exact.linalg.eigen.listing import list_eigenvalues
+from markov_exact.linalg.eigen.problem import Eigenproblem
+
+
+class _Square:
+    """A user's matrix, held as float64 or as `Expression`s."""
+
+    def __init__(self, matrix: Any, convention: str = "rows") -> None:
+        if hasattr(matrix, "toarray"):
+            count = math.prod(matrix.shape)
+            require_affordable(
+                f"A full matrix of {magnitude(count)} entries",
+                memory=16 * count,
+                way_out="use a smaller one",
+            )
+            matrix = matrix.toarray()
+        if not isinstance(matrix, np.ndarray):
+            matrix = np.array(matrix.tolist() if hasattr(matrix, "tolist") else matrix, object)
+        if matrix.ndim != 2 or not 0 < matrix.shape[0] == matrix.shape[1]:
+            raise InputError(
+                f"The matrix must be square and not empty, but this one has shape {matrix.shape}."
+            )
+        values = np.asarray(matrix)
+        if values.dtype == np.float64 and np.isfinite(values).all():
+            self.inputs = Inputs(Kind.FLOAT, True)
+        else:
+            values = np.fromiter(map(_read, np.ndenumerate(values)), object).reshape(values.shape)
+            self.inputs = Inputs.of(*values.flat)
+        self.values = values
+        self._oriented = values.T if is_by_columns(convention) else values
+
+    def entries(self, arithmetic: Arithmetic) -> Array:
+        return arithmetic.array(self._oriented)
+
+    def problem(self) -> Eigenproblem:
+        return Eigenproblem(len(self.values), self.entries, self.inputs.is_rational)
+
+    def has_zero(self) -> bool:
+        """Return whether some entry is zero, after checking that none is negative."""
+        signs = self.values
+        if signs.dtype == object:
+            signs = np.fromiter(map(_sign, signs.flat), np.int8).reshape(signs.shape)
+        if signs.min() < 0:
+            row, column = np.argwhere(signs < 0)[0]
+            raise InputError(
+                f"The entry in row {row}, column {column} is negative, and this needs a "
+                "nonnegative matrix; matrix_eigenvalues() takes any."
+            )
+        return not signs.all()
+
+    def evaluate(self, formula: Callable[[Array, Arithmetic], Any], digits: int | None) -> Number:
+        return evaluate_number(lambda a: formula(self.entries(a), a), self.inputs, digits)
+
+
+def _read(item: tuple[tuple[int, ...], Any]) -> Expression:
+    (row, column), value = item
+    try:
+        return read_number(value)
+    except ExpressionError as error:
+        raise ExpressionError(f"The entry in row {row}, column {column}: {error}") from None
+
+
+def _sign(entry: Expression) -> int:
+    return int(not is_zero(entry)) if entry.symbols else sign(entry.exact())
+
+
+def matrix_eigenvalues(matrix: Any, digits: int | None = None) -> list[Any]:
+    """Return the eigenvalues of any real square matrix, as `MarkovChain.eigenvalues` does.
+
+    >>> matrix_eigenvalues([[0, 2], [-1, 0]], digits=5)
+    [ComplexInterval(0 + 1.4142i), ComplexInterval(0 - 1.4142i)]
+    """
+    square = _Square(matrix)
+    return list_eigenvalues([square.problem()], square.inputs.kind, digits)
+
+
+def perron_root(matrix: Any, digits: int | None = None) -> Number:
+    """Return the largest eigenvalue of a nonnegative matrix: an `Interval`, or a float for floats.
+
+    >>> perron_root([[1, 1], [1, 0]], digits=20)
+    Interval(1.6180339887498948482)
+    """
+    square = _Square(matrix)
+    square.has_zero()
+    if square.inputs.kind is Kind.SYMBOLIC:
+        raise InputError(
+            "The Perron root depends on the values of the symbols in "
+            f"{excerpt(matrix)}; give them numbers, or call matrix_eigenvalues()."
+        )
+    as_float = square.inputs.kind is Kind.FLOAT and digits is None
+    floats = float_entries(square.entries) if as_float else None
+    if isinstance(floats, np.ndarray) and (root := estimate_perron_root(floats)) is not None:
+        return publish(root)
+    problem, wanted = square.problem(), FLOAT_DIGITS if as_float else read_digits(digits)
+
+    def attempt(bits: int) -> Interval:
+        radius = problem.radius(bits)
+        if not (radius.is_narrow(wanted) or (as_float and radius.high < fmpq(2) ** -1074)):
+            raise PrecisionTooLow(radius)
+        return Interval(radius.low, radius.high, wanted)
+
+    result = refine(attempt, wanted, "The Perron root")
+    return publish(float(result)) if as_float else result
+
+
+def hopf_kappa(matrix: Any, convention: str = "rows", digits: int | None = None) -> Number:
+    """Return the largest ratio of two entries of one row (or column); inf if an entry is 0."""
+    square = _Square(matrix, convention)
+    return math.inf if square.has_zero() else square.evaluate(contraction.hopf_kappa, digits)
+
+
+def hopf_bound(matrix: Any, convention: str = "rows", digits: int | None = None) -> Number:
+    """Return ``(kappa - 1) / (kappa + 1)``, a bound on each other modulus over the Perron root.
+
+    >>> hopf_bound([[5, 5], [1, 9]]), hopf_bound([[5, 5], [1, 9]], convention="columns")
+    (Exact(4, 5), Exact(2, 3))
+    """
+    square = _Square(matrix, convention)
+    if square.has_zero():
+        return evaluate_number(lambda arithmetic: arithmetic.number(1), square.inputs, digits)
+    exact = square.values.dtype != object
+    return square.evaluate(partial(contraction.hopf_bound, exact=exact), digits)
+
+
+def birkhoff_coefficient(matrix: Any, digits: int | None = None) -> Number:
+    """Return ``(sqrt(Phi) - 1) / (sqrt(Phi) + 1)``, Phi the largest cross-ratio; 1 given a zero.
+
+    It bounds the same ratio as `hopf_bound`, and is never larger.
+    """
+    square = _Square(matrix)
+    if not square.has_zero():
+        exact = square.values.dtype != object
+        return contraction.birkhoff(square.entries, square.inputs, digits, exact=exact)
+    if square.inputs.kind is Kind.RATIONAL:
+        return Interval(1, digits=read_digits(digits))
+    return evaluate_number(lambda arithmetic: arithmetic.number(1), square.inputs, digits)

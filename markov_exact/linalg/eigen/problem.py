@@ -1,0 +1,223 @@
+"""`Eigenproblem`: one matrix, and the choice of a rigorous method for its eigenvalues."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+from flint import acb, arb, ctx, fmpq, fmpz, fmpz_mat
+
+from markov_exact.arithmetic.arithmetics import FUNCTIONS, RATIONALS, Arithmetic, Array, Balls
+from markov_exact.arithmetic.expression import rational
+from markov_exact.arithmetic.interval import ComplexInterval, Interval
+from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
+from markov_exact.errors import TooLargeError
+from markov_exact.limits import seconds_allowed
+from markov_exact.linalg.eigen import operands
+from markov_exact.linalg.eigen.balancing import balanced, balancing_diagonal, balancing_exponents
+from markov_exact.linalg.eigen.enclosures import (
+    enclose_eigenvalues,
+    enclosure_seconds,
+    snap_to_axis,
+)
+from markov_exact.linalg.eigen.polynomials import (
+    Factor,
+    characteristic_factors,
+    enclose_roots,
+    factoring_seconds,
+)
+from markov_exact.linalg.matrices import Matrix, to_dense
+
+if TYPE_CHECKING:
+    from markov_exact.linalg.eigen.deflation import Deflation
+
+EXTRA_BITS = 64  # carried beyond the accuracy aimed at, for what conditioning takes
+_ALWAYS_EXACT_UP_TO = 8
+_QUICKLY_EXACT_UP_TO = 24
+_QUICK_SECONDS = 0.01
+# Constants go into a polynomial only when this precision has not settled the matter.
+_SUSPECT_BITS = 300
+_SUSPECT_SECONDS = 30.0
+
+
+class Eigenproblem:
+    """The matrix ``entries(arithmetic)``. If it `is_stochastic`, one eigenvalue 1 is left out.
+
+    Parameters
+    ----------
+    is_rational
+        `RATIONALS` may be asked of `entries`.
+    weights
+        Floats that give the matrix exactly when each row is divided by its sum, if there are any.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        entries: Callable[[Arithmetic], Matrix],
+        is_rational: bool,
+        *,
+        is_stochastic: bool = False,
+        weights: Array | None = None,
+    ) -> None:
+        self.size, self.entries, self.is_rational = size, entries, is_rational
+        self.is_stochastic, self.weights = is_stochastic, weights
+        self._diagonal: Array | None = None
+        self._deflation: Deflation | None = None
+        self._factors: list[Factor] | None = None
+
+    def is_real(self, arithmetic: Arithmetic) -> bool:
+        """Return True if all eigenvalues are known to be real; False says nothing."""
+        return False
+
+    def factors(self) -> list[Factor]:
+        """Return the factors of the characteristic polynomial."""
+        if self._factors is None:
+            self._factors = characteristic_factors(self._exact)
+        return self._factors
+
+    def radius(self, bits: int) -> Interval:
+        """Enclose the largest modulus of an eigenvalue, aiming at `bits` bits."""
+        with working_precision(bits + EXTRA_BITS):
+            if not self._is_quickly_exact():
+                if self.size > _ALWAYS_EXACT_UP_TO and (found := self._deflated(bits)):
+                    return Interval.from_ball(found[0])
+                if not self._try_factoring(bits, enclosure_seconds(self.size, 2 * bits)):
+                    return largest([_real(abs(ball)) for ball in self._enclosed(bits)])
+            return largest([m for factor in self.factors() for m in _moduli(factor)])
+
+    def values(self, bits: int, suffices: Callable[[acb], bool]) -> list[acb | fmpq]:
+        """Enclose all eigenvalues; go to the polynomial unless each ball `suffices`."""
+        with working_precision(bits + EXTRA_BITS):
+            if not self._is_quickly_exact():
+                balls = self._enclosed(bits)
+                if not all(map(suffices, balls)):
+                    balls = self._with_zeros(balls)
+                if all(map(suffices, balls)) or not self._try_factoring(bits, 0):
+                    return list(balls)
+            found: list[acb | fmpq] = []
+            for factor in self.factors():
+                root = _rational_root(factor)
+                roots = self._real_if_known(enclose_roots(factor)) if root is None else [root]
+                found += roots * factor.multiplicity
+            return found
+
+    @cached_property
+    def _exact(self) -> Array:
+        arithmetic = RATIONALS if self.is_rational else FUNCTIONS
+        matrix = to_dense(self.entries(arithmetic), arithmetic)
+        # In the basis (ones, e1, e2, ...) the matrix is block triangular, with this block and 1.
+        return matrix[1:, 1:] - matrix[0, 1:] if self.is_stochastic else matrix
+
+    @cached_property
+    def _factoring_seconds(self) -> float:
+        try:
+            return factoring_seconds(self._exact)
+        except TooLargeError:
+            return np.inf
+
+    def _is_quickly_exact(self) -> bool:
+        if self._factors is not None or not self.is_rational or self.size > _QUICKLY_EXACT_UP_TO:
+            return self._factors is not None
+        return self.size <= _ALWAYS_EXACT_UP_TO or self._factoring_seconds < _QUICK_SECONDS
+
+    def _try_factoring(self, bits: int, rival_seconds: float) -> bool:
+        """Return whether the polynomial is now the better way, given the time of the other."""
+        if bits >= _SUSPECT_BITS:
+            allowed = np.inf if self.is_rational else max(rival_seconds, _SUSPECT_SECONDS)
+        elif self.is_rational:
+            allowed = max(rival_seconds, 2 * enclosure_seconds(self.size, 2 * bits))
+        else:
+            return False
+        return self._factoring_seconds <= min(allowed, seconds_allowed())
+
+    def _balanced(self, bits: int) -> tuple[Matrix, Array]:
+        """Return ``D A D^-1`` in balls, and D, which is its eigenvector if A is stochastic."""
+        matrix = self.entries(Balls(bits + EXTRA_BITS))
+        if self._diagonal is None:
+            self._diagonal = balancing_diagonal(matrix)
+        return balanced(matrix, self._diagonal), self._diagonal
+
+    @cached_property
+    def _has_balanced_weights(self) -> bool:
+        weights = self.weights
+        if weights is None:
+            return False
+        return not balancing_exponents(weights / weights.sum(axis=1)[:, None]).any()
+
+    def _deflated(self, bits: int) -> list[arb] | None:
+        from markov_exact.linalg.eigen.deflation import Deflation  # loads SciPy
+
+        if self.weights is not None and self._has_balanced_weights:
+            operand, eigenvector = operands.from_weights(self.weights), np.full(self.size, arb(1))
+        else:
+            matrix, eigenvector = self._balanced(bits)
+            operand = operands.from_balls(matrix)
+        if self.is_stochastic:
+            operand = operands.without_eigenvector(operand, eigenvector)
+        if self._deflation is None:
+            self._deflation = Deflation(operand, self.size)
+        return self._deflation.moduli(operand, bits)
+
+    def _enclosed(self, bits: int) -> list[acb]:
+        stored, eigenvector = self._balanced(bits)
+        matrix = to_dense(stored, Balls(bits + EXTRA_BITS))
+        if self.is_stochastic:  # as in `_exact`, at the largest entry of the eigenvector
+            pivot = int(eigenvector.argmax())
+            matrix = matrix - np.outer(eigenvector / eigenvector[pivot], matrix[pivot])
+            matrix = np.delete(np.delete(matrix, pivot, axis=0), pivot, axis=1)
+        return self._real_if_known(snap_to_axis(enclose_eigenvalues(matrix)))
+
+    def _real_if_known(self, balls: list[acb]) -> list[acb]:
+        return [acb(ball.real) for ball in balls] if self.is_real(Balls(ctx.prec)) else balls
+
+    def _with_zeros(self, balls: list[acb]) -> list[acb]:
+        """If as many balls hold 0 as the kernel has dimensions, their eigenvalues all are 0."""
+        suspects = sum(ball.contains(0) for ball in balls)
+        if not (self.is_rational and suspects):
+            return balls
+        scales = [reduce(fmpz.lcm, (entry.q for entry in row)) for row in self._exact]
+        rows = [[(x * scales[i]).p for x in row] for i, row in enumerate(self._exact)]
+        if len(rows) - fmpz_mat(rows).rank() < suspects:
+            return balls
+        return [acb(0) if ball.contains(0) else ball for ball in balls]
+
+
+def largest(intervals: list[Interval]) -> Interval:
+    """Enclose the largest of some nonnegative values; 0 if there is none."""
+    lows, highs = ([fmpq(0), *(getattr(x, end) for x in intervals)] for end in ("low", "high"))
+    return Interval(max(lows), max(highs))
+
+
+def as_interval(value: acb | fmpq, digits: int) -> ComplexInterval:
+    """Return one of the `values` of an `Eigenproblem` in its public type."""
+    if isinstance(value, acb):
+        return ComplexInterval.from_ball(value, digits)
+    return ComplexInterval(Interval(value, digits=digits), Interval(0, digits=digits))
+
+
+def _real(ball: arb) -> Interval:
+    if not ball.is_finite():
+        raise PrecisionTooLow
+    return Interval.from_ball(ball)
+
+
+def _rational_root(factor: Factor) -> fmpq | None:
+    constant = factor.coefficients[0]
+    value = getattr(constant, "value", constant)
+    return -value if factor.degree == 1 and value is not None else None
+
+
+def _moduli(factor: Factor) -> list[Interval]:
+    """Enclose the moduli of the roots, as points where they are plainly rational."""
+    root = _rational_root(factor)
+    if root is not None:
+        return [Interval(abs(root))]
+    constant, linear, *_ = factor.coefficients
+    if factor.degree == 2 and isinstance(constant, fmpq) and linear**2 < 4 * constant:
+        modulus = (rational(constant) ** fmpq(1, 2)).value  # of a conjugate pair
+        if modulus is not None:
+            return [Interval(modulus)]
+    return [_real(abs(ball)) for ball in enclose_roots(factor)]

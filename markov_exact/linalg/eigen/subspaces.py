@@ -1,0 +1,92 @@
+"""Guess, in floats, the invariant subspace of the eigenvalues of largest modulus."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, schur
+from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, eigs
+
+from markov_exact.arithmetic.arithmetics import Array
+
+_KRYLOV_FROM_SIZE = 700
+_USUAL_WIDTH = 32
+_AMPLE_SEPARATION = 0.05
+_LEAST_SEPARATION = 1e-9
+
+
+class Subspace(NamedTuple):
+    """An orthonormal `basis`, and a `radius` between the wanted eigenvalues and those left out."""
+
+    basis: Array
+    radius: float
+
+
+def leading_subspaces(matrix: Array, count: int) -> Iterator[Subspace]:
+    """Yield ever costlier guesses at a subspace that holds the `count` leading eigenvalues."""
+    size, width = len(matrix), _USUAL_WIDTH + count
+    if size >= max(_KRYLOV_FROM_SIZE, 8 * width):
+        yield from _by_arnoldi(matrix, count, width)
+    form, vectors = schur(matrix, check_finite=False)
+    moduli = moduli_on_diagonal(form)
+    ranked, tried = np.sort(moduli)[::-1], set()
+    for most in (width, 4 * width, size // 2):
+        cut = _best_cut(ranked[: most + 1], count)
+        if cut is not None and cut[0] not in tried:
+            tried.add(cut[0])
+            chosen = (moduli > ranked[cut[0]]).astype(np.int32)
+            basis = lapack.dtrsen(chosen, form, vectors, job="N")[1][:, : cut[0]]
+            yield Subspace(np.ascontiguousarray(basis), cut[1])
+
+
+def moduli_on_diagonal(form: Array) -> Array:
+    """Read a real Schur form, whose 2 by 2 blocks have equal diagonal entries."""
+    imaginary = np.sqrt(np.abs(form.diagonal(1) * form.diagonal(-1)))
+    moduli: Array = np.hypot(form.diagonal(), np.append(imaginary, 0) + np.append(0, imaginary))
+    return moduli
+
+
+def _best_cut(moduli: Array, count: int) -> tuple[int, float] | None:
+    """Choose how many of the falling `moduli` to keep, and the radius.
+
+    The distance from the wanted ones to the rest sets the number of squarings; the step at the
+    cut sets how fast the subspace is refined.
+    """
+    if len(moduli) <= count or not moduli[count - 1] > 0:
+        return None
+    logs = np.log(np.maximum(moduli / moduli[count - 1], 1e-3))
+    distances, steps = -logs[count:], logs[count - 1 : -1] - logs[count:]
+    scores = np.minimum(np.minimum(distances, 8 * steps), _AMPLE_SEPARATION)
+    best = int(scores.argmax())
+    if scores[best] < _LEAST_SEPARATION:
+        return None
+    return count + best, float(moduli[count - 1] * np.exp(-distances[best] / 8))
+
+
+def _by_arnoldi(matrix: Array, count: int, width: int) -> Iterator[Subspace]:
+    """Run on the matrix itself if that converges at once, or else on its sixteenth power."""
+    start, power = np.random.default_rng(0).standard_normal(len(matrix)), matrix
+    for squarings, restarts in ((0, 2), (4, 12)):
+        for _ in range(squarings):
+            power = power / (np.linalg.norm(power) or 1)
+            power = power @ power
+        try:
+            values, vectors = eigs(power, width, ncv=3 * width, v0=start, maxiter=restarts)
+        except ArpackNoConvergence as partly:
+            values, vectors = partly.eigenvalues, partly.eigenvectors
+        except ArpackError:
+            return
+        order = np.argsort(-np.abs(values))
+        vectors = vectors[:, order]
+        images = matrix @ np.hstack([vectors.real, vectors.imag])
+        moduli = np.hypot(*np.split(np.linalg.norm(images, axis=0), 2))
+        cut = _best_cut(np.minimum.accumulate(moduli), count)
+        if cut is not None:
+            kept = vectors[:, : cut[0]]
+            # A conjugate pair v, v* spans the same plane as Re v + Im v and Re v - Im v.
+            basis = kept.real + kept.imag
+            for _ in range(8):  # eigenvectors of a tight cluster are a poor basis of its subspace
+                basis = np.linalg.qr(matrix @ basis)[0]
+            yield Subspace(basis, cut[1])
