@@ -16,10 +16,11 @@ from markov_exact.arithmetic.values import Number, Quotient, publish_array
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, index_array
 from markov_exact.chains.passage_graph import possible_and_sure, with_random_time
-from markov_exact.chains.passage_system import System, difference, mask_of
+from markov_exact.chains.passage_system import System, difference, marks_of
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet
+from markov_exact.chains.states import States
 from markov_exact.limits import magnitude, require_affordable
 
 # One value for each block of a partition.
@@ -37,8 +38,8 @@ def hitting_probabilities(
 ) -> BlockValues:
     """Return the probability of reaching `target`, before `avoid` if that is given."""
     reduction = reduced(operator, Preserves.PASSAGE, [target, *([avoid] if avoid else [])])
-    goal = mask_of(target, reduction)
-    through = ~mask_of(avoid, reduction) if avoid else ~goal
+    goal = marks_of([target], reduction) > 0
+    through = marks_of([avoid], reduction) == 0 if avoid else ~goal
     possible, sure = possible_and_sure(reduction.small, goal, through)
     system = System.of(reduction, possible & ~sure, sure.astype(np.int64))
 
@@ -59,7 +60,7 @@ def at_most_one(probabilities: Quotient) -> Quotient:
 
 def _until(reduction: Reduction, target: StateSet, marks: Array | int = 0) -> System:
     """Return the system of the states that are sure to reach `target`; the rest are `_MISSES`."""
-    goal = mask_of(target, reduction)
+    goal = marks_of([target], reduction) > 0
     _, sure = possible_and_sure(reduction.small, goal, ~goal)
     return System.of(reduction, sure & ~goal, np.where(sure, np.where(goal, 0, marks), _MISSES))
 
@@ -103,12 +104,9 @@ def expected_rewards(
     operator: TransitionOperator, reward: Mapping[Any, Number], target: StateSet, digits: int | None
 ) -> BlockValues:
     """Return the expected sum of `reward` over the states left before `target` is reached."""
-    levels = _level_sets(reward, target)
+    levels = level_sets(reward, target.states)
     reduction = reduced(operator, Preserves.PASSAGE, [target, *levels.values()])
-    marks = np.zeros(reduction.small.size, dtype=np.int64)
-    for mark, members in enumerate(levels.values(), 1):
-        marks[members.whole_blocks(reduction.partition)] = mark
-    system = _until(reduction, target, marks)
+    system = _until(reduction, target, marks_of(levels.values(), reduction))
 
     def compute(arithmetic: Arithmetic) -> Quotient:
         earned = arithmetic.array([ZERO, *levels])[system.marks[system.moving]]
@@ -124,9 +122,8 @@ def expected_rewards(
     return evaluate(compute, inputs, digits, what="An expected reward"), system.partition
 
 
-def _level_sets(reward: Mapping[Any, Number], target: StateSet) -> dict[Expression, StateSet]:
+def level_sets(reward: Mapping[Any, Number], states: States) -> dict[Expression, StateSet]:
     """Return the states that earn each amount other than an exact zero."""
-    states = target.states
     groups: dict[Expression, list[int]] = {}
     by_identity: dict[int, list[int]] = {}  # a file's rewards are a few objects, often repeated
     for state, amount in list(reward.items()):
@@ -145,7 +142,7 @@ def hitting_time_distribution(
 ) -> list[Number]:
     """Return the probability that `target` is first reached at step 0, 1, ..., `steps`."""
     reduction = reduced(operator, Preserves.PASSAGE, [target])
-    small, goal = reduction.small, mask_of(target, reduction)
+    small, goal = reduction.small, marks_of([target], reduction) > 0
 
     def compute(arithmetic: Arithmetic) -> Array:
         # Exact numbers gain about a word with each step.

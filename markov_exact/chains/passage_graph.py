@@ -42,6 +42,16 @@ def reaching(operator: TransitionOperator, goal: Array, through: Array) -> Array
     return found
 
 
+def reached_from(operator: TransitionOperator, start: Array) -> Array:
+    """Return the states that the chain can visit from `start`."""
+    if is_known_primitive(operator):
+        return np.ones(operator.size, dtype=bool)
+    from scipy.sparse.csgraph import dijkstra
+
+    steps = dijkstra(adjacency(operator), indices=np.flatnonzero(start), min_only=True)
+    return np.isfinite(steps)
+
+
 def possible_and_sure(
     operator: TransitionOperator, goal: Array, through: Array
 ) -> tuple[Array, Array]:

@@ -2,28 +2,49 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats, FloatsExhausted
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.graph import classes
+from markov_exact.chains.lumping import first_states, lumped, lumping_while_moving
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.partitions import Partition, require_listable
+from markov_exact.chains.partitions import Coarsened, Partition, require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
+from markov_exact.errors import UndecidedError
 from markov_exact.linalg.matrices import row_sums, submatrix
 
 _FLOAT_TOLERANCE = 1e-10
+# The size of a component from which it is lumped first. A float solve is too quick to gain.
+_LUMPED_FROM = {Kind.RATIONAL: 48, Kind.IRRATIONAL: 200, Kind.SYMBOLIC: 6}
 
 
-def mask_of(subset: StateSet, reduction: Reduction) -> Array:
-    """Return which states of the small chain make up `subset`, which the reduction respects."""
+def marks_of(subsets: Iterable[StateSet], reduction: Reduction) -> Array:
+    """Mark the small chain's states 1, 2, ... by the subset that they lie in, or else 0.
+
+    The subsets must be disjoint, and the reduction must respect them.
+    """
     require_listable(reduction.small.size)
-    mask = np.zeros(reduction.small.size, dtype=bool)
-    mask[subset.whole_blocks(reduction.partition)] = True
-    return mask
+    marks = np.zeros(reduction.small.size, dtype=np.int64)
+    for mark, subset in enumerate(subsets, 1):
+        marks[subset.whole_blocks(reduction.partition)] = mark
+    return marks
+
+
+def _lumping_may_pay(operator: TransitionOperator, moving: Array) -> bool:
+    """Return whether a solve would cost much more than a search for a lumping."""
+    least = _LUMPED_FROM.get(operator.kind)
+    if least is None or moving.sum() < least:
+        return False
+    # Small components are solved about as quickly as they are read.
+    return bool(np.bincount(classes(operator).of_state[moving]).max() >= least)
 
 
 @dataclass(frozen=True)
@@ -40,8 +61,17 @@ class System:
 
     @classmethod
     def of(cls, reduction: Reduction, moving: Array, marks: Array) -> System:
-        """Return the system for a mask and marks on a reduction's states."""
-        return cls(reduction.small, reduction.partition, np.flatnonzero(moving), marks)
+        """Return the system for a mask and marks on a reduction's states, lumped if that pays."""
+        operator, partition = reduction.small, reduction.partition
+        if _lumping_may_pay(operator, moving):
+            blocks = None
+            with suppress(UndecidedError):  # a tie that cannot be proved: the solve needs none
+                blocks = lumping_while_moving(operator, marks, moving, 3 * int(moving.sum()) // 4)
+            if blocks is not None:
+                firsts = first_states(blocks)
+                operator, partition = lumped(operator, blocks), Coarsened(partition, blocks)
+                moving, marks = moving[firsts], marks[firsts]
+        return cls(operator, partition, np.flatnonzero(moving), marks)
 
     def solve(self, rhs: Array, arithmetic: Arithmetic) -> Quotient:
         """Return the expected sum of `rhs` over the steps before the chain stops."""

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
-from markov_exact.arithmetic.values import Number
-from markov_exact.chains import passage
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.values import Number, publish_array
+from markov_exact.chains import (
+    absorption,
+    passage,
+    recurrence,
+    reversibility,
+    sensitivity,
+    structure,
+)
 from markov_exact.chains.facade.base import ChainBase, Target
-from markov_exact.chains.results import StateValues
+from markov_exact.chains.results import Distribution, StateValues
 from markov_exact.chains.rewards import read_reward
+from markov_exact.chains.screening import read_rtol
 from markov_exact.chains.starts import read_start
-from markov_exact.errors import unknown_name
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.errors import InputError, unknown_name
 from markov_exact.limits import whole_number
 
 
@@ -80,3 +92,110 @@ class PassageMethods(ChainBase):
         )
         found = passage.expected_rewards(self.operator, earned, self._target(target), digits)
         return StateValues(self.states, *found)
+
+    def forward_committor(
+        self, source: Target, target: Target, *, digits: int | None = None
+    ) -> StateValues:
+        """Return, for each start, the probability of reaching `target` before `source`."""
+        avoid, goal = self._disjoint(source, target)
+        found = passage.hitting_probabilities(self.operator, goal, digits, avoid)
+        return StateValues(self.states, *found)
+
+    def backward_committor(
+        self, source: Target, target: Target, *, digits: int | None = None
+    ) -> StateValues:
+        """Return, for each state, the probability that `source` was left later than `target`.
+
+        The chain is in its stationary law, so it must have no transient states.
+        """
+        goal, avoid = self._disjoint(source, target)
+        backwards = reversibility.time_reversal(self.operator)
+        found = passage.hitting_probabilities(backwards, goal, digits, avoid)
+        return StateValues(self.states, *found)
+
+    def _disjoint(self, source: Target, target: Target) -> tuple[StateSet, StateSet]:
+        first, second = self._target(source), self._target(target)
+        listed, other = (first, second) if first.is_listed else (second, first)
+        if listed.is_listed:
+            meet = any(state in other for state in listed)
+        else:
+            meet = bool(listed.counts(other.partition)[other.blocks].any())
+        if meet:
+            raise InputError("The source and the target share a state; give disjoint sets.")
+        return first, second
+
+    def absorption_probabilities(self, *, digits: int | None = None) -> list[StateValues]:
+        """Return, for each of the `recurrent_classes`, each start's probability of ending in it."""
+        classes = structure.recurrent_classes(self.operator, self.states)
+        columns, partition = absorption.absorption_probabilities(self.operator, classes, digits)
+        return [StateValues(self.states, column, partition) for column in columns]
+
+    def absorption_times(self, *, digits: int | None = None) -> StateValues:
+        """Return, for each start, the expected number of steps until a recurrent state."""
+        transient = structure.transient_states(self.operator, self.states)
+        others = np.setdiff1d(np.arange(transient.partition.n_blocks), transient.blocks)
+        return self.hitting_times(StateSet(self.states, others, transient.partition), digits=digits)
+
+    def absorbing_fundamental_matrix(self, *, digits: int | None = None) -> Array:
+        """Return ``(I - Q)**-1``: the expected visits from and to each of `transient_states`."""
+        transient = structure.transient_states(self.operator, self.states)
+        visits = absorption.absorbing_fundamental_matrix(self.operator, transient, digits)
+        return publish_array(visits)
+
+    def ergodic_fundamental_matrix(self, *, digits: int | None = None) -> Array:
+        """Return Kemeny and Snell's ``(I - P + 1 pi)**-1``, for one recurrent class."""
+        return publish_array(recurrence.ergodic_fundamental_matrix(self.operator, digits))
+
+    def kemeny_constant(self, *, digits: int | None = None) -> Number:
+        """Return the expected steps to a state drawn from the stationary law, from any start.
+
+        Drawing the start itself takes 0 steps; authors who count a return get 1 more.
+
+        >>> from markov_exact import MarkovChain
+        >>> MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]]).kemeny_constant()
+        Exact(6, 5)
+        """
+        return recurrence.kemeny_constant(self.operator, digits)
+
+    def mean_return_times(self, *, digits: int | None = None) -> StateValues:
+        """Return the expected steps from each state back to it; `math.inf` if it is transient."""
+        return StateValues(self.states, *recurrence.mean_return_times(self.operator, digits))
+
+    def limit_distribution(
+        self, start: Any, *, time_average: bool = False, digits: int | None = None
+    ) -> Distribution:
+        """Return the limit of the law after n steps from `start`.
+
+        Parameters
+        ----------
+        start
+            A state, a mapping from states to probabilities, or `UNIFORM`.
+        time_average : bool
+            Return the limit of the average of the first n laws, which always exists. Without it,
+            a law that keeps cycling raises `NoUniqueAnswerError`.
+        """
+        law = read_start(start, self.states)
+        found = absorption.limit_distribution(self.operator, law, time_average, digits)
+        return self._distribution(*found)
+
+    def stationary_derivative(self, direction: Any, *, digits: int | None = None) -> StateValues:
+        """Return the derivative at t = 0 of the stationary law of ``P + t * direction``.
+
+        `direction` is a matrix whose rows sum to 0, or ``{state: {next state: change}}``.
+        """
+        change = sensitivity.Direction(direction, self.states)
+        found = sensitivity.stationary_derivative(self.operator, change, digits)
+        return StateValues(self.states, found)
+
+    def is_reversible(self, rtol: float | None = None) -> bool:
+        """Return whether a law that is positive on every state satisfies detailed balance.
+
+        A float matrix that is reversible only up to rounding raises `UndecidedError`, unless
+        `rtol` says by what share, for each step, the two ways round a cycle may differ.
+        """
+        return reversibility.is_reversible(self.operator, read_rtol(rtol, self.operator))
+
+    def time_reversal(self) -> Self:
+        """Return the stationary chain run backwards, with entries ``pi[y] P[y, x] / pi[x]``."""
+        backwards = reversibility.time_reversal(self.operator)
+        return self.from_operator(backwards, self.states, self.labels, self.rewards)

@@ -1,0 +1,101 @@
+"""Return times, Kemeny's constant and the fundamental matrix of a chain that recurs.
+
+The last two come from N, the expected visits before one recurrent state, the ground, is hit.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Scalar
+from markov_exact.arithmetic.evaluation import evaluate, evaluate_number
+from markov_exact.arithmetic.values import Number, Quotient
+from markov_exact.chains import graph
+from markov_exact.chains.absorption import with_step_zero
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.passage import BlockValues
+from markov_exact.chains.passage_system import difference
+from markov_exact.chains.reductions import Preserves, reduced
+from markov_exact.chains.stationary import only_recurrent_class
+from markov_exact.chains.structure import is_irreducible
+from markov_exact.errors import NoUniqueAnswerError
+from markov_exact.linalg.matrices import require_dense_fits
+
+
+def mean_return_times(operator: TransitionOperator, digits: int | None) -> BlockValues:
+    """Return 1 over each state's stationary mass in its own class (Kac), or infinity."""
+    reduction = reduced(operator, Preserves.STATIONARY)
+    small = reduction.small
+
+    def compute(arithmetic: Arithmetic) -> Array:
+        times = np.full(small.size, math.inf, dtype=arithmetic.dtype)
+        sizes = arithmetic.array(reduction.partition.sizes)
+        for members in graph.classes(small).recurrent():
+            masses = small.stationary(members, arithmetic).divided() if len(members) > 1 else 1
+            times[members] = sizes[members] / masses
+        return times
+
+    return evaluate(compute, operator, digits, what="A return time"), reduction.partition
+
+
+def grounded(operator: TransitionOperator, arithmetic: Arithmetic) -> tuple[Array, Array]:
+    """Return the stationary law, and all states but a recurrent one.
+
+    Where numbers are rounded that is the likeliest state, so that the least cancels later.
+    """
+    members = only_recurrent_class(operator)
+    law = arithmetic.zeros(operator.size)
+    law[members] = operator.stationary(members, arithmetic).divided()
+    ground = members[0 if arithmetic.is_exact else np.argmax(law[members].astype(float))]
+    return law, np.delete(np.arange(operator.size), ground)
+
+
+def kemeny_constant(operator: TransitionOperator, digits: int | None) -> Number:
+    """Return the expected steps to a state drawn from the stationary law, 0 if already there."""
+    if not is_irreducible(operator):
+        raise NoUniqueAnswerError(
+            "The chain is not irreducible, so the time to a stationary target depends on the "
+            "start; build the chain of one of its recurrent_classes()."
+        )
+    small = reduced(operator, Preserves.ENTRIES).small
+
+    def compute(arithmetic: Arithmetic) -> Scalar:
+        # It is the sum of 1 / (1 - eigenvalue), and a reduction drops only eigenvalues 0.
+        dropped = arithmetic.number(operator.size - small.size)
+        if small.size == 1:
+            return dropped
+        require_dense_fits(small.size, 2 * small.size, arithmetic)
+        law, others = grounded(small, arithmetic)
+        visits, scale = small.solve(others, arithmetic.identity(len(others)), arithmetic)
+        parts = np.array([np.trace(visits), (law[others] * visits.sum(axis=1)).sum()])
+        trace, mean_time = Quotient(parts.astype(arithmetic.dtype), scale).divided()
+        return difference(trace + dropped, mean_time, arithmetic, small.size)
+
+    return evaluate_number(compute, operator, digits, what="Kemeny's constant")
+
+
+def ergodic_fundamental_matrix(operator: TransitionOperator, digits: int | None) -> Quotient:
+    """Return ``(I - P + 1 pi)**-1``."""
+    reduction = reduced(operator, Preserves.ENTRIES)
+    small = reduction.small
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        require_dense_fits(operator.size, 4 * operator.size, arithmetic)
+        law, others = grounded(small, arithmetic)
+        visits = arithmetic.zeros((small.size, small.size))
+        if len(others):
+            solution = small.solve(others, arithmetic.identity(len(others)), arithmetic)
+            visits[np.ix_(others, others)] = solution.divided()
+        # Z = (I - 1 pi) N (I - 1 pi) + 1 pi, with the terms of each sign added up first.
+        times = visits.sum(axis=1)
+        plus = visits + law * ((law * times).sum() + 1)
+        minus = np.multiply.outer(times, law) + (law[:, None] * visits).sum(axis=0)
+        if reduction.is_trivial:
+            return Quotient(difference(plus, minus, arithmetic, small.size))
+        later = difference(plus, minus + arithmetic.identity(small.size), arithmetic, small.size)
+        blocks = reduction.partition.assignment()
+        return with_step_zero(Quotient(later), reduction, blocks, blocks, arithmetic)
+
+    return evaluate(compute, operator, digits, what="The fundamental matrix")

@@ -1,0 +1,207 @@
+"""Detailed balance, and the chain run backwards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    FUNCTIONS,
+    LOOSE_FLOATS,
+    RATIONALS,
+    SMALLEST_FLOAT,
+    Arithmetic,
+    Array,
+    Floats,
+    FloatsExhausted,
+)
+from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
+from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.signs import is_zero, sign
+from markov_exact.chains import graph
+from markov_exact.chains.operators import TransitionOperator, Weights
+from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.screening import SCREEN_ERROR, decide, on_support, screen
+from markov_exact.errors import NoUniqueAnswerError
+from markov_exact.linalg.matrices import (
+    Matrix,
+    SparseMatrix,
+    by_row,
+    row_sums,
+    stored_values,
+    with_values,
+)
+
+
+def is_reversible(operator: TransitionOperator, rtol: float | None = None) -> bool:
+    """Return whether some positive weights satisfy detailed balance.
+
+    With `rtol`, the two ways round a cycle may differ in probability by that much for each step.
+    """
+    # P[x, y] = R[X, Y] / |Y| makes the flows of P those of R, divided by |X| |Y|.
+    small = reduced(operator, Preserves.ENTRIES).small
+    with np.errstate(all="ignore"):
+        cheapest = FUNCTIONS if small.kind is Kind.SYMBOLIC else LOOSE_FLOATS
+        if small.reversible_weights(cheapest) is not None:
+            return True
+    support = graph.adjacency(small)
+    if (support != support.T).nnz:
+        return False
+    return decide(_Cycles(small).balance, small, rtol, "whether the chain is reversible")
+
+
+class _Cycles:
+    """Kolmogorov's criterion, on the cycles that single edges close in a spanning forest.
+
+    The support must be symmetric. Edges are positions among the stored entries.
+    """
+
+    def __init__(self, operator: TransitionOperator) -> None:
+        from scipy.sparse.csgraph import dijkstra
+
+        self.operator = operator
+        support = on_support(operator, operator.support())
+        self.sources, self.targets = support.rows(), support.indices
+        self.opposite = support.with_data(np.arange(len(self.sources))).T.data
+        roots = np.unique(graph.classes(operator).of_state, return_index=True)[1]
+        self.depths, parents, _ = dijkstra(
+            graph.adjacency(operator),
+            indices=roots,
+            unweighted=True,
+            min_only=True,
+            return_predecessors=True,
+        )
+        in_tree = parents[self.targets] == self.sources
+        tree = np.flatnonzero(in_tree)
+        self.tree = tree[np.argsort(self.depths[self.targets[tree]])]  # parents come first
+        self.closing = np.flatnonzero(
+            (self.sources < self.targets) & ~in_tree & ~in_tree[self.opposite]
+        )
+        ends = self.sources[self.closing], self.targets[self.closing]
+        self.lengths = self.depths[ends[0]] + self.depths[ends[1]] + 1
+
+    def balance(self, rtol: float) -> bool:
+        """Return whether every cycle is as likely both ways, to within `rtol` for each step."""
+        if not len(self.closing):
+            return True
+        defects = self._rough_defects
+        if np.any(defects > rtol + SCREEN_ERROR):
+            return False
+        return bool(np.all(defects < rtol - SCREEN_ERROR)) or self._balance_exactly(rtol)
+
+    def _flows(self, rates: Array, potentials: Array, step: np.ufunc, back: np.ufunc) -> Array:
+        """Fill in `potentials` along the forest; return both flows over each closing edge."""
+        ratios = back(rates[self.tree], rates[self.opposite[self.tree]])
+        for parent, child, ratio in zip(
+            self.sources[self.tree].tolist(), self.targets[self.tree].tolist(), ratios, strict=True
+        ):
+            potentials[child] = step(potentials[parent], ratio)
+        edges = np.stack([self.closing, self.opposite[self.closing]])
+        flows: Array = step(potentials[self.sources[edges]], rates[edges])
+        return flows
+
+    @cached_property
+    def _rough_defects(self) -> Array:
+        """Return each cycle's |log ratio| for each step; NaN where an entry is out of range."""
+        rates = np.abs(screen(self.operator).data)
+        logs = np.log(np.where(rates > 0, rates, np.nan))
+        forth, back = self._flows(logs, np.zeros(self.operator.size), np.add, np.subtract)
+        defects: Array = np.abs(forth - back) / self.lengths
+        return defects
+
+    def _balance_exactly(self, rtol: float) -> bool:
+        # The weights serve as well as the probabilities: row totals cancel round a cycle.
+        arithmetic = exact_arithmetic(self.operator)
+        rates = on_support(self.operator, self.operator.weights(arithmetic).matrix).data
+        if np.array_equal(rates, rates[self.opposite]):
+            return True
+        ones = arithmetic.full(self.operator.size, 1)
+        forth, back = self._flows(arithmetic.array(rates), ones, np.multiply, np.divide)
+        unequal = np.flatnonzero(forth != back)
+        if not rtol:
+            return all(is_zero(forth[k] - back[k]) for k in unequal)
+        return all(
+            sign(bound * one - other) >= 0
+            for k in unequal
+            for bound in [to_fmpq(np.expm1(min(rtol * self.lengths[k], 700))) + 1]
+            for one, other in ((forth[k], back[k]), (back[k], forth[k]))
+        )
+
+
+def time_reversal(operator: TransitionOperator) -> TransitionOperator:
+    """Return the chain with entries ``pi[y] P[y, x] / pi[x]``, class by class."""
+    small = reduced(operator, Preserves.ENTRIES).small
+    if not (graph.is_known_primitive(small) or graph.classes(small).is_closed.all()):
+        raise NoUniqueAnswerError(
+            "The chain has transient states, where it has no stationary mass and so no past; "
+            "call transient_states() to see them, and build the chain without them."
+        )
+    return operator.parent if isinstance(operator, Reversed) else Reversed(operator)
+
+
+class Reversed(TransitionOperator):
+    """The time reversal of a chain without transient states."""
+
+    def __init__(self, parent: TransitionOperator) -> None:
+        super().__init__(parent.size, parent.kind, parent.is_rational)
+        self.parent = parent
+        self.is_positive, self.is_primitive = parent.is_positive, parent.is_primitive
+        self.is_rounded = parent.is_rounded
+
+    @property
+    def n_entries(self) -> int:
+        return self.parent.n_entries
+
+    def as_float(self) -> Reversed:
+        return Reversed(self.parent.as_float())
+
+    def reductions(self) -> Sequence[Reduction]:
+        # Where entries depend on the blocks alone, so do the reversed ones.
+        return self.cached(
+            "reductions",
+            lambda: [
+                replace(reduction, small=Reversed(reduction.small))
+                for reduction in self.parent.reductions()
+                if Preserves.ENTRIES in reduction.preserves
+            ],
+        )
+
+    def reversible_weights(self, arithmetic: Arithmetic) -> Array | None:
+        return self.parent.reversible_weights(arithmetic)
+
+    def _support(self) -> Matrix:
+        return self.parent.support().T
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        if not isinstance(arithmetic, Floats):
+            flows = self._flows(arithmetic)
+            return Weights(flows, row_sums(flows, arithmetic))
+
+        # The stationary law may lie outside the range of floats where the entries do not.
+        def entries(working: Arithmetic) -> Array:
+            flows = self._flows(working)
+            return stored_values(flows) / by_row(flows, row_sums(flows, working))
+
+        support = self.support()
+        values = evaluate(entries, Inputs(Kind.FLOAT, self.is_rational)).numerators
+        if arithmetic == FLOATS and np.any(values[stored_values(support)] < SMALLEST_FLOAT):
+            raise FloatsExhausted
+        return Weights(with_values(support, values), np.ones(self.size))
+
+    def _flows(self, arithmetic: Arithmetic) -> Matrix:
+        """Return the stationary flows turned round, at any scale within each class."""
+        matrix, totals = self.parent.weights(arithmetic)
+        masses = arithmetic.full(self.size, 1)
+        for members in graph.classes(self.parent).recurrent():
+            if len(members) > 1:
+                masses[members] = self.parent.stationary(members, arithmetic).numerators
+        scales = masses / arithmetic.array(totals)
+        values = stored_values(matrix)
+        values = values.astype(object) if arithmetic == RATIONALS else values
+        flows = with_values(matrix, values * by_row(matrix, scales))
+        return flows.T if isinstance(flows, SparseMatrix) else np.ascontiguousarray(flows.T)

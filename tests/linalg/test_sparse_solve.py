@@ -1,0 +1,90 @@
+"""Sparse elimination against exact residuals and closed forms."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.sparse
+from flint import fmpq
+from helpers import assert_digits
+
+import markov_exact as mx
+from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Balls, FloatsExhausted
+from markov_exact.arithmetic.precision import working_precision
+from markov_exact.linalg.matrices import SparseMatrix, converted, to_dense
+from markov_exact.linalg.solve import solve_balance, solve_leaky
+
+
+def random_rates(rng, size, cycle):
+    """Return rates on cycles of one length, with links from each cycle to later ones."""
+    states = np.arange(size)
+    first = states - states % cycle
+    sources = np.tile(states, 3)
+    targets = np.concatenate([first + (states + 1) % cycle, *rng.integers(first, size, (2, size))])
+    names = rng.permutation(size)
+    values = rng.integers(1, 9, len(sources))
+    return SparseMatrix.from_entries(names[sources], names[targets], values, (size, size))
+
+
+def full_matrix(rates, leak):
+    dense = to_dense(rates, RATIONALS)
+    return (np.diag(leak + dense.sum(axis=1)) - dense).astype(object)
+
+
+@pytest.mark.parametrize("cycle", [1, 3, 40, 120])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("shape", [(120,), (120, 2)])
+def test_leaky_systems(cycle, transposed, shape):
+    rng = np.random.default_rng(cycle)
+    rates, leak, rhs = (
+        random_rates(rng, 120, cycle),
+        rng.integers(1, 3, 120),
+        rng.integers(0, 4, shape),
+    )
+    exact = RATIONALS.array(solve_leaky(rates, leak, rhs, RATIONALS, transposed).divided())
+    matrix = full_matrix(rates, leak)
+    assert np.array_equal((matrix.T if transposed else matrix) @ exact, rhs.astype(object))
+
+    def solve(arithmetic):
+        sides = map(arithmetic.array, (leak, rhs))
+        return solve_leaky(converted(rates, arithmetic), *sides, arithmetic, transposed).divided()
+
+    np.testing.assert_allclose(solve(FLOATS), FLOATS.array(exact), rtol=1e-13)
+    with working_precision(100):
+        balls = solve(Balls(100))
+    with working_precision(1000):
+        assert all(ball.contains(x) for ball, x in zip(balls.flat, exact.flat, strict=True))
+
+
+def test_balance():
+    rates = random_rates(np.random.default_rng(0), 150, 150)
+    vector = solve_balance(rates, RATIONALS)
+    assert min(vector) > 0
+    assert set(vector @ full_matrix(rates, 0) / fmpq(1)) == {0}
+
+
+def test_underflow_is_reported():
+    steps = np.arange(50)
+    rates = SparseMatrix.from_entries(steps, steps + 1, np.full(50, 1e-10), (51, 51))
+    with pytest.raises(FloatsExhausted):
+        solve_leaky(rates, np.ones(51), np.eye(51)[-1], FLOATS)
+
+
+def test_a_long_birth_death_chain():
+    size = 100_000
+    weights = scipy.sparse.diags_array([3.0, 1.0], offsets=[-1, 1], shape=(size, size))
+    chain = mx.MarkovChain(weights, normalize=True)
+    assert_digits(chain.hitting_times([0])[1000], 2000)
+    law = chain.stationary_distribution()
+    assert_digits(law[600], Fraction(4, 3**601))
+    assert law[size - 1] == 0
+
+
+def test_a_walk_on_a_grid():
+    side = 100
+    line = scipy.sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(side, side))
+    weights = scipy.sparse.kronsum(line, line)
+    chain, degrees = mx.MarkovChain(weights, normalize=True), weights.sum(axis=1)
+    law = chain.stationary_distribution().to_numpy()
+    np.testing.assert_allclose(law, degrees / degrees.sum(), rtol=1e-11)
+    assert_digits(chain.hitting_times([0])[1], degrees.sum() / 2 - 1)  # the return time, less 1
