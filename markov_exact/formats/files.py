@@ -1,0 +1,179 @@
+"""Read files within limits, and write them whole or not at all."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import os
+import re
+import secrets
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, TypeAlias, cast
+
+from markov_exact.arithmetic.decimals import UNSIGNED_DECIMAL
+from markov_exact.errors import FormatError, MarkovError, TooLargeError, excerpt
+from markov_exact.limits import require_affordable
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+MAX_BYTES = 2**29  # of a file, and of its contents once decompressed
+ENCODING = "utf-8-sig"
+
+_MEMORY_PER_BYTE = 30
+_FORMULA_START = re.compile(r"'*(?:[\t\r]|\s*[-=+@])")
+_SIGNED_NUMBER = re.compile(rf"[-+]{UNSIGNED_DECIMAL}")
+
+
+def as_path(path: FilePath) -> Path:
+    """Return `path` as a `Path`, with ``~`` expanded."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path) or not Path(path).name:
+        raise FormatError(f"Give the path of a file, not {excerpt(path)}.")
+    return Path(os.path.expanduser(path))
+
+
+def is_gzipped(path: Path) -> bool:
+    """Return whether the name ends in .gz."""
+    return path.suffix.lower() == ".gz"
+
+
+def extension(path: Path) -> str:
+    """Return the ending that tells the format: "drn" for model.DRN.gz."""
+    return (path.with_suffix("") if is_gzipped(path) else path).suffix.lower().lstrip(".")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the name of the file before the message of any error that lacks it."""
+    try:
+        yield
+    except MarkovError as error:
+        if not hasattr(error, "path"):
+            error.args = (f"{path}: {error}",)
+            vars(error)["path"] = path
+        raise
+
+
+def at_line(line: int, message: str) -> FormatError:
+    """Return the error for a fault on a line, counted from 1."""
+    return FormatError(f"line {line}: {message}")
+
+
+def require_size(size: int) -> None:
+    """Refuse contents of `size` bytes if they are past the limit."""
+    if size > MAX_BYTES:
+        raise TooLargeError(
+            f"The contents are past the limit of {MAX_BYTES // 2**20} MB; load the numbers "
+            "yourself and pass them to MarkovChain or Landscape."
+        )
+
+
+def read_bytes(file: FilePath) -> bytes:
+    """Return the contents of a file, decompressed if its name ends in .gz."""
+    path = as_path(file)
+    with naming(path):
+        try:
+            require_size(path.stat().st_size)
+            with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
+                data = bytearray()
+                while chunk := stream.read(2**24):
+                    require_size(len(data) + len(chunk))
+                    data += chunk
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise FormatError(f"This is not a whole gzip file ({error}); copy it again.") from None
+        except OSError as error:
+            raise FormatError(f"Cannot be read ({error.strerror}); check the path.") from None
+    return bytes(data)
+
+
+def read_text(file: FilePath, encoding: str = ENCODING) -> str:
+    """Return the text of a file, with every kind of line ending as a newline."""
+    data = read_bytes(file)
+    with naming(as_path(file)):
+        require_affordable(
+            "Reading it", memory=_MEMORY_PER_BYTE * len(data), way_out="store it as .npz"
+        )
+        try:
+            return io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        except (UnicodeError, LookupError):
+            raise FormatError(
+                f"This is not text in the encoding {excerpt(encoding)}; save it as UTF-8, or "
+                'pass its own, such as encoding="cp1252" or encoding="utf-16".'
+            ) from None
+
+
+@contextmanager
+def reading_binary(what: str) -> Iterator[None]:
+    """Report the failure of another library's reader, which may raise anything on a bad file."""
+    try:
+        yield
+    except MarkovError:
+        raise
+    except Exception as error:
+        raise FormatError(
+            f"This is not a readable {what} ({excerpt(str(error), 100)}); save it again."
+        ) from None
+
+
+def open_archive(data: bytes) -> zipfile.ZipFile:
+    """Return a zip archive whose contents are within the limit on size."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    require_size(sum(member.file_size for member in archive.infolist()))
+    return archive
+
+
+@contextmanager
+def atomic_write(file: FilePath) -> Iterator[IO[bytes]]:
+    """Yield a binary stream whose contents replace the file only if the block ends normally.
+
+    A name that ends in .gz is compressed. Symbolic links and permissions are kept.
+    """
+    path = as_path(file)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        if target.exists() and not target.is_file():
+            raise FormatError(f"{path} is not an ordinary file; give the name of one.")
+        with draft.open("xb") as stream:
+            if is_gzipped(path):
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as compressed:
+                    yield cast(IO[bytes], compressed)
+            else:
+                yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise FormatError(
+            f"{path} cannot be written ({error.strerror}); choose a folder that exists and "
+            "that you may write to."
+        ) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_text(file: FilePath, text: str) -> None:
+    """Write `text` as UTF-8, through `atomic_write`."""
+    with atomic_write(file) as stream:
+        stream.write(text.encode())
+
+
+def spreadsheet_text(text: str) -> str:
+    """Return a cell that no spreadsheet runs as a formula. Plain numbers are left as they are.
+
+    >>> [spreadsheet_text(text) for text in ("=1+1", "-0.5", "rain")]
+    ["'=1+1", '-0.5', 'rain']
+    """
+    return f"'{text}" if _FORMULA_START.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+
+
+def from_spreadsheet_text(cell: str) -> str:
+    """Undo `spreadsheet_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA_START.match(cell) else cell

@@ -1,0 +1,181 @@
+"""`Listing`: what every reader finds in a file, and the one way from there to a chain."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.expression import ZERO, Expression, symbol
+from markov_exact.arithmetic.values import Number, publish
+from markov_exact.chains.chain import MarkovChain
+from markov_exact.chains.matrix_input import read_transitions
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.chains.states import States, read_states
+from markov_exact.chains.stored import StoredOperator
+from markov_exact.errors import FormatError, excerpt
+from markov_exact.formats.notes import Note, decode
+from markov_exact.formats.numbers import read_floats, read_formulas
+from markov_exact.limits import require_affordable
+from markov_exact.linalg.matrices import SparseMatrix
+
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+_DENSE_FROM = 0.25  # the share of entries that are not zero
+
+
+@dataclass
+class Listing:
+    """Entries by position: ``texts[values]`` or, in a binary file, `values` themselves."""
+
+    size: int
+    rows: Array
+    columns: Array
+    values: Array
+    texts: list[str] | None = None
+    lines: Array | None = None  # where each entry stands in the file
+    names: list[str] | None = None
+    labels: dict[str, Array] = field(default_factory=dict)
+    rewards: dict[str, dict[int, Number]] = field(default_factory=dict)
+    symbols: Sequence[str] = ()
+    note: Note = field(default_factory=Note)
+
+    def place(self, code: int) -> str:
+        """Say where the text with this code is first used."""
+        entry = int(np.argmax(self.values == code))
+        if self.lines is None:
+            return f"row {self.rows[entry]}, column {self.columns[entry]} (counted from 0)"
+        return f"line {self.lines[entry]}"
+
+
+def typed_names(texts: Sequence[str]) -> list[Any]:
+    """Return names as integers if all are written as such, so that "01" stays text."""
+    return list(map(int, texts) if all(map(_INTEGER.fullmatch, texts)) else texts)
+
+
+def shown_names(names: Iterable[Any]) -> list[str]:
+    """Return names as they stand in a table: as text, or as positions if text would not do."""
+    listed = list(names)
+    try:
+        texts = [" ".join(str(name).split()) for name in listed]
+    except ValueError:  # an integer too long for str()
+        texts = []
+    if len(set(texts)) == len(listed) and all(text and text.isprintable() for text in texts):
+        return texts
+    return list(map(str, range(len(listed))))
+
+
+def build_chain(
+    listing: Listing, convention: str, normalize: bool, floats: bool, symbols: Sequence[str]
+) -> MarkovChain:
+    """Return the chain of a file's contents."""
+    note = listing.note
+    # This also keeps a declared size from claiming memory that the file does not account for.
+    if listing.size > max(len(listing.values), 10**6):
+        raise FormatError(
+            f"It declares {listing.size:,} states but has {len(listing.values):,} transitions; "
+            "every state needs one, if only to itself."
+        )
+    states, rows, columns = _states(listing)
+    declared = {name: symbol(name) for name in (*symbols, *listing.symbols)}
+    declared |= {name: _symbol(name, facts) for name, facts in note.symbols.items()}
+    values, table = listing.values, None
+    if listing.texts is not None:
+        texts = [note.exact.get(text, text) for text in listing.texts]
+        if floats or note.floats:
+            values = read_floats(texts, listing.place)[values]
+        else:
+            table = _formulas(texts, listing.place, declared)
+            _require_room(table, values, rows if convention == "rows" else columns)
+    operator = _dense_if_full(
+        read_transitions(
+            rows, columns, values, states, convention, normalize or note.normalize, table
+        )
+    )
+    labels = listing.labels if note.labels is None else note.labels
+    rewards = listing.rewards
+    if note.rewards is not None:
+        rewards = {name: _reward(name, pairs, declared) for name, pairs in note.rewards.items()}
+    for name, positions in (*labels.items(), *rewards.items()):
+        if len(positions) and not 0 <= min(positions) <= max(positions) < states.size:
+            raise FormatError(f"{excerpt(name)} refers to a state that does not exist; correct it.")
+    return MarkovChain.from_operator(
+        operator.as_float() if floats or note.to_float else operator,
+        states,
+        {name: StateSet(states, np.unique(np.array(at, np.int64))) for name, at in labels.items()},
+        {name: {states.name(i): x for i, x in earned.items()} for name, earned in rewards.items()},
+    )
+
+
+def _states(listing: Listing) -> tuple[States, Array, Array]:
+    """Return the states, and the rows and columns of the entries in their order."""
+    rows, columns, note = listing.rows, listing.columns, listing.note
+    names = None if note.states is None else list(map(decode, note.states))
+    if listing.names is not None and note == Note():
+        names = typed_names(listing.names)
+    elif listing.names is not None:  # the table may have been sorted since it was written
+        order = {text: i for i, text in enumerate(shown_names(names or range(listing.size)))}
+        if order.keys() != set(listing.names):
+            raise FormatError(
+                "The states are no longer those in the file's markov-exact note; "
+                "restore them, or delete the note."
+            )
+        positions = np.array([order[text] for text in listing.names])
+        rows, columns = positions[rows], positions[columns]
+    if names == list(range(listing.size if names else 0)) and set(map(type, names)) == {int}:
+        names = None
+    return read_states(names, listing.size), rows, columns
+
+
+def _symbol(name: str, assumptions: dict[str, bool]) -> Expression:
+    if not assumptions:
+        return symbol(name)
+    import sympy
+
+    try:
+        return symbol(sympy.Symbol(name, **assumptions))
+    except (ValueError, TypeError):
+        raise FormatError(f"The assumptions on {excerpt(name)} conflict; remove them.") from None
+
+
+def _formulas(texts: list[str], place: Any, declared: dict[str, Expression]) -> list[Expression]:
+    formulas = read_formulas(texts, place, declared)
+    return [formula.substitute(declared) for formula in formulas] if declared else formulas
+
+
+def _reward(
+    name: str, pairs: list[list[Any]], declared: dict[str, Expression]
+) -> dict[int, Number]:
+    def number(stored: Any) -> Number:
+        if isinstance(stored, dict) and isinstance(value := decode(stored), float):
+            return value
+        if not isinstance(stored, str):
+            raise FormatError(f"The reward {excerpt(name)} must give its numbers as text.")
+        return publish(_formulas([stored], lambda _: f"reward {excerpt(name)}", declared)[0])
+
+    return {position: number(stored) for position, stored in pairs}
+
+
+def _require_room(table: list[Expression], codes: Array, rows: Array) -> None:
+    """A row is held over one denominator, so its longest number sets the size of all."""
+    bits = np.array([0 if x.value is None else x.value.height_bits() for x in table], np.int64)
+    if bits.max(initial=0) > 64:
+        longest = np.zeros(rows.max() + 1, np.int64)
+        np.maximum.at(longest, rows, bits[codes])
+        require_affordable(
+            "Holding these numbers exactly",
+            memory=int(longest[rows].sum()) // 2,
+            way_out="use fewer digits, or floats=True",
+        )
+
+
+def _dense_if_full(operator: StoredOperator) -> StoredOperator:
+    sparse = operator.entries
+    if not isinstance(sparse, SparseMatrix) or operator.n_entries < _DENSE_FROM * operator.size**2:
+        return operator
+    dense = np.full(sparse.shape, 0 if operator.is_rational else ZERO, dtype=sparse.dtype)
+    dense[sparse.rows(), sparse.indices] = sparse.data
+    return StoredOperator(dense, operator.kind, operator.is_rational)

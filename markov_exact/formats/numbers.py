@@ -1,0 +1,73 @@
+"""Read the numbers of a file, in which a word is a symbol only if it was declared to be one."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array, FloatsExhausted
+from markov_exact.arithmetic.decimals import UNSIGNED_DECIMAL
+from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.parser import parse_expression
+from markov_exact.errors import ExpressionError, TooLargeError, excerpt
+
+Place = Callable[[int], str]  # names the place of the text at a position, for a message
+
+# Exponents let a few characters stand for a huge number; this bounds their total effect.
+MAX_EXPANSION_BITS = 2**28
+
+_DECIMAL = re.compile(rf"[-+]?{UNSIGNED_DECIMAL}")
+
+
+def read_formula(text: str, symbols: Collection[str] = ()) -> Expression:
+    """Return a number, or a formula in the given `symbols`."""
+    formula = parse_expression(text)
+    if formula.value is None and (words := formula.symbols.difference(symbols)):
+        raise ExpressionError(
+            f"{excerpt(text)} is not a number; correct it or, in a chain with a parameter, "
+            f"pass symbols=[{excerpt(min(words))}]."
+        )
+    return formula
+
+
+def read_formulas(
+    texts: Sequence[str], place: Place, symbols: Collection[str] = ()
+) -> list[Expression]:
+    """Return the exact value of each text."""
+    formulas, expansion = [], 0
+    for position, text in enumerate(texts):
+        try:
+            formulas.append(formula := read_formula(text, symbols))
+        except ExpressionError as error:
+            raise ExpressionError(f"{place(position)}: {error}") from None
+        if formula.value is not None:
+            expansion += max(formula.value.height_bits() - 64 * len(text), 0)
+        if expansion > MAX_EXPANSION_BITS:
+            raise TooLargeError(
+                f"{place(position)}: the powers up to here stand for more than the limit of "
+                "80 million digits; use smaller exponents."
+            )
+    return formulas
+
+
+def read_floats(texts: Sequence[str], place: Place) -> Array:
+    """Return the double nearest to each text, refusing any that would overflow or vanish."""
+
+    def nearest(position: int, text: str) -> float:
+        if _DECIMAL.fullmatch(text):
+            value = float(text)
+            if SMALLEST_FLOAT <= abs(value) < math.inf or repr(value) == text:
+                return value
+        (formula,) = read_formulas([text], lambda _: place(position))
+        try:
+            return float(FLOATS.number(formula))
+        except FloatsExhausted:
+            raise ExpressionError(
+                f"{place(position)}: {excerpt(text)} lies outside the range of floats; "
+                "read the file exactly, without floats=True (--float)."
+            ) from None
+
+    return np.fromiter(map(nearest, range(len(texts)), texts), float, len(texts))

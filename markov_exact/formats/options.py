@@ -1,0 +1,44 @@
+"""What a caller can say about a file that the file does not say itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from markov_exact.errors import FormatError, InputError, excerpt, unknown_name
+from markov_exact.formats.files import ENCODING, extension
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `read_chain` and `read_landscape`. None leaves a choice to the contents."""
+
+    encoding: str = ENCODING
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    name_column: bool | None = None
+    sheet: str | None = None
+    symbols: tuple[str, ...] = ()
+    # Rows must sum to 1, so a wrong guess at the layout of a table cannot pass unseen.
+    sums_checked: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal must be "." or ",", not {excerpt(self.decimal)}.')
+        mark = self.delimiter
+        if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
+            raise InputError(f'delimiter must be one character, such as ";", not {excerpt(mark)}.')
+
+
+def chosen_format(path: Path, format: str | None, known: Iterable[str]) -> str:
+    """Return `format`, or else the one that the file's name tells, if it is one of the `known`."""
+    names = list(known)
+    if format is not None and format not in names:
+        raise unknown_name("format", format, names)
+    if format is None and extension(path) not in names:
+        raise FormatError(
+            f"The name does not tell the format; pass format= with one of {', '.join(names)}."
+        )
+    return format or extension(path)
