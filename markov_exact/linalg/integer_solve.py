@@ -11,12 +11,10 @@ from flint import fmpz, fmpz_mat
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.lifting import FloatLifting, Lifting, PrimeLifting
 from markov_exact.linalg.limbs import bit_length, limb_count, widest_digit
-from markov_exact.linalg.reconstruction import small_multiplier
 
 _MARGIN_BITS = 24  # by which a fraction must be shorter than a chance one, to be worth testing
 _FIRST_BITS = 128
 _COMPILER_SECONDS = 0.7  # the saving that repays loading numba
-_SECONDS_PER_BIT_TRIED = 1e-7  # of `small_multiplier`
 
 
 class Plan(NamedTuple):
@@ -47,87 +45,110 @@ def plan(size: int, columns: int, norm_bits: int, answer_bits: int) -> Plan:
         per_bit += (4 + limbs) * (4e-6 + 6e-9 * size * columns) / width
         setup = 5e-4 + 5e-11 * size**3 + size**2 * (3e-7 if norm_bits > 62 else 2e-8)
         checking = size**2 * columns * limbs * answer_bits / 16 * 4e-11
-        search = 4 * answer_bits * (_SECONDS_PER_BIT_TRIED + 2e-12 * answer_bits)
-        seconds = 2 * answer_bits * per_bit + setup + checking + search + answers
+        search = 4 * answer_bits * _try_seconds_per_bit(answer_bits)
+        seconds = 1.5 * answer_bits * per_bit + setup + checking + search + answers
         plans.append(
             Plan(seconds + is_compiled * _COMPILER_SECONDS, memory, True, is_compiled, per_bit)
         )
     return min(plans)
 
 
-def solve_integers(matrix: Array, rhs: Array) -> tuple[Array, fmpz]:
+def solve_integers(matrix: Array, rhs: Array, likely_bits: int | None = None) -> tuple[Array, fmpz]:
     """Return integers N and d > 0 with ``matrix @ N == d * rhs``, for a nonsingular matrix.
 
     The arrays are int64, with moduli below 2**62, or hold Python integers; `rhs` is a matrix.
-    Rows and columns of like size are solved fastest.
+    Rows and columns of like size are solved fastest, and so is a system whose answer has about
+    `likely_bits` bits.
     """
     size, columns = rhs.shape
     sums = np.abs(matrix).sum(axis=1, dtype=object if matrix.dtype == object else float)
     norm_bits = (int(sums.max()) * 1025 // 1024).bit_length()  # the factor covers rounding
-    # Cramer's rule and Hadamard's inequality bound numerators and denominator.
-    answer_bits = size * norm_bits + bit_length(rhs)
-    chosen = plan(size, columns, norm_bits, answer_bits)
+    likely_bits = likely_bits or size * norm_bits
+    chosen = plan(size, columns, norm_bits, likely_bits)
     if not chosen.lifts:
         solution = fmpz_mat(matrix.tolist()).solve(fmpz_mat(rhs.tolist()))
         numerators, denominator = solution.numer_denom()
         return np.fromiter(numerators.entries(), object).reshape(rhs.shape), denominator
-    return solve_by_lifting(matrix, rhs, norm_bits, chosen)
 
-
-def solve_by_lifting(matrix: Array, rhs: Array, norm_bits: int, chosen: Plan) -> tuple[Array, fmpz]:
     sides = np.ascontiguousarray(rhs.T)
-    enough = 2 * (len(matrix) * norm_bits + bit_length(rhs)) + 4 * _FIRST_BITS
-    # Trying often wastes attempts, and trying seldom wastes digits; this balances the two.
-    growth = 1 + min(1, max(0.04, math.sqrt(_SECONDS_PER_BIT_TRIED / chosen.seconds_per_bit)))
+    # By Cramer's rule and Hadamard's inequality, twice these bits always determine the answer.
+    most_bits = size * norm_bits + bit_length(rhs)
+    goals = _goals(3 * likely_bits // 2 + _FIRST_BITS, 2 * most_bits + 4 * _FIRST_BITS, chosen)
     with np.errstate(all="ignore"):
-        lifting = FloatLifting.start(matrix, norm_bits, sides, chosen.is_compiled)
-        found = lifting and _lift(lifting, sides, growth, enough)
-    del lifting
-    if found is None:
         found = _lift(
-            PrimeLifting(matrix, norm_bits, sides, chosen.is_compiled), sides, growth, enough
+            FloatLifting.start(matrix, norm_bits, sides, chosen.is_compiled), sides, goals
         )
+    found = found or _lift(PrimeLifting(matrix, norm_bits, sides, chosen.is_compiled), sides, goals)
     assert found is not None, "lifting modulo a prime ends within Hadamard's bound"
     return found
 
 
-def _lift(lifting: Lifting, sides: Array, growth: float, enough: int) -> tuple[Array, fmpz] | None:
-    """Add digits until they reveal the solution, which is often far shorter than its bound."""
-    # A random combination of the entries has nearly all the factors of their denominators.
-    mixture = np.random.default_rng(0).integers(1, 64, sides.size)
+def _try_seconds_per_bit(bits: float) -> float:
+    return 1.7e-7 + 1.5e-12 * bits
+
+
+def _goals(likely: int, enough: int, chosen: Plan) -> list[int]:
+    """Return the lengths at which to look for the answer, which may be far shorter than likely."""
+    # Trying often wastes attempts, and trying seldom wastes digits; this step balances the two.
+    step = 1 + max(0.04, 3 * math.sqrt(_try_seconds_per_bit(likely) / chosen.seconds_per_bit))
+    goals = [likely]
+    while goals[0] > 4 * _FIRST_BITS:
+        goals.insert(0, int(goals[0] / (min(step, 4) if 8 * goals[0] > likely else 4)))
+    while goals[-1] < enough:
+        goals.append(math.ceil(goals[-1] * min(step, 1.2)))
+    return goals
+
+
+def _lift(lifting: Lifting | None, sides: Array, goals: list[int]) -> tuple[Array, fmpz] | None:
+    """Add digits until they reveal the solution."""
+    if lifting is None:
+        return None
+    # Random combinations of the entries have nearly all the factors of their denominators.
+    mixtures = np.random.default_rng(0).integers(1, 64, (sides.size, 2))
     mixed: list[Array] = []
-    goal = _FIRST_BITS
-    while True:
+    for goal in goals:
         while lifting.bits < goal:
             if not lifting.advance():
                 return None
-        mixed += [digit.reshape(1, -1) @ mixture for digit in lifting.digits[len(mixed) :]]
-        if candidate := _fractions(lifting, *lifting.values(mixed)):
+        if fresh := lifting.digits[len(mixed) :]:
+            mixed.extend(np.array(fresh).reshape(len(fresh), -1) @ mixtures)
+        if candidate := _fractions(lifting, lifting.values(mixed)):
             numerators, denominator = candidate
             whole = np.fromiter(map(int, numerators), object).reshape(sides.shape)
             expected = sides.astype(object) * int(denominator)
             if (lifting.matrix.exact_product(whole) == expected).all():  # this alone is the proof
                 return np.fromiter(numerators, object).reshape(sides.shape).T, denominator
-        if goal >= enough:
-            return None
-        goal = min(enough, math.ceil(lifting.bits * growth))
+    return None
 
 
-def _fractions(lifting: Lifting, mixed: fmpz) -> tuple[list[fmpz], fmpz] | None:
-    """Return the short fractions that the digits suggest, if there are any."""
+def _fractions(lifting: Lifting, mixed: list[fmpz]) -> tuple[list[fmpz], fmpz] | None:
+    """Return the short fractions that the digits suggest, if there are any.
+
+    One expansion gives away its denominator at twice its length; two that share it, at 1.5 times.
+    """
     modulus = lifting.modulus()
-    bound = fmpz(1) << (lifting.bits // 2 - _MARGIN_BITS)
-    denominator = small_multiplier(mixed, modulus, bound)
-    if denominator is None:
+    bound = fmpz(1) << (2 * lifting.bits // 3 - _MARGIN_BITS)
+    denominator = _multiplier(mixed, modulus, fmpz(1))
+    if not 0 < denominator < bound:
         return None
     numerators: list[fmpz] = []
     for value in lifting.values(lifting.digits):
         numerator, residue = lifting.numerator(value * denominator, modulus)
         if abs(residue) >= bound:  # the denominator lacks a factor
-            factor = small_multiplier(residue, modulus, bound)
-            if factor is None or (denominator := denominator * factor) >= bound:
+            factor = _multiplier([residue], modulus, bound)
+            denominator *= factor
+            numerator, residue = lifting.numerator(value * denominator, modulus)
+            if not 0 < denominator < bound or abs(residue) >= bound:
                 return None
             numerators = [earlier * factor for earlier in numerators]
-            numerator, _ = lifting.numerator(value * denominator, modulus)
         numerators.append(numerator)
     return numerators, denominator
+
+
+def _multiplier(values: list[fmpz], modulus: fmpz, weight: fmpz) -> fmpz:
+    """Return the d that makes ``d * weight``, and each ``d * value`` modulo `modulus`, smallest."""
+    basis = fmpz_mat(len(values) + 1, len(values) + 1)
+    basis[0, 0] = weight
+    for k, value in enumerate(values, 1):
+        basis[0, k], basis[k, k] = value % modulus, modulus
+    return abs(basis.lll()[0, 0]) // weight

@@ -27,6 +27,7 @@ from markov_exact.linalg.limbs import (
 
 _FEWEST_FLOAT_BITS = 16  # for each step; with fewer, a prime gives more
 _SAFETY_BITS = 3
+_FEW_ENTRIES = 16  # whose digits FLINT joins faster than numpy does
 
 
 class Lifting(ABC):
@@ -133,7 +134,7 @@ class FloatLifting(Lifting):
         return fmpz(1) << self.bits
 
     def values(self, digits: list[Array]) -> list[fmpz]:
-        if digits[0].size == 1:
+        if digits[0].size < _FEW_ENTRIES:
             return _evaluated(digits[::-1], 1 << self.matrix.width)
         return list(map(fmpz, join(digits[::-1], self.matrix.width)))
 

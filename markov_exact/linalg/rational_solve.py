@@ -17,28 +17,30 @@ from markov_exact.linalg.limbs import WORD_BITS, bit_length
 def balance(rates: Array) -> Array:
     """Return the solution of `solve_balance`, as integers."""
     size = len(rates)
-    matrix, scales = _integer_system(rates, np.zeros(size, np.int64), 1)
+    matrix, scales, bits = _integer_system(rates, np.zeros(size, np.int64), 1)
     # One equation is redundant. Fixing the sum in its place, rather than one entry, keeps the
     # system well conditioned however rare a state is.
     matrix[:, -1] = weight = max(1, int(matrix[0, 0]) // size)
     rhs = np.zeros((size, 1), matrix.dtype)
     rhs[-1] = weight
-    numerators, _ = solve_integers(matrix.T, rhs)
+    numerators, _ = solve_integers(matrix.T, rhs, bits)
     masses: Array = numerators[:, 0] * _whole(scales)[0]
     return masses
 
 
 def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Quotient:
     """Return the solution of `solve_leaky`, for a matrix `rhs`."""
-    matrix, scales = _integer_system(rates, leak, rhs.shape[1])
+    matrix, scales, bits = _integer_system(rates, leak, rhs.shape[1])
     factors, divisor = _whole(scales)
     sides, denominator = _whole(rhs.ravel())
     sides = sides.reshape(rhs.shape)
     if transposed:
-        numerators, found = solve_integers(matrix.T, sides)
+        numerators, found = solve_integers(matrix.T, sides, bits + bit_length(sides))
         numerators = numerators * factors[:, None]
     else:
-        numerators, found = solve_integers(matrix, sides * factors[:, None])
+        numerators, found = solve_integers(
+            matrix, sides * factors[:, None], bits + bit_length(sides)
+        )
     return Quotient(numerators, fmpq(found * divisor * denominator))
 
 
@@ -56,13 +58,13 @@ def _whole(values: Array) -> tuple[Array, int]:
     return tops * (common // np.array(bottoms, object)), common
 
 
-def _integer_system(rates: Array, leak: Array, columns: int) -> tuple[Array, Array]:
-    """Return A with each row multiplied by a rational, and those rationals.
+def _integer_system(rates: Array, leak: Array, columns: int) -> tuple[Array, Array, int]:
+    """Return A with its rows scaled, the rational scales, and the likely bits of an answer.
 
     The rows become integers, and their diagonal entries all get the same bit length.
     """
     size = len(rates)
-    _require_solvable(size, columns, [1] * size)
+    _require_solvable(size, columns, 1, size)
     table = np.column_stack([rates, leak])
     np.fill_diagonal(table, 0)
     scales = np.full(size, fmpq(1))
@@ -76,18 +78,19 @@ def _integer_system(rates: Array, leak: Array, columns: int) -> tuple[Array, Arr
             scales[i] = fmpq(multiple, divisor)
     totals = table.sum(axis=1)
     lengths = [total.bit_length() for total in totals.tolist()]
-    _require_solvable(size, columns, lengths)
+    # The determinant of A is at most the product of its diagonal.
+    answer_bits = math.ceil(sum(map(math.log2, totals.tolist()))) + max(lengths)
+    _require_solvable(size, columns, max(lengths), answer_bits)
     shifts = max(lengths) - np.array(lengths)
     dtype = np.int64 if max(lengths) < WORD_BITS else object
     powers = np.array([1 << shift for shift in shifts.tolist()], dtype)
     matrix = table[:, :-1].astype(dtype, copy=False) * -powers[:, None]
     np.fill_diagonal(matrix, totals.astype(dtype) * powers)
-    return matrix, scales * powers.astype(object)
+    return matrix, scales * powers.astype(object), answer_bits
 
 
-def _require_solvable(size: int, columns: int, lengths: list[int]) -> None:
-    # The determinant of A is at most the product of its diagonal.
-    cost = plan(size, columns, max(lengths) + 1, sum(lengths))
+def _require_solvable(size: int, columns: int, row_bits: int, answer_bits: int) -> None:
+    cost = plan(size, columns, row_bits + 1, answer_bits)
     require_affordable(
         f"Solving exactly for {size:,} states", memory=cost.memory, seconds=cost.seconds
     )
