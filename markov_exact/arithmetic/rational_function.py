@@ -48,7 +48,7 @@ def _on_functions(
             other = RationalFunction.constant(other, self.atoms)
         elif not isinstance(other, RationalFunction):
             return NotImplemented
-        if self.atoms is not other.atoms:
+        if self.atoms != other.atoms:
             atoms = merged_atoms(self.atoms, other.atoms)
             self, other = self.over(atoms), other.over(atoms)
         return method(self, other)
@@ -90,6 +90,8 @@ class RationalFunction:
         """Return the same function, written over a sorted superset of its atoms."""
         if atoms == self.atoms:
             return self
+        if len(atoms) == 1:  # constants share the ring of one atom
+            return RationalFunction(self.top, self.bottom, atoms)
         ring = polynomial_ring(len(atoms))
         images = [ring.gen(atoms.index(atom)) for atom in self.atoms] or [ring.constant(0)]
         top, bottom = (part.compose(*images, ctx=ring) for part in (self.top, self.bottom))
@@ -128,8 +130,11 @@ class RationalFunction:
         import sympy
 
         from markov_exact.arithmetic.sympy_bridge import to_sympy
+        from markov_exact.arithmetic.sympy_polynomials import quotient
 
         points = [to_sympy(atom) for atom in self.atoms]
+        if all(point.is_Symbol for point in points):
+            return quotient(self.top, self.bottom, points)
         return self._evaluate(points, pow, sympy.Integer, lambda terms: sympy.Add(*terms))
 
     def _evaluate(
@@ -166,8 +171,9 @@ class RationalFunction:
     def __add__(self, other: RationalFunction) -> RationalFunction:
         if self.bottom == other.bottom:
             return RationalFunction(self.top + other.top, self.bottom, self.atoms)
-        top = self.top * other.bottom + other.top * self.bottom
-        return RationalFunction(top, self.bottom * other.bottom, self.atoms)
+        shared = self.bottom.gcd(other.bottom)
+        own, others = self.bottom / shared, other.bottom / shared
+        return RationalFunction(self.top * others + other.top * own, own * other.bottom, self.atoms)
 
     @_on_functions
     def __sub__(self, other: RationalFunction) -> Any:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.parser import Comparison
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.signs import sign
 from markov_exact.claims.ranges import Box, bounds, precision_for
+from markov_exact.errors import UndecidedError
 
 SIGNS_ALLOWED = {">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}
+_MAX_REWRITTEN_BITS = 100  # to rewrite a logarithm or a root, sympy factors the number in it
 
 
 class Goal(NamedTuple):
@@ -19,6 +22,19 @@ class Goal(NamedTuple):
     formula: Expression
     relation: str
     box: Box
+
+
+def holds_for_constant(formula: Expression, relation: str) -> bool:
+    """Decide ``formula <relation> 0`` for a formula without variables."""
+    values = (node.value for node in formula.walk())
+    height = max((int(value.height_bits()) for value in values if value is not None), default=0)
+    if formula.value is None and height > _MAX_REWRITTEN_BITS:
+        with working_precision(8 * height):
+            ball = enclose(formula)
+            if not (ball > 0 or ball < 0):
+                raise UndecidedError("A constant with long numbers in it is zero or very near it.")
+            return (1 if ball > 0 else -1) in SIGNS_ALLOWED[relation]
+    return sign(formula) in SIGNS_ALLOWED[relation]
 
 
 def goals_of(comparison: Comparison, box: Box) -> list[Goal]:

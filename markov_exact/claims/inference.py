@@ -22,7 +22,7 @@ from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.signs import sign
 from markov_exact.claims import polynomials
-from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim, conditions
+from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim, conditions, holds_for_constant
 from markov_exact.claims.polynomials import as_function
 from markov_exact.claims.ranges import Range, bounds, precision_for
 from markov_exact.errors import MarkovError
@@ -58,7 +58,7 @@ def _constant(goal: Goal) -> list[Goal]:
     """The variables cancel, and the number that is left has the right sign."""
     function = as_function(goal.formula)
     _require(not any(atom.symbols for atom in function.atoms))
-    return _closed(sign(function) in SIGNS_ALLOWED[goal.relation])
+    return _closed(holds_for_constant(function.to_expression(), goal.relation))
 
 
 def _identity(goal: Goal) -> list[Goal]:

@@ -1,17 +1,154 @@
-"""Dense systems of `solve` whose entries are rational functions."""
+"""Dense systems of `solve` whose entries are rational functions.
+
+Denominators are cleared row by row, and every answer is a set of polynomials over one common
+denominator. That divides the determinant, so it is not zero at any valid value of the atoms.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from flint import fmpz_mpoly
+
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
+from markov_exact.arithmetic.rational_function import Atoms, RationalFunction, merged_atoms
+from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Quotient
-from markov_exact.linalg.elimination import eliminate_balance, eliminate_leaky
+from markov_exact.errors import InputError
+from markov_exact.limits import require_affordable
+from markov_exact.linalg import series_solve
+
+_MOST_ATOMS_FOR_SERIES = 3
+_LEAST_SIZE_FOR_SERIES = 8
+_SECONDS_PER_TERM = 3e-8
 
 
 def balance(rates: Array) -> Array:
     """Return the solution of `solve_balance`."""
-    return eliminate_balance(rates, FUNCTIONS)
+    if len(rates) == 1:
+        return FUNCTIONS.full(1, 1)
+    atoms, (rates, leak) = _over_common_atoms(rates, FUNCTIONS.zeros(len(rates)))
+    matrix, scales = _laplacian(rates, leak)
+    tops, bottom = _solve(matrix[1:, 1:].T, -matrix[:1, 1:].T)
+    vector = _functions(np.fromiter([bottom, *tops[:, 0]], object) * scales, atoms)
+    is_negative = not any(atom.symbols for atom in atoms) and sign(vector[0]) < 0
+    return -vector if is_negative else vector
 
 
 def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Quotient:
     """Return the solution of `solve_leaky`."""
-    return Quotient(eliminate_leaky(rates, leak, rhs, FUNCTIONS, transposed))
+    atoms, (rates, leak, columns) = _over_common_atoms(rates, leak, rhs)
+    if not any(columns.flat):
+        return Quotient(columns)
+    matrix, scales = _laplacian(rates, leak)
+    columns = columns.reshape(len(rates), -1)
+    if not transposed:
+        columns = columns * _functions(scales, atoms)[:, None]
+    cleared, divisor = _cleared(columns.ravel())
+    tops, bottom = _solve(matrix.T if transposed else matrix, cleared.reshape(columns.shape))
+    tops = tops * scales[:, None] if transposed else tops
+    denominator = RationalFunction(bottom * divisor, divisor**0, atoms)
+    return Quotient(_functions(tops, atoms).reshape(rhs.shape), denominator)
+
+
+def determinant(rates: Array, leak: Array) -> RationalFunction:
+    """Return the determinant of the matrix of `solve_leaky`."""
+    atoms, (rates, leak) = _over_common_atoms(rates, leak)
+    matrix, scales = _laplacian(rates, leak)
+    return RationalFunction(_eliminate(matrix, matrix[:, :0])[1], math.prod(scales), atoms)
+
+
+def _over_common_atoms(*arrays: Array) -> tuple[Atoms, list[Array]]:
+    functions = [FUNCTIONS.array(array) for array in arrays]
+    distinct = {id(x.atoms): x.atoms for array in functions for x in array.flat}
+    atoms: Atoms = reduce(merged_atoms, distinct.values(), ())
+    return atoms, [np.frompyfunc(lambda x: x.over(atoms), 1, 1)(array) for array in functions]
+
+
+def _functions(polynomials: Array, atoms: Atoms) -> Array:
+    one = polynomials.flat[0].context().constant(1)
+    result: Array = np.frompyfunc(lambda top: RationalFunction(top, one, atoms), 1, 1)(polynomials)
+    return result
+
+
+def _cleared(functions: Array) -> tuple[Array, fmpz_mpoly]:
+    """Return the numerators over the least common denominator, and that denominator."""
+    common = functions[0].bottom
+    for function in functions:
+        if function.bottom != common:
+            common = common * (function.bottom / common.gcd(function.bottom))
+    tops = (x.top if x.bottom == common else x.top * (common / x.bottom) for x in functions)
+    return np.fromiter(tops, object), common
+
+
+def _laplacian(rates: Array, leak: Array) -> tuple[Array, Array]:
+    """Return the system's matrix with each row scaled to polynomials, and the scales."""
+    matrix, scales = rates.copy(), leak.copy()
+    np.fill_diagonal(matrix, leak)
+    for i, row in enumerate(matrix):
+        tops, scales[i] = _cleared(row)
+        row[:] = -tops
+        row[i] = tops.sum()
+    return matrix, scales
+
+
+def _solve(matrix: Array, rhs: Array) -> tuple[Array, fmpz_mpoly]:
+    """Return polynomials N and D with ``matrix @ N == D * rhs``."""
+    size, degrees = len(matrix), _degrees(matrix.flat)
+    # Series work with every monomial up to the degrees; elimination only with those that occur.
+    if (
+        size >= _LEAST_SIZE_FOR_SERIES
+        and len(degrees) <= _MOST_ATOMS_FOR_SERIES
+        and math.prod(degree + 1 for degree in degrees) <= size**2 / 2
+        and (solution := series_solve.solve(matrix, rhs)) is not None
+    ):
+        return solution
+    return _eliminate(matrix, rhs)
+
+
+def _degrees(polynomials: Iterable[fmpz_mpoly]) -> list[int]:
+    columns = zip(*(polynomial.degrees() for polynomial in polynomials), strict=True)
+    return [max(0, int(max(column))) for column in columns]
+
+
+def _eliminate(matrix: Array, rhs: Array) -> tuple[Array, fmpz_mpoly]:
+    """Solve by Bareiss's elimination, in which every division is exact; D is the determinant."""
+    size, rows = len(matrix), np.concatenate([matrix, rhs], axis=1)
+    previous: Any = matrix[0, 0].context().constant(1)
+    for k in range(size):
+        pivot = rows[k, k]
+        if pivot.is_zero():  # the principal minors of a valid chain's system are positive
+            raise InputError(
+                "The entries are not probabilities for any value of the symbols, and the system "
+                "is singular; check their signs."
+            )
+        _require_affordable_step(rows[k:, k:], previous)
+        for row in rows[k + 1 :]:
+            row[k + 1 :] = [
+                (pivot * x - row[k] * above) / previous
+                for x, above in zip(row[k + 1 :], rows[k, k + 1 :], strict=True)
+            ]
+        previous = pivot
+    tops = rows[:, size:]
+    for k in range(size - 2, -1, -1):
+        known = rows[k, k + 1 : size] @ tops[k + 1 :]
+        tops[k] = [(previous * x - y) / rows[k, k] for x, y in zip(tops[k], known, strict=True)]
+    return tops, previous
+
+
+def _require_affordable_step(block: Array, previous: fmpz_mpoly) -> None:
+    """Estimate the rest of an elimination as if its entries grew no further."""
+    pivot = block[0, 0]
+    pairs = max(len(pivot), len(previous)) * sum(map(len, block.flat))
+    dense = block.size * math.prod(2 * degree + 1 for degree in _degrees([pivot]))
+    words = 1 + max(map(abs, pivot.coeffs())).bit_length() // 64
+    require_affordable(
+        f"Eliminating {len(block):,} more unknowns with {len(pivot):,} terms in each entry",
+        memory=min(pairs // len(block), dense) * (24 + 8 * words),
+        seconds=len(block) * min(pairs, 200 * dense) * words * _SECONDS_PER_TERM,
+        way_out="give some symbols values, or use a smaller model",
+    )

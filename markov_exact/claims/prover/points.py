@@ -11,7 +11,7 @@ from flint import arb, fmpq
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.signs import sign
-from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim
+from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim, holds_for_constant
 from markov_exact.claims.ranges import Box, Range, precision_for
 from markov_exact.errors import MarkovError
 
@@ -90,11 +90,8 @@ def fails_at(goal: Goal, point: Point) -> bool:
     if rough is not None:  # a finite ball shows every part to be defined
         return rough not in SIGNS_ALLOWED[goal.relation]
     try:
-        *needed, last = claim(goal.formula, goal.relation, as_box(point))
-        return all(map(_holds, needed)) and not _holds(last)
+        parts = claim(goal.formula, goal.relation, as_box(point))
+        *defined, holds = (holds_for_constant(part.formula, part.relation) for part in parts)
+        return all(defined) and not holds
     except MarkovError:
         return False
-
-
-def _holds(constant: Goal) -> bool:
-    return sign(constant.formula) in SIGNS_ALLOWED[constant.relation]
