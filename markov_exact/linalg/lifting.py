@@ -202,7 +202,7 @@ def _evaluated(digits: list[Array], base: int) -> list[fmpz]:
 
 
 def _modular_inverse(matrix: Array, limit: int) -> tuple[int, Array]:
-    """Return the first prime below `limit` that does not divide the determinant, and the inverse."""
+    """Return the last prime below `limit` modulo which there is an inverse, and that inverse."""
     whole = fmpz_mat(matrix.tolist())
     for prime in count(limit - 1, -2):
         if fmpz(prime).is_prime():

@@ -6,7 +6,7 @@ The first axis of a stack runs over the digits, least significant first, in base
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def bit_length(values: Array) -> int:
 def carry(digits: Array, width: int) -> None:
     """Bring all digits but the top one within half the base, keeping the value."""
     half = 1 << (width - 1)
-    for low, high in zip(digits[:-1], digits[1:], strict=True):
+    for low, high in pairwise(digits):
         excess = (low + half) >> width
         high += excess
         low -= excess << width
