@@ -3,9 +3,11 @@ from .arithmetic.exact import Exact as Exact
 from .arithmetic.interval import ComplexInterval as ComplexInterval
 from .arithmetic.interval import Interval as Interval
 from .chains.chain import MarkovChain as MarkovChain
+from .chains.mixing_distance import total_variation as total_variation
 from .chains.perron import birkhoff_coefficient as birkhoff_coefficient
 from .chains.perron import hopf_bound as hopf_bound
 from .chains.perron import hopf_kappa as hopf_kappa
+from .chains.perron import matrix_eigenvalues as matrix_eigenvalues
 from .chains.perron import perron_root as perron_root
 from .chains.results import Distribution as Distribution
 from .chains.results import StateValues as StateValues

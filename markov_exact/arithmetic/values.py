@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,8 +12,9 @@ from flint import fmpq, fmpz
 from markov_exact.arithmetic.arithmetics import SMALLEST_FLOAT, Array, Scalar
 from markov_exact.arithmetic.exact import exact, to_fmpq
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.interval import nearest_float
+from markov_exact.arithmetic.interval import Interval, nearest_float
 from markov_exact.arithmetic.rational_function import RationalFunction
+from markov_exact.errors import InputError
 
 # An Exact, an Interval, a float or a sympy expression, by the kind of the input.
 Number: TypeAlias = Any
@@ -38,17 +40,19 @@ class Quotient(NamedTuple):
         """Return one entry, divided by `share`, as a public number."""
         return self._finish(self.numerators[index], share)
 
-    def total(self, indices: Array, shares: Array | None = None) -> Number:
-        """Return the sum of some entries of one sign, each times its rational share."""
+    def total(self, indices: Array, shares: Array | None = None, share: int = 1) -> Number:
+        """Return the sum of some entries of one sign, each times its `shares`, over `share`."""
         terms = self.numerators[indices]
         if not len(terms):
             terms = self.numerators[:1] * 0
+        elif any(map(_is_infinite, terms)) if terms.dtype == object else np.isinf(terms).any():
+            return math.inf
         elif shares is not None and terms.dtype == object:
             terms = terms * shares
         elif shares is not None:
             products = map(fmpq.__mul__, map(to_fmpq, terms), shares)
             terms = np.fromiter(map(nearest_float, products), float)
-        return self._finish(terms.sum(), 1)
+        return self._finish(terms.sum(), share)
 
     def _finish(self, value: Scalar, share: int) -> Number:
         if isinstance(value, float):
@@ -94,3 +98,21 @@ def publish_array(values: Quotient) -> Array:
     if entries.dtype != object:
         return np.where(np.abs(entries) < SMALLEST_FLOAT, 0.0, entries)
     return np.fromiter(map(publish, entries.flat), object).reshape(entries.shape)
+
+
+def extreme(numbers: Array, pick: Callable[..., Any]) -> Number:
+    """Return the `max` or the `min` of public numbers, some of which may be infinite."""
+    if numbers.dtype != object:
+        return float(numbers.max() if pick is max else numbers.min())
+    finite = [number for number in numbers if not _is_infinite(number)]
+    if not finite or (pick is max and len(finite) < len(numbers)):
+        return math.inf
+    if isinstance(finite[0], Interval):  # overlapping intervals need not be told apart
+        lows, highs = zip(*((x.low, x.high) for x in finite), strict=True)
+        return Interval(pick(lows), pick(highs), finite[0].digits)
+    if any(getattr(number, "free_symbols", None) for number in finite):
+        raise InputError(
+            "Which state is the extreme one depends on the values of the symbols; "
+            "give them numbers, or ask for one state."
+        )
+    return pick(finite)

@@ -12,7 +12,7 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.encoding import number_text
-from markov_exact.arithmetic.values import Number, Quotient, publish_array
+from markov_exact.arithmetic.values import Number, Quotient, extreme, publish_array
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview
@@ -63,12 +63,33 @@ class StateValues(Mapping[Any, Number]):
 
     def to_numpy(self) -> Array:
         """Return the numbers in state order: float64 for floats, exact objects otherwise."""
+        if isinstance(self.partition, Singletons):
+            return self._by_block()
+        blocks = self.partition.assignment()
+        return self._by_block().take(blocks)
+
+    def mean(self) -> Number:
+        """Return the average over all states: the expected value from a uniform start."""
+        blocks = np.arange(self.partition.n_blocks)
+        if isinstance(self.partition, Singletons):
+            return self.entries.total(blocks, share=self.states.size)
+        sizes = enumerate(self.partition.sizes)
+        shares = (fmpq(size // self._share(block), self.states.size) for block, size in sizes)
+        return self.entries.total(blocks, np.fromiter(shares, object))
+
+    def largest(self) -> Number:
+        """Return the largest number of any state."""
+        return extreme(self._by_block(), max)
+
+    def smallest(self) -> Number:
+        """Return the smallest number of any state."""
+        return extreme(self._by_block(), min)
+
+    def _by_block(self) -> Array:
         dtype = self.entries.numerators.dtype
         if isinstance(self.partition, Singletons) and dtype.kind == "f":
             return publish_array(self.entries)
-        blocks = self.partition.assignment()
-        values: Array = np.fromiter(map(self.of_block, range(self.partition.n_blocks)), dtype)
-        return values.take(blocks)
+        return np.fromiter(map(self.of_block, range(self.partition.n_blocks)), dtype)
 
     def __repr__(self) -> str:
         pairs = (f"{state!r}: {number_text(self[state])}" for state in self)

@@ -81,7 +81,8 @@ class StateSet(Set[Any]):
     def _iter_indices(self) -> Iterator[int]:
         if self.is_listed:
             return iter(self.blocks.tolist())
-        return iter(merge(*map(self.partition.members, self.blocks.tolist())))
+        members: list[Iterator[int]] = list(map(self.partition.members, self.blocks.tolist()))
+        return iter(merge(*members))
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.states.name, self._iter_indices())

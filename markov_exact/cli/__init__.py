@@ -1,0 +1,5 @@
+"""The `markov-exact` command."""
+
+from markov_exact.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,95 @@
+"""Print the findings of `analyze`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import islice
+from typing import Any
+
+from markov_exact.arithmetic.decimals import decimal_text
+from markov_exact.arithmetic.encoding import number_text
+from markov_exact.arithmetic.exact import Exact, to_fmpq
+from markov_exact.cli.findings import Findings, ratio_text
+from markov_exact.cli.output import in_command_terms, plain, print_json, print_table
+from markov_exact.limits import magnitude
+
+_SHOWN_STATES = 20
+
+
+def print_findings_json(findings: Findings, parameters: dict[str, Any]) -> None:
+    """Print everything, with every number whole."""
+    chain = findings.subject.chain
+    print_json(
+        {
+            "model": findings.subject.family,
+            "parameters": parameters,
+            "kind": chain.kind,
+            "n_states": chain.n_states,
+            "quantities": findings.quantities,
+            "bounds": findings.bounds,
+            **findings.per_state,
+            "notes": findings.notes,
+            "skipped": {name: in_command_terms(error) for name, error in findings.skipped.items()},
+        }
+    )
+
+
+def print_findings(findings: Findings, title: str, every_state: bool) -> None:
+    """Print tables for a reader."""
+    chain = findings.subject.chain
+    print(f"{plain(title)}: {magnitude(chain.n_states)} states, {chain.kind}\n")
+    _print_quantities(findings)
+    _print_states(findings, None if every_state else _SHOWN_STATES)
+    by_reason = defaultdict(list)
+    for name, error in findings.skipped.items():
+        by_reason[in_command_terms(error)].append(name)
+    skips = [f"Skipped {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+    for line in findings.notes + skips:
+        print(f"\n{plain(line)}")
+
+
+def _text(value: Any, digits: int | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.9g}"
+    text = number_text(value)
+    if isinstance(value, Exact) and digits and text.startswith("~"):
+        return "~" + decimal_text(to_fmpq(value), digits)
+    return text
+
+
+def _print_quantities(findings: Findings) -> None:
+    rows = []
+    for name, value in findings.quantities.items():
+        lead = [name, _text(value, findings.digits)]
+        own = [bound for bound in findings.bounds if bound["quantity"] == name]
+        for bound in own:
+            shown = f"{bound['relation']} {_text(bound['value'], findings.digits)}"
+            rows.append([*lead, shown, bound["bound"], ratio_text(bound["ratio"])])
+            lead = ["", ""]
+        if not own:
+            rows.append(lead)
+    extra = ["The report's bound", "Its name", "Ratio"] if findings.bounds else []
+    print_table(["Quantity", "Value", *extra], rows)
+
+
+def _print_states(findings: Findings, most: int | None) -> None:
+    columns = dict(findings.per_state)
+    if classes := columns.pop("recurrent_classes", None):
+        listed = "; ".join(map(repr, classes[:most]))
+        print(f"\nRecurrent classes ({len(classes):,}): {plain(listed)}")
+    laws = columns.pop("stationary_distributions", [])
+    columns = {f"stationary {k + 1}": law for k, law in enumerate(laws[:4])} | columns
+    if not columns:
+        return
+    chain = findings.subject.chain
+    states = dict.fromkeys(islice(chain.labels.get("init", ()), most))
+    states = dict.fromkeys(islice(states | dict.fromkeys(islice(chain.states, most)), most))
+    print()
+    print_table(
+        ["State", *columns],
+        ([x, *(_text(values[x], findings.digits) for values in columns.values())] for x in states),
+    )
+    if len(states) < chain.n_states or len(laws) > 4:
+        print(f"Shown in part; --json gives all {magnitude(chain.n_states)} states and every law.")

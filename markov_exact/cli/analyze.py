@@ -1,0 +1,199 @@
+"""`markov-exact analyze`: the true quantities of a model or of a chain in a file."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from markov_exact.cli import options
+from markov_exact.cli.output import ExitStatus
+from markov_exact.errors import InputError, TooLargeError, UndecidedError, unknown_name
+from markov_exact.limits import require_affordable, time_limit
+
+if TYPE_CHECKING:
+    from markov_exact.chains.chain import MarkovChain
+    from markov_exact.cli.findings import Findings
+
+_MODELS = {"ga": "Genetic algorithm", "sa": "Simulated annealing"}
+_MOST_LAW_ENTRIES = 200_000
+
+
+def analyze(
+    source: Annotated[str, Argument(metavar="ga|sa|FILE", help="A model, or a chain's file.")],
+    landscape: options.LandscapeName = None,
+    length: options.Length = None,
+    population: options.PopulationSize = None,
+    mu: Annotated[str | None, Option(help="The probability that a bit flips.")] = None,
+    beta: Annotated[str | None, Option(help='The inverse temperature, such as "log(2)".')] = None,
+    crossover: Annotated[str | None, Option(help="For ga: one-point or uniform.")] = None,
+    rule: Annotated[str | None, Option(help="For sa: metropolis, barker or threshold.")] = None,
+    target: Annotated[
+        list[str] | None, Option(help="A label or a state to be hit; repeat it for several.")
+    ] = None,
+    quantity: Annotated[
+        list[str] | None, Option("--quantity", "-q", help="Report only this; may be repeated.")
+    ] = None,
+    states: Annotated[bool, Option("--states", help="List the values of every state.")] = False,
+    symbol: Annotated[list[str] | None, Option(help="A name that may stand as a symbol.")] = None,
+    columns: Annotated[bool, Option("--columns", help="The file's columns sum to 1.")] = False,
+    normalize: Annotated[bool, Option("--normalize", help="Divide rows by their sums.")] = False,
+    file_format: Annotated[
+        str | None, Option("--format", help="The file's format, if its name does not tell.")
+    ] = None,
+    encoding: Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")] = None,
+    delimiter: Annotated[str | None, Option(help="What separates a table's cells.")] = None,
+    decimal: Annotated[str | None, Option(help="A table's decimal mark.")] = None,
+    header: Annotated[bool | None, Option(help="Whether a table's first row names states.")] = None,
+    name_column: Annotated[bool | None, Option(help="Whether its first column does.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    seconds: Annotated[
+        float, Option("--time-limit", help="Skip a step estimated to take more seconds.")
+    ] = 30,
+    digits: options.Digits = None,
+    floats: options.Floats = False,
+    json: options.Json = False,
+) -> None:
+    """Report the stationary law, gap and other quantities of a model or a chain.
+
+    For ga, each stands beside the report's bound on it. A value marked ~ is an exact fraction,
+    shortened for the screen.
+    """
+    from markov_exact.arithmetic.precision import read_digits
+    from markov_exact.cli.analysis_report import print_findings, print_findings_json
+    from markov_exact.cli.findings import Findings
+    from markov_exact.sweeps.subjects import Subject
+
+    read_digits(digits)
+    of_model = _given(
+        landscape=landscape,
+        L=length,
+        M=population,
+        mu=mu,
+        beta=beta,
+        crossover=crossover,
+        rule=rule,
+    )
+    of_file = _given(
+        convention="columns" if columns else None,
+        normalize=normalize or None,
+        format=file_format,
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal=decimal,
+        header=header,
+        name_column=name_column,
+        sheet=sheet,
+    )
+    is_model = source in _MODELS
+    if misplaced := list(of_file if is_model else of_model):
+        raise InputError(
+            f"The option for {misplaced[0]} belongs with {'a file' if is_model else 'ga or sa'}, "
+            f"not with {source!r}."
+        )
+    if is_model:
+        _require_declared(symbol or [], mu=mu, beta=beta)
+        subject = Subject(source, of_model, floats)
+        title = f"{_MODELS[source]} ({', '.join(f'{k} = {v}' for k, v in of_model.items())})"
+    else:
+        from markov_exact.formats.chain_files import read_chain
+
+        chain = read_chain(source, symbols=symbol or (), floats=floats, **of_file)
+        subject, title = Subject("chain", {"chain": chain}, floats), source
+    with time_limit(seconds):
+        if target:
+            subject.parameters["target"] = _target_states(subject.chain, target)
+        findings = Findings(subject, digits)
+        _gather(findings, quantity, with_states=states or not (is_model or quantity))
+    if json:
+        print_findings_json(findings, of_model if is_model else {"file": source})
+    else:
+        print_findings(findings, title, states)
+    if quantity and any(isinstance(error, UndecidedError) for error in findings.skipped.values()):
+        raise typer.Exit(ExitStatus.UNDECIDED)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _require_declared(symbols: list[str], **parameters: str | None) -> None:
+    """A mistyped number must not quietly become a symbol."""
+    from markov_exact.arithmetic.reading import is_infinity, read_number
+
+    for name, text in _given(**parameters).items():
+        known = {*symbols, "mu"} if name == "beta" and parameters["mu"] else set(symbols)
+        if not is_infinity(text) and (stray := read_number(text, name).symbols - known):
+            raise InputError(
+                f"{name} must be a number, but {min(stray)!r} is a name; "
+                f"to keep it as a symbol, pass --symbol {min(stray)}."
+            )
+
+
+def _target_states(chain: MarkovChain, names: list[str]) -> Any:
+    if len(names) == 1 and names[0] in chain.labels:
+        return chain.labels[names[0]]
+    by_text = None
+    members: list[Any] = []
+    for name in names:
+        if name in chain.labels or name in chain.states:
+            members += chain.labels.get(name, [name])
+            continue
+        by_text = by_text or {str(state): state for state in chain.states[: 2**20]}
+        if name not in by_text:
+            raise unknown_name("label or state", name, [*chain.labels, *list(by_text)[:2000]])
+        members.append(by_text[name])
+    return members
+
+
+def _gather(findings: Findings, chosen: list[str] | None, with_states: bool) -> None:
+    from markov_exact.cli.findings import REPORTED
+    from markov_exact.sweeps.quantities import find_quantity
+
+    subject = findings.subject
+    chain, family = subject.chain, subject.family
+    names = [find_quantity(name, family).name for name in chosen or REPORTED[family]]
+    has_target = "target" in subject.parameters
+    if has_target and not chosen:
+        names.append("pi_target")
+    for name in names:
+        findings.add_quantity(name)
+        # A model whose stationary law is out of reach is too large; so is a lone request.
+        error = findings.skipped.get(name)
+        is_lone = chosen is not None and len(chosen) == 1
+        is_main = chosen is None and family != "chain" and name == names[0]
+        if error and (is_lone or (is_main and isinstance(error, TooLargeError))):
+            raise error
+    if family == "ga":
+        findings.add_bounds()
+    if with_states:
+        _gather_states(findings, chain, has_target)
+
+
+def _gather_states(findings: Findings, chain: MarkovChain, has_target: bool) -> None:
+    require_affordable(
+        "Listing every state", memory=1000 * chain.n_states, way_out="leave out --states"
+    )
+    digits, found = findings.digits, findings.per_state
+    classes = found["recurrent_classes"] = chain.recurrent_classes()
+    if len(classes) == 1:
+        findings.attempt("stationary", lambda: chain.stationary_distribution(digits=digits), found)
+    elif len(classes) * chain.n_states <= _MOST_LAW_ENTRIES:
+        name = "stationary_distributions"
+        findings.attempt(name, lambda: chain.stationary_distributions(digits=digits), found)
+    else:
+        findings.skipped["stationary_distributions"] = TooLargeError(
+            f"There are {len(classes):,}, one for each recurrent class: too many to list."
+        )
+    if has_target:
+        target = findings.subject.target
+        methods = {
+            name: getattr(chain, name) for name in ("hitting_probabilities", "hitting_times")
+        }
+        for name, method in methods.items():
+            findings.attempt(name, partial(method, target, digits=digits), found)
+        for reward in chain.rewards:
+            expected = partial(chain.expected_rewards, reward, target, digits=digits)
+            findings.attempt(f"expected_rewards[{reward}]", expected, found)

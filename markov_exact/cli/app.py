@@ -1,0 +1,55 @@
+"""Gather the commands, and turn errors into one sentence and an exit status."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import markov_exact
+from markov_exact.cli import analyze
+from markov_exact.cli.output import ExitStatus, in_command_terms, plain
+from markov_exact.errors import MarkovError, UndecidedError
+
+app = typer.Typer(
+    name="markov-exact",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(analyze.analyze)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(markov_exact.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Exact analysis of Markov chains, genetic algorithms and annealers.
+
+    Numbers are exact unless --float is given. Exit status: 0 fine, 1 refuted, 2 bad input,
+    3 undecided.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        app(arguments, prog_name="markov-exact")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (MarkovError, OSError) as error:
+        print(f"error: {plain(in_command_terms(error))}", file=sys.stderr)
+        return ExitStatus.UNDECIDED if isinstance(error, UndecidedError) else ExitStatus.BAD_INPUT
+    return ExitStatus.FINE

@@ -1,0 +1,29 @@
+"""Options that several commands share.
+
+Command modules import the library inside their functions, so that ``--help`` starts quickly.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print JSON, with every number whole.")]
+Digits = Annotated[
+    int | None, Option(help="Certified digits of irrational results.", show_default="15")
+]
+Floats = Annotated[bool, Option("--float", help="Compute in floats, good to 9 digits.")]
+LandscapeName = Annotated[
+    str | None,
+    Option(
+        "--landscape",
+        help="A name (onemax, leading_ones, trap, needle, jump, barrier, nk, ising_lattice), "
+        "with any parameters as in nk:K=1,seed=7; energies in counting order, such as 2,1,1,0; "
+        "or a file.",
+    ),
+]
+Length = Annotated[int | None, Option("-L", "--length", help="Bits in one string.")]
+PopulationSize = Annotated[
+    int | None, Option("-M", "--population", help="Strings in a population.")
+]

@@ -1,0 +1,59 @@
+"""What every command prints with: tables, JSON and exit statuses."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+_PIPED_WIDTH = 200
+
+
+class ExitStatus(IntEnum):
+    """What a command tells the shell."""
+
+    FINE = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    UNDECIDED = 3
+
+
+def print_json(document: Mapping[str, Any], version: int = 1) -> None:
+    """Print results as JSON, every number whole, under the version of their layout."""
+    from markov_exact.arithmetic.encoding import to_json
+
+    print(json.dumps({"version": version, **to_json(document)}, indent=2))
+
+
+def in_command_terms(error: Exception) -> str:
+    """Return an error's message with the remedies that it names in Python spelled as options."""
+    message = str(error).replace("to_float()", "--float").replace("time_limit()", "--time-limit")
+    message = re.sub(r"\b(header|name_column)=False", r"--no-\1", message)
+    message = re.sub(r"\b(header|name_column)=True", r"--\1", message)
+    message = re.sub(r"\b(format|encoding|delimiter|decimal|sheet|digits)=", r"--\1=", message)
+    return message.replace("-name_column", "-name-column").replace("symbols=", "--symbol=")
+
+
+def plain(text: object) -> str:
+    """Return `text` with control characters spelled out, so that a name cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. Cells are taken as plain text, and folded rather than cut."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in headers:
+        table.add_column(Text(plain(header)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    console.print(table)

@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+from fractions import Fraction
+
+import pytest
+from helpers import GOLDEN, assert_digits, fraction
+
+from markov_exact.cli import main
+
+ONEMAX = next(case for case in GOLDEN if case["name"] == "onemax-2x3")["results"]
+GA = {"--landscape": "onemax", "-L": "2", "-M": "3", "--mu": "1/10", "--beta": "log(2)"}
+
+
+def ga(*flags, **changes):
+    given = GA | {("-" if len(key) == 1 else "--") + key: value for key, value in changes.items()}
+    return ["analyze", "ga", *(x for pair in given.items() if pair[1] for x in pair), *flags]
+
+
+@pytest.fixture
+def as_json(capsys):
+    def run(arguments):
+        assert main([*arguments, "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def ruin(tmp_path):
+    path = tmp_path / "ruin.csv"
+    path.write_text(",lost,[bold]playing,won\nlost,1,0,0\n[bold]playing,0.1,0.6,0.3\nwon,0,0,1\n")
+    return str(path)
+
+
+def test_ga_matches_the_reference(as_json):
+    report = as_json(ga("--states", digits="35"))
+    found = report["quantities"]
+    assert found["pi_has_optimum"] == ONEMAX["pi_contains_optimum"]
+    assert (found["kappa"], found["dobrushin"]) == (ONEMAX["kappa"], ONEMAX["dobrushin"])
+    assert report["stationary"] == ONEMAX["stationary"] and not report["skipped"]
+    assert_digits(found["slem"]["lower"], ONEMAX["slem"], 35)
+    overlap = next(bound for bound in report["bounds"] if bound["quantity"] == "overlap")
+    assert fraction(overlap["value"]) == 1 - fraction(ONEMAX["dobrushin"])
+    assert overlap["ratio"] == "1"
+
+
+def test_ga_in_floats(as_json):
+    found = as_json(ga("--float", landscape="2,1,1,0"))["quantities"]
+    assert isinstance(found["slem"], float)
+    assert_digits(found["slem"], ONEMAX["slem"])
+    assert_digits(found["pi_all_optimal"], ONEMAX["pi_all_optimal"])
+
+
+def test_tiny_quantities_are_shown_and_huge_fractions_shortened(capsys):
+    assert main(ga(mu="1e-12", digits="25")) == 0
+    screen = capsys.readouterr().out
+    assert "2.458452722057291681912796e-12" in screen and "763608049931" in screen
+    assert "~1.999999999997000000000001e-35" in screen  # 1 - eta = 20 mu^3 - 30 mu^4 + 12 mu^5
+    assert max(map(len, screen.splitlines())) < 140
+
+
+@pytest.mark.parametrize("mu", ["0", "3/4", "1"])
+def test_valid_chains_outside_the_reports_range(as_json, mu):
+    report = as_json(ga(mu=mu))
+    assert report["bounds"] == [] and "do not apply" in report["notes"][0]
+    assert "gap" in report["quantities"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"mu": "3/2"}, "from 0 to 1"),
+        ({"mu": "nan"}, "not a finite number"),
+        ({"mu": "O.1"}, "Cannot read"),
+        ({"mu": "tenth"}, "--symbol tenth"),
+        ({"mu": None}, "needs a value for mu"),
+        ({"M": "0"}, "M must be"),
+        ({"landscape": "1,2,3"}, "not 3"),
+        ({"landscape": "1,2"}, "1 bits, but L is 2"),
+        ({"landscape": "onemx"}, "did you mean 'onemax'"),
+        ({"landscape": "nk:k=1"}, "parameter of nk"),
+        ({"L": "8", "M": "12"}, "about"),
+        ({"digits": "0"}, "digits must be"),
+        ({"quantity": "gapp"}, "did you mean 'gap'"),
+        ({"sheet": "1"}, "belongs with a file"),
+    ],
+)
+def test_bad_input_gets_one_line(capsys, changes, message):
+    assert main(ga(**changes)) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err and printed.err.count("\n") == 1 and not printed.out
+
+
+def test_file_with_a_target(as_json, ruin):
+    report = as_json(["analyze", ruin, "--target", "won"])
+    assert fraction(report["hitting_probabilities"]["[bold]playing"]) == Fraction(3, 4)
+    assert report["hitting_times"]["[bold]playing"] == "inf"
+    assert report["recurrent_classes"] == [["lost"], ["won"]]
+    assert "mixing_time" in report["skipped"]
+    both = as_json(["analyze", ruin, "--target", "won", "--target", "lost"])
+    assert both["hitting_times"]["[bold]playing"] == "5/2"
+
+
+def test_names_stay_text_on_screen(capsys, ruin):
+    assert main(["analyze", ruin]) == 0
+    assert "\n[bold]playing " in capsys.readouterr().out
+
+
+def test_columns_and_normalize(capsys, as_json, tmp_path):
+    path = tmp_path / "chain.txt"
+    path.write_text("1/2 1/3\n1/2 2/3\n")
+    assert main(["analyze", str(path)]) == 2 and "--columns" in capsys.readouterr().err
+    assert as_json(["analyze", str(path), "--columns"])["stationary"] == {"0": "2/5", "1": "3/5"}
+    path.write_text("1 1\n1 2\n")
+    assert main(["analyze", str(path)]) == 2 and "--normalize" in capsys.readouterr().err
+    assert as_json(["analyze", str(path), "--normalize"])["stationary"]["0"] == "2/5"
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ga()], ids=["help", "ga"])
+def test_heavy_libraries_stay_unloaded(arguments):
+    program = (
+        f"import sys; from markov_exact.cli import main; main({arguments!r}); "
+        "print(sorted({'numba', 'sympy', 'matplotlib', 'networkx'} & set(sys.modules)))"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.stdout.endswith("\n[]\n")
