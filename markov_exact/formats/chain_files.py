@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from markov_exact.chains.chain import MarkovChain
@@ -11,13 +12,27 @@ from markov_exact.errors import FormatError, InputError, excerpt
 from markov_exact.formats.drn import read_drn, write_drn
 from markov_exact.formats.export import Export
 from markov_exact.formats.files import ENCODING, FilePath, as_path, naming
+from markov_exact.formats.json_files import read_json, write_json
 from markov_exact.formats.listing import Listing, build_chain
+from markov_exact.formats.matrix_market import read_mtx, write_mtx
+from markov_exact.formats.numpy_files import read_npy, read_npz, write_npy, write_npz
 from markov_exact.formats.options import Options, chosen_format
+from markov_exact.formats.prism import read_tra, write_tra
+from markov_exact.formats.tables import read_edges, read_table, write_edges, write_table
 
 Reader = Callable[[Path, Options], Listing]
 Writer = Callable[[Export, Path], None]
 
 FORMATS: dict[str, tuple[Reader, Writer | None]] = {
+    "csv": (read_table, partial(write_table, delimiter=",")),
+    **dict.fromkeys(["tsv", "txt", "dat"], (read_table, partial(write_table, delimiter="\t"))),
+    "xlsx": (partial(read_table, is_workbook=True), None),
+    "json": (read_json, write_json),
+    "npy": (read_npy, write_npy),
+    "npz": (read_npz, write_npz),
+    "mtx": (read_mtx, write_mtx),
+    **dict.fromkeys(["edges", "edgelist"], (read_edges, write_edges)),
+    "tra": (read_tra, write_tra),
     "drn": (read_drn, write_drn),
 }
 # These name the source and the target of each transition, so no convention applies to them.
@@ -114,6 +129,6 @@ def write_chain(
             raise FormatError(f"{name} is only read; write .csv, which any spreadsheet opens.")
         if by_columns and name in _DIRECTED:
             raise FormatError(f"{name} lists transitions, not columns; leave out the convention.")
-        if lossy and name in ("npy", "mtx") and chain.kind == "irrational":
+        if lossy and (name == "npy" or (name == "mtx" and chain.kind == "irrational")):
             chain = chain.to_float()
         write(Export(chain, by_columns, lossy, keep_exact=name == "json"), file)

@@ -150,7 +150,8 @@ def write_drn(export: Export, path: Path) -> None:
     rewards = {
         name: {state: export.number_text(x) for state, x in earned.items()}
         for name, earned in all_rewards.items()
-        if _PLAIN_NAME.fullmatch(name) and all(isinstance(x, Fraction | float) for x in earned.values())
+        if _PLAIN_NAME.fullmatch(name)
+        and all(isinstance(x, Fraction | float) for x in earned.values())
     }
     held: dict[str, None] = {"labels": None} if labels == all_labels else {}
     amounts = [x for earned in all_rewards.values() for x in earned.values()]

@@ -74,6 +74,15 @@ class Fields:
         if not correct.all():
             raise self.unexpected(int(lines[correct.argmin()]), expected)
 
+    def require_count(self, line: int, declared: int, found: int, what: str) -> None:
+        """Raise unless as many items were `found` as a `line` declared."""
+        if declared != found:
+            raise at_line(
+                int(self.numbers[line]),
+                f"it declares {declared:,} {what} but {found:,} follow; the file may be cut "
+                "short, so export it again or correct the count.",
+            )
+
     def unexpected(self, line: int, expected: str) -> FormatError:
         """Return the error for a line that is not what was `expected`."""
         found = excerpt(" ".join(self.words(line)))

@@ -13,7 +13,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import ZERO, Expression, symbol
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.chain import MarkovChain
-from markov_exact.chains.matrix_input import read_transitions
+from markov_exact.chains.matrix_input import read_matrix, read_transitions
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States, read_states
 from markov_exact.chains.stored import StoredOperator
@@ -29,7 +29,10 @@ _DENSE_FROM = 0.25  # the share of entries that are not zero
 
 @dataclass
 class Listing:
-    """Entries by position: ``texts[values]`` or, in a binary file, `values` themselves."""
+    """Entries by position: ``texts[values]`` or, in a binary file, `values` themselves.
+
+    A full binary matrix is given as two-dimensional `values`, with no `rows` or `columns`.
+    """
 
     size: int
     rows: Array
@@ -90,11 +93,12 @@ def build_chain(
         else:
             table = _formulas(texts, listing.place, declared)
             _require_room(table, values, rows if convention == "rows" else columns)
-    operator = _dense_if_full(
-        read_transitions(
-            rows, columns, values, states, convention, normalize or note.normalize, table
-        )
-    )
+    normalize = normalize or note.normalize
+    if values.ndim == 2:
+        operator, _ = read_matrix(values, states, convention, normalize)
+    else:
+        sparse = read_transitions(rows, columns, values, states, convention, normalize, table)
+        operator = _dense_if_full(sparse)
     labels = listing.labels if note.labels is None else note.labels
     rewards = listing.rewards
     if note.rewards is not None:
@@ -114,7 +118,7 @@ def _states(listing: Listing) -> tuple[States, Array, Array]:
     """Return the states, and the rows and columns of the entries in their order."""
     rows, columns, note = listing.rows, listing.columns, listing.note
     names = None if note.states is None else list(map(decode, note.states))
-    if listing.names is not None and note == Note():
+    if listing.names is not None and not note.as_json():
         names = typed_names(listing.names)
     elif listing.names is not None:  # the table may have been sorted since it was written
         order = {text: i for i, text in enumerate(shown_names(names or range(listing.size)))}

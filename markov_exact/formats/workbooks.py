@@ -1,0 +1,86 @@
+"""Read the cells of an xlsx worksheet as the text that was typed into them."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from markov_exact.errors import FormatError, TooLargeError, unknown_name
+from markov_exact.formats.files import open_archive, read_bytes, reading_binary
+
+MAX_CELLS = 5_000_000
+
+# A quotient of two plain numbers, whose exact value is known although the sheet holds a double.
+_FRACTION = re.compile(r"=\s*([0-9.]+\s*/\s*[0-9.]+)\s*")
+
+Rows = list[tuple[int, list[str]]]
+
+
+def read_sheet(path: Path, sheet: str | None) -> Rows:
+    """Return the numbered rows, all of one length, of `sheet` or of the only one that is filled."""
+    import openpyxl
+
+    data = read_bytes(path)
+    # The warnings are about styles and extensions, which do not bear on the values.
+    with reading_binary("xlsx workbook"), warnings.catch_warnings(action="ignore"):
+        open_archive(data)
+        typed, computed = (
+            openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=values)
+            for values in (False, True)
+        )
+        names = [each.title for each in typed.worksheets]
+        if sheet is not None and sheet not in names:
+            raise unknown_name("sheet", sheet, names)
+        filled = [name for name in ([sheet] if sheet else names) if _is_filled(typed[name])]
+        if len(filled) > 1:
+            raise FormatError(
+                f"Several sheets are filled ({', '.join(filled)}); choose one with "
+                f"sheet={filled[0]!r}."
+            )
+        rows = [
+            (number, list(map(_text, cells, results)))
+            for name in filled
+            for (number, cells), (_, results) in zip(
+                _rows(typed[name]), _rows(computed[name]), strict=True
+            )
+            if cells
+        ]
+    width = max((len(cells) for _, cells in rows), default=0)
+    _require_few(width * len(rows))
+    return [(number, cells + [""] * (width - len(cells))) for number, cells in rows]
+
+
+def _require_few(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise TooLargeError(f"The sheet spans more than {MAX_CELLS:,} cells; save it as CSV.")
+
+
+def _rows(sheet: Any) -> Any:
+    sheet.reset_dimensions()  # the stated extent is often wrong
+    count = 0
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        _require_few(count := count + max(len(cells), 1))
+        yield number, cells
+
+
+def _is_filled(sheet: Any) -> bool:
+    return any(cell.value is not None for _, cells in _rows(sheet) for cell in cells)
+
+
+def _text(cell: Any, result: Any) -> str:
+    value = result.value
+    if cell.data_type == "f":
+        if value is None and result.data_type != "str":
+            raise FormatError(
+                f"cell {cell.coordinate}: its formula was never computed; open the workbook in "
+                "a spreadsheet program and save it, or type the value."
+            )
+        if fraction := _FRACTION.fullmatch(str(cell.value)):
+            return fraction[1]
+    if isinstance(value, float) and "%" in cell.number_format:
+        return f"{value:.15g}"  # the typed digits, without the rounding of a division by 100
+    # The shortest decimal that gives a double is the one typed, up to a sheet's 15 digits.
+    return "" if value is None else str(value)
