@@ -13,6 +13,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
+    LOOSE_FLOATS,
     RATIONALS,
     Arithmetic,
     Array,
@@ -25,6 +26,7 @@ from markov_exact.chains.operators import Weights
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import SparseMatrix, multiply, require_dense_fits
 from markov_exact.models.genetic.candidates import Lists, Rule
+from markov_exact.models.genetic.monomials import monomials
 from markov_exact.models.genetic.populations import Multisets, genomes_of
 from markov_exact.models.genetic.rings import Ring, ring_for
 from markov_exact.models.landscape import Landscape
@@ -150,7 +152,7 @@ class Generation:
         count, width = len(populations), self.multisets.n_blocks
         n_columns = width if groups is None else int(groups.max()) + 1
         require_dense_fits(count, n_columns, arithmetic)
-        self._require_buildable(count, arithmetic)
+        self.require_buildable(count, arithmetic)
         matrix, totals = np.empty(0), np.empty(0)
         with watching_range(arithmetic):
             for part, lists in self.chunks(populations, width):
@@ -163,7 +165,8 @@ class Generation:
                 matrix[part], totals[part] = block, sums
         return Weights(matrix, totals)
 
-    def _require_buildable(self, count: int, arithmetic: Arithmetic) -> None:
+    def require_buildable(self, count: int, arithmetic: Arithmetic) -> None:
+        """Refuse to build `count` rows if their integers are too long or their lists too many."""
         entries, words = count * self.multisets.n_blocks, 0.0
         if arithmetic == RATIONALS:
             rate, *steps = (RATIONALS.number(x).height_bits() for x in (self.mu, *self._steps))
@@ -185,25 +188,24 @@ class Generation:
         fits = arithmetic == RATIONALS and totals.max() < _INT64_ROOM
         if fits:
             laws, shares, totals = (x.astype(np.int64) for x in (laws, shares, totals))
+        products, sizes = monomials(self.multisets), self.multisets.sizes
+        # In loose floats a product that underflows must not meet a huge count of arrangements.
+        apart = arithmetic == LOOSE_FLOATS and not ordered and sizes.max() > _INT64_ROOM
+        matrix = products.multinomial(laws) if apart else products.of(laws, ring.one)
         # Children are independent given the list, so the lists are mixed after the product.
-        matrix = self.multisets.monomials(laws, ring.one)
         if len(shares) > len(totals) or (lists.weights != 1).any():
-            matrix = _mixed(lists, shares, matrix, arithmetic)
+            matrix = mixed(lists, shares, matrix, arithmetic)
         else:
             matrix = matrix[lists.choices]
         if not ordered and fits:  # a block too large for int64 has probability 0
-            matrix *= np.minimum(self.multisets.sizes, _INT64_ROOM).astype(np.int64)
-        elif not ordered:
-            matrix *= self._float_sizes if isinstance(arithmetic, Floats) else self.multisets.sizes
+            matrix *= np.minimum(sizes, _INT64_ROOM).astype(np.int64)
+        elif not ordered and not apart:
+            matrix *= products.float_sizes if isinstance(arithmetic, Floats) else sizes
         if groups is not None:
             order = np.argsort(groups, kind="stable")
             firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
             matrix = np.add.reduceat(matrix[:, order], firsts, axis=1)
         return ring.finished(matrix), ring.finished(totals)
-
-    @cached_property
-    def _float_sizes(self) -> Array:
-        return FLOATS.array(self.multisets.sizes)
 
     def support(self, populations: Array) -> Array:
         """Return which multisets of children each row of parents can have."""
@@ -219,12 +221,12 @@ class Generation:
             if self.beta.is_infinite:
                 chosen &= self._relative_levels(lists.counts)[1] == 0
             children = chosen if self.mu.exact() == ZERO else chosen[:, ::-1]
-            reached = self.multisets.monomials(children, True)[lists.choices]
+            reached = monomials(self.multisets).of(children, True)[lists.choices]
             support[part] = np.logical_or.reduceat(reached, lists.starts)
         return support
 
 
-def _mixed(lists: Lists, shares: Array, rows: Array, arithmetic: Arithmetic) -> Array:
+def mixed(lists: Lists, shares: Array, rows: Array, arithmetic: Arithmetic) -> Array:
     """Return, for each population, the sum of its lists' rows times their shares."""
     indptr = np.append(lists.starts, len(shares))
     if arithmetic == FLOATS:  # SciPy's product does not report an underflow, and this one does

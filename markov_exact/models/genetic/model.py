@@ -9,16 +9,20 @@ from typing import Any, Self
 import numpy as np
 
 from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains.chain import MarkovChain
+from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings
+from markov_exact.errors import InputError, unknown_name
 from markov_exact.limits import whole_number
 from markov_exact.models.genetic import flows
 from markov_exact.models.genetic.candidates import read_rule
 from markov_exact.models.genetic.factored import Factored, MutatedSelection, mutation_operator
 from markov_exact.models.genetic.law import Generation
-from markov_exact.models.genetic.operators import PopulationOperator
+from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
 from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.parameters import (
@@ -153,6 +157,23 @@ class GeneticAlgorithm(Factored):
         Exact(729, 1000)
         """
         return MutatedSelection(A, mu, L, M, convention)
+
+    def stationary_enclosure(self, label: str = "has_optimum") -> Interval:
+        """Return a proven interval around the stationary probability of a label.
+
+        It works on models far too large for exact arithmetic, for which the interval is as narrow
+        as floats can prove: about ten digits.
+        """
+        chain, law = self.chain(), self.law
+        if law.kind is Kind.SYMBOLIC:
+            raise InputError("An interval needs numbers; give the symbols values.")
+        if label not in chain.labels:
+            raise unknown_name("label", label, chain.labels)
+        small = reduced(chain.operator, Preserves.ENTRIES).small
+        if isinstance(small, MultisetOperator) and small.may_go_large:
+            return small.large.enclosure(chain.labels[label].blocks)
+        found = chain.stationary_distribution(digits=DEFAULT_DIGITS).probability(label)
+        return found if isinstance(found, Interval) else Interval(found)
 
     def entry_probability(self, *, digits: int | None = None) -> Number:
         """Return the least probability that a population with no optimum gains one in a step."""

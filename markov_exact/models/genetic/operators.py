@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import (
+    LOOSE_FLOATS,
+    Arithmetic,
+    Array,
+    Balls,
+    Floats,
+    FloatsExhausted,
+)
 from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Coarsened
 from markov_exact.chains.reductions import Preserves, Reduction
@@ -18,16 +27,56 @@ from markov_exact.linalg.matrices import Matrix, require_dense_fits
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.symmetry import orbits
 
+if TYPE_CHECKING:
+    from markov_exact.models.genetic.large.solver import LargeChain
+
 STORED_UP_TO = 8000
+_BALLS_UP_TO = 100
 _ORBITS_PAY_FROM, _ORBITS_PAY_FROM_SYMBOLIC, _ORBITS_PAY_UP_TO = 50, 10, 60_000
 
 
-class MultisetOperator(TransitionOperator):
+class _BlockOperator(TransitionOperator):
+    """The chain on unions of multisets, which turns to `LargeChain` where a float matrix fails."""
+
+    def __init__(self, law: Generation, size: int) -> None:
+        super().__init__(size, law.kind, law.is_rational)
+        self.law, self.is_positive = law, law.is_positive
+
+    @property
+    def large(self) -> LargeChain:
+        """The solver that needs no float matrix."""
+        from markov_exact.models.genetic.large.solver import LargeChain
+
+        return self.cached("large", lambda: LargeChain(self.law))
+
+    @property
+    def may_go_large(self) -> bool:
+        """Whether `large` applies, and beats solving in balls."""
+        law = self.law
+        return law.is_positive and law.rule.ignores_order and law.multisets.n_blocks > _BALLS_UP_TO
+
+    def _gathered(self, masses: Array) -> Array:
+        """Return the masses of the states, given those of the multisets."""
+        return masses
+
+    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
+        if not self.may_go_large or arithmetic.is_exact:
+            return super().stationary(subset, arithmetic)
+        if isinstance(arithmetic, Balls):
+            if self.size <= STORED_UP_TO:
+                return super().stationary(subset, arithmetic)
+            return Quotient(self.large.stationary_balls(arithmetic.bits))
+        if self.size <= STORED_UP_TO:
+            with suppress(FloatsExhausted):
+                return super().stationary(subset, arithmetic)
+        return Quotient(self._gathered(self.large.stationary()))
+
+
+class MultisetOperator(_BlockOperator):
     """The chain on multisets of genomes, for a rule that ignores the order of the parents."""
 
     def __init__(self, law: Generation) -> None:
-        super().__init__(law.multisets.n_blocks, law.kind, law.is_rational)
-        self.law, self.is_positive = law, law.is_positive
+        super().__init__(law, law.multisets.n_blocks)
 
     def _weights(self, arithmetic: Arithmetic) -> Weights:
         return self.law.rows(self.law.multisets.genomes, arithmetic)
@@ -35,16 +84,39 @@ class MultisetOperator(TransitionOperator):
     def _support(self) -> Matrix:
         return self.law.support(self.law.multisets.genomes)
 
+    def _is_unstored(self, arithmetic: Arithmetic) -> bool:
+        return isinstance(arithmetic, Floats) and self.may_go_large and self.size > STORED_UP_TO
 
-class OrbitOperator(TransitionOperator):
+    def row(self, index: int, arithmetic: Arithmetic) -> tuple[Array, Array]:
+        matrix, totals = self.law.rows(self.law.multisets.genomes[[index]], arithmetic)
+        (row,) = arithmetic.array(matrix) / arithmetic.array(totals)
+        return np.arange(self.size), row
+
+    def pull(self, values: Array, arithmetic: Arithmetic) -> Array:
+        if self._is_unstored(arithmetic):
+            return self.large.apply(values, arithmetic, push=False)
+        return super().pull(values, arithmetic)
+
+    def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        if self._is_unstored(arithmetic):
+            return self.large.apply(masses, arithmetic, push=True)
+        return super().push(masses, arithmetic)
+
+    def unstored_gap(self) -> float | None:
+        """Return a residual-checked gap if it comes from rare moves between uniform populations."""
+        return self.large.gap() if self.may_go_large else None
+
+
+class OrbitOperator(_BlockOperator):
     """The chain on the orbits of the multisets under the landscape's symmetries, for 0 < mu < 1."""
-
-    is_positive = True
 
     def __init__(self, law: Generation, orbit_of: Array) -> None:
         self._parents = law.multisets.genomes[np.unique(orbit_of, return_index=True)[1]]
-        super().__init__(len(self._parents), law.kind, law.is_rational)
-        self.law, self.orbit_of = law, orbit_of
+        super().__init__(law, len(self._parents))
+        self.orbit_of = orbit_of
+
+    def _gathered(self, masses: Array) -> Array:
+        return np.bincount(self.orbit_of, masses)
 
     def _weights(self, arithmetic: Arithmetic) -> Weights:
         return self.law.rows(self._parents, arithmetic, groups=self.orbit_of)

@@ -166,38 +166,6 @@ class Multisets(Partition):
             order[pivot], order[swap] = order[swap], order[pivot]
             order[pivot + 1 :] = reversed(order[pivot + 1 :])
 
-    @cached_property
-    def _factors(self) -> _Products:
-        genomes, counts = self.runs
-        return _Products(np.where(counts > 0, genomes.astype(np.int64) * (self.M + 1) + counts, 0))
-
-    def monomials(self, values: Array, one: Any) -> Array:
-        """Return, for each row of values by genome, the product over each block's genomes."""
-        powers = np.empty((*values.shape, self.M + 1), dtype=values.dtype)
-        # numpy would take a bare polynomial for the sequence of its coefficients.
-        powers[..., 0], powers[..., 1:] = np.fromiter([one], values.dtype), values[..., None]
-        np.multiply.accumulate(powers, axis=-1, out=powers)
-        return self._factors.of(powers.reshape(len(values), -1))
-
-
-class _Products:
-    """Products of the columns that each row of `factors` names, sharing equal halves of rows."""
-
-    def __init__(self, factors: Array) -> None:
-        self.columns = factors[:, 0]
-        self.halves: list[tuple[_Products, Array]] = []
-        if factors.shape[1] > 1:
-            for half in np.array_split(factors, 2, axis=1):
-                distinct, places = distinct_rows(half)
-                self.halves.append((_Products(distinct), places))
-
-    def of(self, table: Array) -> Array:
-        if not self.halves:
-            return table.take(self.columns, axis=1)
-        left, right = (half.of(table).take(places, axis=1) for half, places in self.halves)
-        left *= right
-        return left
-
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """Return the distinct rows, and the place of each row among them."""

@@ -1,0 +1,68 @@
+"""Fibres: the sets of multisets that differ only in how two genomes share their places."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.models.genetic.populations import Combinations
+
+
+class Fibres(NamedTuple):
+    """Fibre i is ``members[starts[i]:starts[i + 1]]``, by rising count of the first genome."""
+
+    members: Array
+    starts: Array
+
+
+class Layout(NamedTuple):
+    """The index arrays of one generation, which depend on L and M alone.
+
+    Selection works on the multisets of at most M genomes, padded to M by a blank. `places` says
+    where the full ones lie among those `n_padded`.
+    """
+
+    n_padded: int
+    places: Array
+    selection: list[Fibres]  # each genome against the blank
+    mutation: list[Fibres]  # each two genomes that differ in one bit, bit after bit
+
+
+def _fibres(space: Combinations, pairs: list[tuple[int, int]]) -> list[Fibres]:
+    shorter = Combinations(space.kinds, space.length - 1).tuples
+    joined, counts = [], []
+    for genome in range(space.kinds):
+        extended = np.c_[shorter, np.full(len(shorter), genome, shorter.dtype)]
+        joined.append(space.rank(np.sort(extended, axis=1)))
+        counts.append((space.tuples == genome).sum(axis=1, dtype=np.int16))
+    found = []
+    swapped = np.empty(space.count, dtype=np.int32)
+    for first, second in pairs:
+        swapped[joined[second]] = joined[first]
+        current = np.flatnonzero((counts[first] == 0) & (counts[second] > 0))
+        starts = np.r_[0, np.cumsum(counts[second][current] + 1)]
+        members, slots = np.empty(starts[-1], dtype=np.uint32), starts[:-1]
+        while len(current):
+            members[slots] = current
+            more = counts[second][current] > 0
+            current, slots = swapped[current[more]], slots[more] + 1
+        found.append(Fibres(members, starts.astype(np.uint32)))
+    return found
+
+
+@lru_cache(maxsize=1)
+def layout(full: Combinations) -> Layout:
+    """Return the layout for the multisets `full`."""
+    size = full.kinds
+    padded = Combinations(size + 1, full.length)
+    bits = [2**bit for bit in range(size.bit_length() - 1)]
+    neighbours = [(low + bit, low) for bit in bits for low in range(size) if not low & bit]
+    return Layout(
+        padded.count,
+        padded.rank(full.tuples),
+        _fibres(padded, [(genome, size) for genome in range(size)]),
+        _fibres(full, neighbours),
+    )

@@ -1,0 +1,147 @@
+"""`LargeChain`: what the multiset operator asks for when the stored float matrix will not do."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from flint import arb
+
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    LOOSE_FLOATS,
+    Arithmetic,
+    Array,
+    FloatsExhausted,
+)
+from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.precision import working_precision
+from markov_exact.errors import UndecidedError
+from markov_exact.models.genetic.large.excursions import Excursions, Masses
+from markov_exact.models.genetic.large.slow_modes import slow_gap
+from markov_exact.models.genetic.large.steps import (
+    PULL_UNDERFLOW,
+    SCALE,
+    SCALE_BITS,
+    UNDERFLOW,
+    FactoredStep,
+    Step,
+    StoredStep,
+)
+from markov_exact.models.genetic.law import Generation, mutated
+
+_STORED_IS_FASTER = 2500
+_RESTING = 0.02  # the least chance of no mutation at which uniform populations are anchors
+_SETTLING_STEPS = 20
+_SPARE_BITS = 44  # the working precision exceeds the digits asked for by about this much
+# Arnoldi's method resolves larger gaps, and the gap is about mu**L at the least.
+_PLAIN_GAPS_FROM, _RARE_JUMPS = 1e-3, 1e-4
+
+
+class LargeChain:
+    """Float answers about the multiset chain of a law with 0 < mu < 1."""
+
+    def __init__(self, law: Generation) -> None:
+        self.law, self.size = law, law.multisets.n_blocks
+
+    @cached_property
+    def step(self) -> Step:
+        """The way to apply the matrix."""
+        if self.size > _STORED_IS_FASTER and FactoredStep.suits(self.law):
+            return FactoredStep(self.law)
+        return StoredStep(self.law)
+
+    def apply(self, operand: Array, arithmetic: Arithmetic, *, push: bool) -> Array:
+        """Return a push or a pull. Strict floats raise where an underflow may have mattered."""
+        columns = np.asarray(operand, dtype=float).reshape(self.size, -1)
+        with np.errstate(under="ignore"):
+            shifts = SCALE_BITS - np.frexp(np.abs(columns).max(axis=0))[1]
+            result = (self.step.push if push else self.step.pull)(np.ldexp(columns, shifts))
+        if arithmetic == FLOATS and columns.min() >= 0:
+            least = 2.0**50 * (UNDERFLOW if push else PULL_UNDERFLOW)
+            if (result.min(axis=0) < least)[columns.any(axis=0)].any():
+                raise FloatsExhausted
+        return np.asarray(np.ldexp(result, -shifts).reshape(operand.shape))
+
+    @cached_property
+    def _rests(self) -> bool:
+        """Whether a uniform population stays uniform for long enough to be worth anchoring."""
+        mu = float(LOOSE_FLOATS.number(self.law.mu))
+        return bool(max(mu, 1 - mu) ** (self.law.multisets.L * self.law.multisets.M) >= _RESTING)
+
+    def _likely_state(self) -> int:
+        """Return a multiset of high stationary mass. Only the speed of the solve rests on it."""
+        law, multisets = self.law, self.law.multisets
+        levels, kinds = law.landscape.levels, 2**multisets.L
+        weights = LOOSE_FLOATS.array([law.beta.factor(level - levels[0]) for level in levels])
+        rates = LOOSE_FLOATS.array([1 - law.mu.exact(), law.mu.exact()])
+        # An infinite population settles on the leading eigenvector of one child's law.
+        values, vectors = np.linalg.eig(mutated(np.diag(weights[law.landscape.ranks]), *rates).T)
+        shares = np.cumsum(np.abs(vectors[:, values.real.argmax()]))
+        quantiles = (np.arange(multisets.M) + 0.5) / multisets.M * shares[kinds - 1]
+        masses = np.zeros((self.size, 1))
+        masses[multisets.blocks_holding(np.searchsorted(shares, quantiles)[None])] = SCALE
+        for _ in range(_SETTLING_STEPS):
+            masses = self.step.push(masses)
+        return int(masses.argmax())
+
+    @cached_property
+    def _excursions(self) -> Excursions:
+        resting = self.law.multisets.uniform.tolist() if self._rests else []
+        return Excursions(self.step, self.size, np.unique([*resting, self._likely_state()]))
+
+    def _masses(self, *, proven: bool) -> Masses:
+        with np.errstate(all="ignore"):
+            return self._excursions.masses(self.step.roundings if proven else 0)
+
+    def stationary(self) -> Array:
+        """Return the stationary law, if the residuals put each entry within 1e-9 of itself."""
+        lower, guess, upper = self._masses(proven=False)
+        total = guess.sum()
+        with np.errstate(under="ignore"):
+            if not np.all(upper - lower <= 1e-9 * guess + total * 2.0**-1070):
+                raise FloatsExhausted("the stationary law of so large a chain did not settle")
+            return np.asarray(guess / total)
+
+    def stationary_balls(self, bits: int) -> Array:
+        """Return a proven ball around each stationary mass, unless `bits` ask for far more."""
+        lower, _, upper = self._masses(proven=True)
+        width = 2 * float(np.max((upper - lower) / upper))
+        if width > 2.0 ** (_SPARE_BITS - bits):
+            digits = max(0, int(-math.log10(width)) - 1)
+            raise UndecidedError(
+                f"On {self.size:,} multisets the stationary law is found in floats, which prove "
+                f"{digits} digits of its worst entry here; ask for no more, use to_float(), or "
+                "call the model's stationary_enclosure(label)."
+            )
+        total = _sum(lower).union(_sum(upper))
+        pairs = zip(lower.tolist(), upper.tolist(), strict=True)
+        return np.fromiter((arb(low).union(arb(high)) / total for low, high in pairs), object)
+
+    def enclosure(self, blocks: Array) -> Interval:
+        """Return a proven interval around the stationary mass of some multisets."""
+        lower, _, upper = self._masses(proven=True)
+        inside = np.isin(np.arange(self.size), blocks)
+        with working_precision(100):
+            low, high = (
+                _sum(within[inside]) / (_sum(within[inside]) + _sum(outside[~inside]))
+                for within, outside in ((lower, upper), (upper, lower))
+            )
+            return Interval.from_ball(low.union(high))
+
+    def gap(self) -> float | None:
+        """Return the spectral gap if it comes from slow moves between uniform populations."""
+        mu = LOOSE_FLOATS.number(self.law.mu)
+        if mu > _RARE_JUMPS ** (1 / self.law.multisets.L) or not self._rests:
+            return None
+        largest = 1.0 if isinstance(self.step, StoredStep) else _PLAIN_GAPS_FROM
+        with np.errstate(all="ignore"), suppress(FloatsExhausted):
+            return slow_gap(self._excursions, largest) if mu < 0.5 else None
+        return None
+
+
+def _sum(values: Array) -> arb:
+    total = math.fsum(values.tolist())  # correctly rounded
+    return arb(total, total * 2.0**-52)
