@@ -40,5 +40,9 @@ from .models.genetic import GeneticAlgorithm as GeneticAlgorithm
 from .models.landscape import Landscape as Landscape
 from .models.quantum import QuantumAnnealing as QuantumAnnealing
 from .models.runs import Run as Run
+from .sweeps.quantities import Quantity as Quantity
+from .sweeps.quantities import register_quantity as register_quantity
+from .sweeps.sweep import sweep as sweep
+from .sweeps.table import SweepResult as SweepResult
 
 __version__: str

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -12,6 +13,7 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.encoding import number_text
+from markov_exact.arithmetic.lowest_terms import LowestTerms
 from markov_exact.arithmetic.values import Number, Quotient, extreme, publish_array
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet, read_target
@@ -42,8 +44,12 @@ class StateValues(Mapping[Any, Number]):
         if self.entries.numerators.dtype != object:
             return self.entries.entry(block, self._share(block))
         if block not in self._published:
-            self._published[block] = self.entries.entry(block, self._share(block))
+            self._published[block] = self._reducer.entry(block, self._share(block))
         return self._published[block]
+
+    @cached_property
+    def _reducer(self) -> LowestTerms | Quotient:
+        return LowestTerms.of(self.entries) or self.entries
 
     def _share(self, block: int) -> int:
         """Return the number of states among which a block's entry is divided."""

@@ -26,8 +26,8 @@ def analyze(
     landscape: options.LandscapeName = None,
     length: options.Length = None,
     population: options.PopulationSize = None,
-    mu: Annotated[str | None, Option(help="The probability that a bit flips.")] = None,
-    beta: Annotated[str | None, Option(help='The inverse temperature, such as "log(2)".')] = None,
+    mu: options.Mu = None,
+    beta: options.Beta = None,
     crossover: Annotated[str | None, Option(help="For ga: one-point or uniform.")] = None,
     rule: Annotated[str | None, Option(help="For sa: metropolis, barker or threshold.")] = None,
     target: Annotated[
@@ -49,9 +49,7 @@ def analyze(
     header: Annotated[bool | None, Option(help="Whether a table's first row names states.")] = None,
     name_column: Annotated[bool | None, Option(help="Whether its first column does.")] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
-    seconds: Annotated[
-        float, Option("--time-limit", help="Skip a step estimated to take more seconds.")
-    ] = 30,
+    seconds: options.TimeLimit = 30,
     digits: options.Digits = None,
     floats: options.Floats = False,
     json: options.Json = False,
@@ -67,7 +65,7 @@ def analyze(
     from markov_exact.sweeps.subjects import Subject
 
     read_digits(digits)
-    of_model = _given(
+    of_model = options.given(
         landscape=landscape,
         L=length,
         M=population,
@@ -76,7 +74,7 @@ def analyze(
         crossover=crossover,
         rule=rule,
     )
-    of_file = _given(
+    of_file = options.given(
         convention="columns" if columns else None,
         normalize=normalize or None,
         format=file_format,
@@ -115,15 +113,11 @@ def analyze(
         raise typer.Exit(ExitStatus.UNDECIDED)
 
 
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
 def _require_declared(symbols: list[str], **parameters: str | None) -> None:
     """A mistyped number must not quietly become a symbol."""
     from markov_exact.arithmetic.reading import is_infinity, read_number
 
-    for name, text in _given(**parameters).items():
+    for name, text in options.given(**parameters).items():
         known = {*symbols, "mu"} if name == "beta" and parameters["mu"] else set(symbols)
         if not is_infinity(text) and (stray := read_number(text, name).symbols - known):
             raise InputError(

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import markov_exact
-from markov_exact.cli import analyze
+from markov_exact.cli import analyze, sweep
 from markov_exact.cli.output import ExitStatus, in_command_terms, plain
 from markov_exact.errors import MarkovError, UndecidedError
 
@@ -21,7 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(analyze.analyze)
+for _command in (analyze.analyze, sweep.sweep):
+    app.command()(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -5,7 +5,7 @@ Command modules import the library inside their functions, so that ``--help`` st
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -27,3 +27,17 @@ Length = Annotated[int | None, Option("-L", "--length", help="Bits in one string
 PopulationSize = Annotated[
     int | None, Option("-M", "--population", help="Strings in a population.")
 ]
+Mu = Annotated[str | None, Option(help="The probability that a bit flips.")]
+Beta = Annotated[str | None, Option(help='The inverse temperature, such as "log(2)".')]
+TimeLimit = Annotated[
+    float, Option("--time-limit", help="Refuse a step estimated to take more seconds.")
+]
+Workers = Annotated[int | None, Option(help="Local processes.", show_default="one for each core")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+]
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Return the options that the user typed."""
+    return {name: value for name, value in values.items() if value is not None}

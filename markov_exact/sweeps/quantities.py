@@ -10,7 +10,7 @@ from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.values import Number
 from markov_exact.errors import InputError, unknown_name
 from markov_exact.models import bounds
-from markov_exact.sweeps.subjects import Subject
+from markov_exact.sweeps.subjects import MODELS, Subject
 
 CHAINS = ("ga", "selection", "sa", "chain")
 MUTATING = ("ga", "selection")
@@ -37,7 +37,7 @@ class Quantity:
 QUANTITIES: dict[str, Quantity] = {}
 
 
-def register(quantity: Quantity) -> None:
+def register_quantity(quantity: Quantity) -> None:
     """Make a quantity known, by its name, to `analyze`, claims and sweeps."""
     if quantity.name in QUANTITIES:
         raise InputError(f"There is a quantity named {quantity.name!r} already.")
@@ -46,6 +46,8 @@ def register(quantity: Quantity) -> None:
 
 def quantities_of(family: str) -> dict[str, Quantity]:
     """Return the quantities that a family of models has."""
+    if family not in MODELS:
+        raise unknown_name("model", family, MODELS)
     return {name: entry for name, entry in QUANTITIES.items() if family in entry.families}
 
 
@@ -63,7 +65,7 @@ def compute_quantity(name: str, subject: Subject, digits: int | None = None) -> 
 
 
 def _add(name: str, families: tuple[str, ...], description: str, compute: Compute) -> None:
-    register(Quantity(name, description, families, compute))
+    register_quantity(Quantity(name, description, families, compute))
 
 
 def _chain_method(name: str, method: str, description: str, takes_digits: bool = True) -> None:
@@ -105,7 +107,7 @@ def _closed_form(
     def arguments(subject: Subject) -> list[Any]:
         return [_bound_argument(subject, argument) for argument in needs.split()]
 
-    register(
+    register_quantity(
         Quantity(
             name,
             description,
@@ -119,7 +121,9 @@ def _closed_form(
 def _size(
     name: str, families: tuple[str, ...], description: str, get: Callable[[Subject], int]
 ) -> None:
-    register(Quantity(name, description, families, lambda s, _: get(s), lambda s: rational(get(s))))
+    register_quantity(
+        Quantity(name, description, families, lambda s, _: get(s), lambda s: rational(get(s)))
+    )
 
 
 def _energy(name: str, attribute: str, description: str) -> None:
@@ -130,7 +134,7 @@ def _energy(name: str, attribute: str, description: str) -> None:
     def compute(subject: Subject, digits: int | None) -> Number:
         return subject.landscape.public(formula(subject), digits)
 
-    register(Quantity(name, description, WITH_LANDSCAPE, compute, formula))
+    register_quantity(Quantity(name, description, WITH_LANDSCAPE, compute, formula))
 
 
 _size("n_states", CHAINS, "the number of states", lambda s: s.chain.n_states)

@@ -1,0 +1,105 @@
+"""`markov-exact sweep`: named quantities over a grid of parameters."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from markov_exact.cli import options
+from markov_exact.cli.output import ExitStatus, plain, print_json, print_table, progress_bar
+from markov_exact.errors import InputError
+from markov_exact.limits import DEFAULT_SECONDS, time_limit
+
+
+def sweep(
+    model: Annotated[str, Argument(help="The family of models: ga, sa, qa, selection or chain.")],
+    quantity: Annotated[
+        list[str] | None, Option("--quantity", "-q", help="What to compute; may be repeated.")
+    ] = None,
+    grid: Annotated[
+        list[str] | None,
+        Option(
+            help="NAME=VALUES, as in M=2..5, mu=1/10,1/4, mu=0..1/2:11 or mu=1e-9..0.1:9:log; "
+            "may be repeated."
+        ),
+    ] = None,
+    landscape: options.LandscapeName = None,
+    length: options.Length = None,
+    population: options.PopulationSize = None,
+    mu: options.Mu = None,
+    beta: options.Beta = None,
+    setting: Annotated[
+        list[str] | None,
+        Option("--set", help="NAME=VALUE for any other fixed parameter, as in crossover=uniform."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="A .csv or .jsonl file. The same command resumes it.")
+    ] = None,
+    list_quantities: Annotated[bool, Option("--list", help="List the model's quantities.")] = False,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    seconds: options.TimeLimit = DEFAULT_SECONDS,
+    digits: options.Digits = None,
+    floats: options.Floats = False,
+    json: options.Json = False,
+) -> None:
+    """Compute quantities at every point of a grid, into a tidy table.
+
+    A point that fails is recorded with its error; the exit status is 2 only if all of them do.
+    """
+    from markov_exact.sweeps.grids import whole_or_text
+    from markov_exact.sweeps.quantities import quantities_of
+    from markov_exact.sweeps.sweep import sweep as run_sweep
+
+    if list_quantities:
+        listed = quantities_of(model).values()
+        print_table(["Quantity", "Meaning"], [(x.name, x.description) for x in listed])
+        return
+    fixed = options.given(landscape=landscape, L=length, M=population, mu=mu, beta=beta)
+    fixed |= {name: whole_or_text(text) for name, text in _pairs(setting, fixed).items()}
+    axes = _pairs(grid, {})
+    if reserved := fixed.keys() & {"out", "digits", "floats", "workers", "executor", "progress"}:
+        raise InputError(f"{reserved.pop()} is an option of the command, not a parameter.")
+    with time_limit(seconds), progress_bar("Points") as progress:
+        result = run_sweep(
+            model,
+            quantity or [],
+            axes,
+            out=out,
+            digits=digits,
+            floats=floats,
+            workers=workers,
+            executor=scheduler,
+            progress=progress,
+            **fixed,
+        )
+    if json:
+        print_json({"records": result.records})
+    elif out:
+        print(f"Wrote {len(result.records):,} results to {out}; {len(result.errors):,} failed.")
+    else:
+        columns = [*axes, "quantity"]
+        rows = (
+            [*(x[column] for column in columns), x["value"] or x["exact"] or x["error"]]
+            for x in result.records
+        )
+        print_table([*columns, "value"], rows)
+    if len(result.errors) == len(result.records):
+        print(f"error: Every point failed. {plain(result.errors[0]['error'])}", file=sys.stderr)
+        raise typer.Exit(ExitStatus.BAD_INPUT)
+
+
+def _pairs(texts: list[str] | None, taken: dict[str, Any]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or []:
+        name, equals, value = map(str.strip, text.partition("="))
+        if not equals:
+            raise InputError(f"Write {text!r} as NAME=VALUE.")
+        if name in pairs or name in taken:
+            raise InputError(f"{name} is given twice; keep one.")
+        pairs[name] = value
+    return pairs

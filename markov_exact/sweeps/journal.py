@@ -1,0 +1,86 @@
+"""The results file of a sweep: written as points finish, and read again to resume."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterable, Sequence
+
+from markov_exact.errors import FormatError
+from markov_exact.formats.files import as_path, from_spreadsheet_text, spreadsheet_text, write_text
+from markov_exact.sweeps.records import Record
+
+VERSION = 1
+
+
+class Journal:
+    """A CSV or JSON Lines file with one record a line, each stamped with the sweep's settings."""
+
+    def __init__(self, path: str | os.PathLike[str], columns: Sequence[str], settings: str) -> None:
+        self.path = as_path(path)
+        self._is_csv = self.path.suffix.lower() == ".csv"
+        if not self._is_csv and self.path.suffix.lower() != ".jsonl":
+            raise FormatError(f"{self.path}: A results file must end in .csv or .jsonl.")
+        self._stamp = {"version": str(VERSION), "settings": settings}
+        self._columns = [*self._stamp, *columns]
+        self._header = _csv_line(self._columns) if self._is_csv else ""
+
+    def resume(self) -> list[Record]:
+        """Return the records already written, and leave the file ready for more."""
+        content = self.path.read_bytes() if self.path.exists() else b""
+        whole, _, torn = content.rpartition(b"\n")
+        try:
+            records = self._parse(whole.decode("utf-8-sig"))
+            # A kill may cut the last line short. Anything else there is not ours to drop.
+            start = "".join(self._line({}).partition(self._stamp["settings"])[:2]).encode()
+            if not (torn.startswith(start) or start.startswith(torn)):
+                raise ValueError("a foreign last line")
+        except (ValueError, csv.Error):
+            raise FormatError(
+                f"{self.path}: The file does not hold results of a sweep with these settings, "
+                "so it was left as it is; give another file, or delete this one."
+            ) from None
+        self.rewrite(records)
+        return records
+
+    def append(self, records: Iterable[Record]) -> None:
+        """Add records, and return once they are on disk."""
+        with self.path.open("ab") as file:
+            file.write("".join(map(self._line, records)).encode())
+            file.flush()
+            os.fsync(file.fileno())
+
+    def rewrite(self, records: Iterable[Record]) -> None:
+        """Replace the file's content, atomically."""
+        write_text(self.path, self._header + "".join(map(self._line, records)))
+
+    def _line(self, record: Record) -> str:
+        cells = dict.fromkeys(self._columns, "") | self._stamp | record
+        if self._is_csv:
+            return _csv_line(map(spreadsheet_text, cells.values()))
+        return json.dumps(cells) + "\n"
+
+    def _parse(self, text: str) -> list[Record]:
+        lines = [line for line in text.split("\n") if line.strip()]
+        if self._is_csv and lines:
+            csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines)))
+            header, *rows = csv.reader(lines)
+            if header != self._columns:
+                raise ValueError("other columns")
+            stamped = [dict(zip(header, map(from_spreadsheet_text, x), strict=True)) for x in rows]
+        else:
+            stamped = list(map(json.loads, lines))
+        for record in stamped:
+            if not isinstance(record, dict) or list(record) != self._columns:
+                raise ValueError("other columns")
+            if {key: record.pop(key) for key in self._stamp} != self._stamp:
+                raise ValueError("other settings")
+        return stamped
+
+
+def _csv_line(cells: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(cells)
+    return line.getvalue()

@@ -1,0 +1,62 @@
+"""One row of a sweep's table: a result as text that loses nothing, and back."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+from flint import fmpz
+
+from markov_exact.arithmetic.decimals import decimal_text, read_rational
+from markov_exact.arithmetic.exact import exact, to_fmpq
+from markov_exact.arithmetic.interval import Interval
+
+Record = dict[str, str]
+
+RESULT_COLUMNS = ("kind", "value", "exact", "lower", "upper", "error")
+
+
+def one_line(text: object) -> str:
+    """Return `text` without line breaks, so that one line of a file is one record."""
+    return " ".join(str(text).split())
+
+
+def encode(result: Any, digits: int) -> Record:
+    """Return the `RESULT_COLUMNS` for a number, a truth value or an exception."""
+    if isinstance(result, Exception):
+        cells = {"kind": "error", "error": one_line(f"{type(result).__name__}: {result}")}
+    elif isinstance(result, bool):
+        cells = {"kind": "boolean", "value": str(int(result))}
+    elif isinstance(result, int | Fraction):
+        value = to_fmpq(result)
+        kind = "integer" if isinstance(result, int) else "rational"
+        shown = str(value) if kind == "integer" else decimal_text(value, digits)
+        cells = {"kind": kind, "value": shown, "exact": str(value)}
+    elif isinstance(result, Interval):
+        ends = {"lower": str(result.low), "upper": str(result.high)}
+        cells = {"kind": "interval", "value": str(result), **ends}
+    elif isinstance(result, float):
+        cells = {"kind": "float", "value": repr(result)}
+    else:
+        cells = {"kind": "symbolic", "exact": str(result)}
+    return dict.fromkeys(RESULT_COLUMNS, "") | cells
+
+
+def decode(record: Record, digits: int) -> Any:
+    """Return the result in a record: None for an error, and text for a formula."""
+    match record["kind"]:
+        case "boolean":
+            return record["value"] == "1"
+        case "integer":
+            return int(fmpz(record["exact"]))
+        case "rational":
+            return exact(to_fmpq(read_rational(record["exact"])))
+        case "interval":
+            return Interval(record["lower"], record["upper"], digits)
+        case "float":
+            return float(record["value"])
+        case "symbolic":
+            return record["exact"]
+        case "error":
+            return None
+    raise ValueError(f"unknown kind of result {record['kind']!r}")

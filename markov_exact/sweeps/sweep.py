@@ -1,0 +1,108 @@
+"""Compute named quantities over a grid of parameters."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from markov_exact.arithmetic.precision import read_digits
+from markov_exact.sweeps.executors import WorkerLostError, run_tasks
+from markov_exact.sweeps.journal import Journal
+from markov_exact.sweeps.plan import Plan, cell_text
+from markov_exact.sweeps.quantities import Quantity, find_quantity
+from markov_exact.sweeps.records import Record, encode
+from markov_exact.sweeps.subjects import Subject
+from markov_exact.sweeps.table import SweepResult
+
+
+class _Task(NamedTuple):
+    model: str
+    parameters: dict[str, Any]
+    quantities: list[Quantity]  # whole, since a worker's registry lacks the user's own
+    digits: int | None
+    floats: bool
+
+
+def sweep(
+    model: str,
+    quantities: str | Iterable[str],
+    grid: Mapping[str, Any],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    digits: int | None = None,
+    floats: bool = False,
+    workers: int | None = None,
+    executor: Any = None,
+    progress: Callable[[int, int], None] | None = None,
+    **parameters: Any,
+) -> SweepResult:
+    """Return the `quantities` of a model at every point of a grid.
+
+    A computation that fails is recorded with its error, and the rest go on.
+
+    Parameters
+    ----------
+    model : str
+        The family of models, such as "ga" or "sa". Its fixed `parameters` are keywords.
+    grid : mapping
+        For each parameter that varies, a list of values or text such as "1e-6..1e-1:6:log".
+    out : path, optional
+        A .csv or .jsonl file that gets each point as it finishes. The same call resumes it.
+    workers : int, optional
+        Local processes: one for each core by default, and none besides this one if 1.
+    executor : optional
+        A `concurrent.futures` executor, a Dask `Client`, or a Dask scheduler's address.
+    progress : callable, optional
+        Called with the number of points finished and the number in all.
+
+    Examples
+    --------
+    >>> result = sweep("ga", "dobrushin", {"mu": ["1/10", "1/4"]}, landscape=[1, 0], M=2, beta=0,
+    ...                workers=1)
+    >>> result.values("dobrushin")
+    [Exact(4, 5), Exact(1, 2)]
+    """
+    plan = Plan.read(model, quantities, grid, parameters, digits, floats)
+    journal = None if out is None else Journal(out, plan.columns, plan.fingerprint())
+    done = {(x["point"], x["quantity"]): x for x in (journal.resume() if journal else ())}
+    points = plan.points()
+    pending: dict[int, _Task] = {}
+    for number, point in enumerate(points):
+        missing = [find_quantity(q, model) for q in plan.quantities if (str(number), q) not in done]
+        if missing:
+            pending[number] = _Task(model, parameters | point, missing, digits, floats)
+
+    report = progress or (lambda finished, total: None)
+    report(finished := len(points) - len(pending), len(points))
+    numbers, tasks = list(pending), list(pending.values())
+    for position, results in run_tasks(_compute, tasks, executor=executor, workers=workers):
+        number, names = (
+            numbers[position],
+            [quantity.name for quantity in tasks[position].quantities],
+        )
+        if isinstance(results, WorkerLostError):
+            results = [encode(results, read_digits(digits))] * len(names)
+        place = {"point": str(number)} | {k: cell_text(v) for k, v in points[number].items()}
+        records = [place | {"quantity": q} | x for q, x in zip(names, results, strict=True)]
+        if journal:
+            journal.append(records)
+        done |= {(x["point"], x["quantity"]): x for x in records}
+        report(finished := finished + 1, len(points))
+
+    table = [done[str(number), q] for number in range(len(points)) for q in plan.quantities]
+    if journal:
+        journal.rewrite(table)  # in the grid's order, so that the file is the same on any executor
+    return SweepResult(plan, table)
+
+
+def _compute(task: _Task) -> list[Record]:
+    subject = Subject(task.model, task.parameters, task.floats)
+    results = []
+    for quantity in task.quantities:
+        try:
+            result = quantity.compute(subject, task.digits)
+        except Exception as error:  # whatever it is, it must not stop the other points
+            result = error
+        results.append(encode(result, read_digits(task.digits)))
+    return results

@@ -1,0 +1,69 @@
+"""`SweepResult`: the tidy table that a sweep returns."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import Any
+
+from markov_exact.arithmetic.precision import read_digits
+from markov_exact.errors import InputError, unknown_name
+from markov_exact.sweeps.journal import Journal
+from markov_exact.sweeps.plan import Plan
+from markov_exact.sweeps.records import Record, decode
+
+
+class SweepResult:
+    """One record for each point and quantity, in the order of the grid.
+
+    `records` holds them as text, just as in the results file; `values` gives the numbers.
+    """
+
+    def __init__(self, plan: Plan, records: list[Record]) -> None:
+        self.plan, self.records = plan, records
+
+    @cached_property
+    def points(self) -> list[dict[str, Any]]:
+        """The values of the grid's parameters at each point."""
+        return self.plan.points()
+
+    @property
+    def quantities(self) -> tuple[str, ...]:
+        """The names of the quantities computed."""
+        return self.plan.quantities
+
+    @property
+    def errors(self) -> list[Record]:
+        """The records of the computations that failed."""
+        return [record for record in self.records if record["kind"] == "error"]
+
+    def values(self, quantity: str) -> list[Any]:
+        """Return a quantity at each point, in its own kind of number; None where it failed."""
+        if quantity not in self.quantities:
+            raise unknown_name("quantity", quantity, self.quantities)
+        digits = read_digits(self.plan.digits)
+        return [decode(x, digits) for x in self.records if x["quantity"] == quantity]
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as CSV or JSON Lines, by the file's suffix."""
+        Journal(path, self.plan.columns, self.plan.fingerprint()).rewrite(self.records)
+
+    def to_dataframe(self) -> Any:
+        """Return a pandas DataFrame whose `value` column holds the exact numbers and intervals."""
+        try:
+            import pandas
+        except ImportError:
+            raise InputError("to_dataframe() needs pandas; install it, or use write().") from None
+        digits = read_digits(self.plan.digits)
+        frame = pandas.DataFrame([self.points[int(record["point"])] for record in self.records])
+        frame["quantity"] = [record["quantity"] for record in self.records]
+        values = [decode(record, digits) for record in self.records]
+        frame["value"] = pandas.Series(values, dtype=object)
+        for end in ("lower", "upper"):
+            frame[end] = pandas.Series([getattr(x, end, None) for x in values], dtype=object)
+        frame["error"] = [record["error"] or None for record in self.records]
+        return frame
+
+    def __repr__(self) -> str:
+        failed = f", {len(self.errors):,} failed" if self.errors else ""
+        return f"<SweepResult: {', '.join(self.quantities)} at {len(self.points):,} points{failed}>"
