@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, reduce
 from typing import Any
 
 from flint import arb, fmpq, fmpz, fmpz_mpoly, fmpz_mpoly_ctx, fmpz_poly
 
 from markov_exact.arithmetic.balls import enclose, power
+from markov_exact.arithmetic.calculus import derivative
 from markov_exact.arithmetic.expression import (
     OPERATORS,
     ZERO,
@@ -107,6 +109,35 @@ class RationalFunction:
         images = [ring.gen(atoms.index(x)) if x in atoms else ring.constant(0) for x in self.atoms]
         top, bottom = (part.compose(*images, ctx=ring) for part in (self.top, self.bottom))
         return RationalFunction(top, bottom, atoms)
+
+    def composed(self, images: Sequence[RationalFunction]) -> RationalFunction:
+        """Return the function with each atom replaced by its image."""
+        if not self.atoms:
+            return self
+        atoms: Atoms = reduce(merged_atoms, (image.atoms for image in images), ())
+        images = [image.over(atoms) for image in images]
+        values = [*(image.top for image in images), *(image.bottom for image in images)]
+        degrees = list(map(max, self.top.degrees(), self.bottom.degrees()))
+        for value, degree in zip(values, degrees * 2, strict=True):
+            _require_small_power(value, int(degree))
+
+        def substituted(part: fmpz_mpoly) -> fmpz_mpoly:
+            # Top and bottom are both multiplied by the same powers of the images' denominators.
+            terms = {(*ks, *map(operator.sub, degrees, ks)): c for ks, c in part.terms()}
+            homogeneous = polynomial_ring(len(values)).from_dict(terms)
+            return homogeneous.compose(*values, ctx=polynomial_ring(len(atoms)))
+
+        return RationalFunction(substituted(self.top), substituted(self.bottom), atoms)
+
+    def derivative(self, name: str) -> RationalFunction:
+        """Return the derivative with respect to a symbol, by the chain rule through the atoms."""
+        total, top, bottom = RationalFunction.constant(0, self.atoms), self.top, self.bottom
+        for place, atom in enumerate(self.atoms):
+            if name in atom.symbols:
+                slope = top.derivative(place) * bottom - top * bottom.derivative(place)
+                inner = _convert(derivative(atom, name))
+                total += RationalFunction(slope, bottom * bottom, self.atoms) * inner
+        return total
 
     @property
     def value(self) -> fmpq | None:

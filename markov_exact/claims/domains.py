@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from flint import fmpq
 
 from markov_exact.arithmetic.evaluation import evaluate_expression
-from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.claims.ranges import Range
 from markov_exact.errors import InputError, excerpt
 
-_HULL_DIGITS = 40
+_ROUNDED_DIGITS = 40
 
 
 class Span(NamedTuple):
@@ -26,18 +26,15 @@ class Span(NamedTuple):
     has_low: bool = False
     has_high: bool = False
 
-    def __contains__(self, point: Any) -> bool:
-        above = 1 if self.low is None else sign(rational(point) - self.low)
-        below = 1 if self.high is None else sign(self.high - rational(point))
-        return above + self.has_low > 0 and below + self.has_high > 0
-
-    @property
-    def is_rational(self) -> bool:
-        return all(end is None or end.value is not None for end in (self.low, self.high))
-
-    def hull(self) -> Range:
-        """Return the interval itself, with any irrational end rounded outward."""
-        return Range(_rounded(self.low, "low"), _rounded(self.high, "high"), *self[2:])
+    def rounded(self, outward: bool) -> Range:
+        """Return the interval itself, with any irrational end rounded outward or inward."""
+        low, high = _rounded(self.low, up=not outward), _rounded(self.high, up=outward)
+        if low is not None and high is not None and low > high:
+            raise InputError(
+                f"The interval from {self.low} to {self.high} is too narrow for irrational ends; "
+                "substitute them into the statement."
+            )
+        return Range(low, high, self.has_low, self.has_high)
 
 
 def read_domain(domain: Any) -> dict[str, Span]:
@@ -57,9 +54,9 @@ def read_range(name: str, value: Any) -> Range:
     (1/2, inf)
     """
     span = read_span(name, value)
-    if not span.is_rational:
+    if any(end is not None and end.value is None for end in (span.low, span.high)):
         raise InputError(f"The interval of {name} needs rational ends, not {excerpt(value)}.")
-    return span.hull()
+    return span.rounded(outward=True)
 
 
 def read_span(name: str, value: Any) -> Span:
@@ -107,7 +104,8 @@ def _end(place: str, value: Any) -> Expression:
     return end
 
 
-def _rounded(end: Expression | None, side: str) -> fmpq | None:
+def _rounded(end: Expression | None, up: bool) -> fmpq | None:
     if end is None or end.value is not None:
         return None if end is None else end.value
-    return getattr(evaluate_expression(end, _HULL_DIGITS), side)
+    enclosure = evaluate_expression(end, _ROUNDED_DIGITS)
+    return enclosure.high if up else enclosure.low

@@ -7,7 +7,7 @@ whoever makes a new formula goes through `claim`, which adds the goals that show
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
 from typing import Any
@@ -17,7 +17,15 @@ from flint import arb, fmpq, fmpz_poly
 
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.calculus import derivative
-from markov_exact.arithmetic.expression import LEAVES, Expression, apply, linear_terms, rational
+from markov_exact.arithmetic.expression import (
+    LEAVES,
+    OPERATORS,
+    Expression,
+    apply,
+    linear_terms,
+    rational,
+    symbol,
+)
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.signs import sign
@@ -73,7 +81,7 @@ def _identity(goal: Goal) -> list[Goal]:
             fact = "nonnegative" if 0 in span else "positive"
         elif span.high is not None and span.high <= 0:
             fact = "nonpositive" if 0 in span else "negative"
-        return Expression("symbol", (sympy.Symbol(name, **{fact: True}),))
+        return symbol(sympy.Symbol(name, **{fact: True}))
 
     symbols = {name: informed(name, span) for name, span in goal.box.items()}
     return _closed(vanishes(to_sympy(goal.formula.substitute(symbols))))
@@ -113,7 +121,7 @@ def _bernstein(goal: Goal) -> list[Goal]:
             along = fmpz_poly(view[line].tolist())
             view[line] = polynomials.on_half_line(along, shape[axis] - 1, span.low, span.high)
     # At a closed end only the basis function of that end is nonzero; inside, all of them are.
-    faces = (
+    faces: Iterable[list[Any]] = (
         [0] * span.has_low + [-1 if span.low is not None else 0] * span.has_high or [slice(None)]
         for span in spans
     )
@@ -267,6 +275,21 @@ def _logarithms(goal: Goal) -> list[Goal]:
     return claim(greater - lesser, goal.relation, goal.box)
 
 
+def _reciprocal(goal: Goal, name: str) -> list[Goal]:
+    """As a variable runs from a positive number to infinity, its reciprocal runs down to zero."""
+    span = goal.box[name]
+    _require(span.high is None and span.low is not None and span.low > 0)
+
+    def call(op: str, *args: Expression) -> Expression:
+        # Cancelling inside a function keeps its value, and may make it defined at zero too.
+        return apply(op, *(args if op in OPERATORS else map(_shortest, args)))
+
+    inverse = {name: 1 / symbol(name)}
+    formula = goal.formula.fold(lambda leaf: leaf.substitute(inverse), call)
+    inverted = Range(fmpq(0), 1 / span.low, False, span.has_low)
+    return claim(formula, goal.relation, {**goal.box, name: inverted})
+
+
 def _cases(goal: Goal, place: int) -> list[Goal]:
     """The goal holds whichever value an abs, min or max takes."""
     node = choices_in(goal.formula)[place]
@@ -354,6 +377,7 @@ _RULES: dict[str, tuple[Callable[..., list[Goal]], Sequence[str]]] = {
     "square": (_square, _ORDER),
     "quadratic": (_quadratic, _ORDER),
     "logarithms": (_logarithms, _ORDER),
+    "reciprocal": (_reciprocal, _ORDER),
     "cases": (_cases, tuple(SIGNS_ALLOWED)),
     "branch": (_branch, tuple(SIGNS_ALLOWED)),
     "weaken": (_weaken, _ORDER),

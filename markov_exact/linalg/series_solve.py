@@ -85,7 +85,8 @@ def _along(terms: Terms, point: Sequence[int], strides: Sequence[int]) -> Terms:
     images = [fmpz_poly([0] * stride + [1]) + at for at, stride in zip(point, strides, strict=True)]
     result: Terms = {}
     for exponents, matrix in terms.items():
-        for power, factor in enumerate(math.prod(map(pow, images, exponents)).coeffs()):
+        monomial = math.prod(map(pow, images, exponents), start=fmpz_poly([1]))
+        for power, factor in enumerate(monomial.coeffs()):
             if factor or not power:
                 term = matrix * factor
                 result[power] = result[power] + term if power in result else term

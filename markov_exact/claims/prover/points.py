@@ -10,7 +10,6 @@ from flint import arb, fmpq
 
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.signs import sign
 from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim, holds_for_constant
 from markov_exact.claims.ranges import Box, Range, precision_for
 from markov_exact.errors import MarkovError

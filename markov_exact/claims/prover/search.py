@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from flint import fmpq
+from flint import fmpq, fmpz_poly
 
 from markov_exact.arithmetic.expression import linear_terms
 from markov_exact.claims import inference
@@ -15,14 +15,14 @@ from markov_exact.claims.inference import Step
 from markov_exact.claims.polynomials import as_function, as_univariate
 from markov_exact.claims.prover import univariate
 from markov_exact.claims.prover.points import Point, fails_at, grid, middle, rough_sign
-from markov_exact.claims.ranges import Box, Range
+from markov_exact.claims.ranges import Box, Range, precision_for
 from markov_exact.errors import MarkovError
 
 _ZOOMS = (1, 3, 12, 40, 450)
 _MAX_NESTING = 14
 _FIRST_SHARE, _LATER_SHARE = 600, 80  # the work that one box may take before it is split
 _MAX_END_BITS = 4000
-_NODES_PER_UNIT = 40
+_NODES_PER_UNIT, _BITS_PER_UNIT = 40, 128
 
 
 class Outcome(NamedTuple):
@@ -42,9 +42,8 @@ class Search:
 
     def settle(self, goal: Goal) -> Outcome:
         """Prove or refute a goal whose formula is known to be defined."""
-        found = as_univariate(goal.formula) if is_rational(goal) else None
-        if found is None:
-            point = _sample(goal)
+        if _expanded(goal) is None:
+            point = refute(goal)
             return self._subdivide(goal) if point is None else Outcome(point=point)
         self._floor = -1
         steps = self._first(goal, _univariate_steps(goal), 0)
@@ -63,7 +62,7 @@ class Search:
             for point in grid(part.box):
                 if fails_at(goal, point):
                     return Outcome(point=point)
-            self.budget -= 1
+            self.budget -= precision_for(part.box) // _BITS_PER_UNIT
             split = _split_step(part, len(path))
             if split is None or self.budget <= 0:
                 return Outcome(open_box=part.box)
@@ -96,7 +95,7 @@ class Search:
         return None
 
 
-def is_rational(goal: Goal) -> bool:
+def _is_rational(goal: Goal) -> bool:
     """Return whether the formula is built from variables by + - * / and whole powers alone."""
     return all(
         node.op in ("rational", "symbol", "add", "sub", "mul", "div", "neg")
@@ -105,12 +104,17 @@ def is_rational(goal: Goal) -> bool:
     )
 
 
+def _expanded(goal: Goal) -> tuple[str, fmpz_poly, fmpz_poly] | None:
+    """Return the parts of a goal that root isolation decides."""
+    try:
+        return as_univariate(goal.formula) if _is_rational(goal) else None
+    except MarkovError:  # it is too large, or divides by a function that is always zero
+        return None
+
+
 def refute(goal: Goal) -> Point | None:
     """Look for a point where a goal is defined and false, although elsewhere it may be neither."""
-    try:
-        found = as_univariate(goal.formula) if is_rational(goal) else None
-    except MarkovError:  # it divides by a function that is always zero
-        return None
+    found = _expanded(goal)
     if found is None or goal.formula.symbols != {found[0]}:
         return _sample(goal) or _on_lines(goal)
     value = univariate.counterexample(goal, *found)
@@ -125,7 +129,7 @@ def _sample(goal: Goal) -> Point | None:
 
 def _on_lines(goal: Goal) -> Point | None:
     """Search a rational goal completely along the lines through the middle of its box."""
-    if len(goal.box) < 2 or not is_rational(goal):
+    if len(goal.box) < 2 or not _is_rational(goal):
         return None
     for name, span in goal.box.items():
         others = {other: middle(goal.box[other]) for other in goal.box if other != name}
@@ -208,6 +212,8 @@ def _structural_steps(goal: Goal, signs: set[Any], is_outermost: bool) -> Iterat
         yield from (["terms", place] for place in range(len(terms) if goal.relation == ">" else 1))
     for name in sorted(goal.formula.symbols):
         span = goal.box[name]
+        if span.high is None:
+            yield ["reciprocal", name]
         for end, at in (("low", span.low), ("high", span.high)):
             if at is not None:
                 yield ["monotone", name, end, False]

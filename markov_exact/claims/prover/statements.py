@@ -37,6 +37,7 @@ _METHODS = {
     "square": "squaring",
     "quadratic": "a discriminant",
     "logarithms": "logarithms",
+    "reciprocal": "a change of variable",
     "bernstein": "Bernstein coefficients",
     "monotone": "monotonicity",
     "split": "subdivision",
@@ -126,17 +127,22 @@ def _plain(formula: Expression) -> Expression:
 def _decide(
     comparisons: Sequence[Comparison], spans: Mapping[str, Span], search: Search
 ) -> Verdict:
-    box = {name: span.hull() for name, span in spans.items()}
+    # With irrational ends, a proof must cover a little more, and a counterexample lie in less.
+    box = {name: span.rounded(outward=True) for name, span in spans.items()}
+    inner = {name: span.rounded(outward=False) for name, span in spans.items()}
     steps: list[Step] = []
     doubts = []
     for comparison in comparisons:
         outcome, doubt = _attempt(comparison, box, search)
+        if outcome.point is not None and inner != box:
+            outcome, doubt = _attempt(comparison, inner, search)
+            outcome = outcome._replace(steps=None)
+            if outcome.point is None and not doubt:
+                doubt = "it stops holding at or very near an irrational end; substitute that away"
         if outcome.point is not None:
-            point = _completed(outcome.point, box)
-            if all(span.is_rational or _is_inside(point[x], span) for x, span in spans.items()):
-                reason = f"{_brief(comparison)} is false" + (f"; {doubt}" if doubt else "")
-                return Verdict(Status.REFUTED, "", "rigorous evaluation", reason, _public(point))
-            doubt = "it fails at or just beyond an irrational end of the domain"
+            reason = f"{_brief(comparison)} is false" + (f"; {doubt}" if doubt else "")
+            point = _public(_completed(outcome.point, inner))
+            return Verdict(Status.REFUTED, "", "rigorous evaluation", reason, point)
         if outcome.steps is None:
             doubts.append(doubt)
         steps += outcome.steps or []
@@ -199,10 +205,6 @@ def _completed(point: Point, box: Box) -> Point:
         name: point[name] if name in point else span.low if span.is_point else middle(span)
         for name, span in box.items()
     }
-
-
-def _is_inside(value: Any, span: Span) -> bool:
-    return isinstance(value, fmpq) and value in span
 
 
 def _public(point: Point) -> dict[str, Any]:

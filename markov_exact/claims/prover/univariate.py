@@ -46,9 +46,8 @@ def isolate(polynomial: fmpz_poly, span: Range) -> Isolation:
             for piece in pairwise([a, *new, b]):
                 left = sign_changes(polynomial, *piece)
                 hit = speed < _NEWTON_FROM or (near and near[0] <= piece[0] < near[1])
-                pending.append(
-                    (*piece, left, 1 if left < count else 2 * speed if hit else speed // 2)
-                )
+                pace = 2 * speed if hit else speed // 2
+                pending.append((*piece, left, pace if left == count else 1))
     return Isolation(sorted(cuts) or [middle(span)], sorted(roots))
 
 

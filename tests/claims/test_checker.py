@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+import pytest
+
+import markov_exact as mx
+
+# A true statement, and a domain on which it is false.
+CASES = [
+    ("x**2 <= x", {"x": "[0, 1]"}, {"x": "[0, 1.000000000000000000001]"}),
+    ("x**2 < x", {"x": "(0, 1)"}, {"x": "(0, 1]"}),
+    ("x**2/x <= 1", {"x": "(0, 1]"}, {"x": "[0, 1]"}),
+    ("exp(x) > 1 + x", {"x": "(0, 1]"}, {"x": "[0, 1]"}),
+    ("exp(x) >= 1 + x + x**2/2", {"x": "[0, 1]"}, {"x": "[-1, 1]"}),
+    ("x + y > x*y", {"x": "(0, 1]", "y": "[0, 1]"}, {"x": "[0, 1]", "y": "[0, 1]"}),
+    ("sqrt(x**2) == x", {"x": "[0, 1]"}, {"x": "[-1, 1]"}),
+    ("max(x, 1/2) <= 1/2 + x**2", {"x": "[0, 3]"}, {"x": "[0, y]"}),
+]
+
+
+@pytest.mark.parametrize(("statement", "domain", "wider"), CASES)
+def test_tampering_is_noticed(statement, domain, wider):
+    certificate = mx.prove(statement, domain).certificate
+    assert mx.check_certificate(certificate)
+    ((left, relation, right),), steps = certificate["statement"], certificate["steps"]
+    changes = [
+        {"domain": wider},
+        {"statement": [[right, "!=" if relation == "==" else relation, left]]},
+        {"statement": [[f"{left} {'+-'['>' in relation]} 2", relation, right]]},
+        {"statement": [], "steps": []},
+        {"steps": steps[:-1]},
+        {"steps": steps + steps[-1:]},
+        {"steps": [["trust me"]]},
+        {"version": 2},
+        {"note": "unchecked"},
+    ]
+    for change in changes:
+        assert not mx.check_certificate(certificate | change), change
+
+
+def test_cuts_must_exclude_every_root():
+    certificate = mx.prove("x**2 - x + 0.26 > 0", {"x": "[0, 1]"}).certificate
+    dipping = certificate | {"statement": [["x**2 - x + 0.24", ">", "0"]]}
+    for cuts in ([], ["1/4"], ["1/2"], ["1/4", "3/4"], ["2/5", "3/5"], ["3/4", "1/4"], ["2"]):
+        assert not mx.check_certificate(dipping | {"steps": [["roots", *cuts]]})
+
+
+@pytest.mark.parametrize("junk", [None, 3, "", "{", "[]", {}, {"version": 1}])
+def test_what_is_no_certificate_fails(junk):
+    assert not mx.check_certificate(junk)
+
+
+def test_the_checker_does_not_load_the_prover():
+    code = "import sys, markov_exact.claims.checker; sys.exit('prover' in str(list(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
