@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.arithmetics import FLOATS, Array
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import require_listable
-from markov_exact.linalg.matrices import SparseMatrix
+from markov_exact.linalg.matrices import SparseMatrix, to_dense
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+_TINY = 24  # states up to which a few products cost less than a call to SciPy
 
 
 class Classes(NamedTuple):
@@ -36,7 +39,18 @@ class Classes(NamedTuple):
 
 def is_known_primitive(operator: TransitionOperator) -> bool:
     """Return whether the chain is irreducible and aperiodic for a reason cheaper than a search."""
-    return operator.is_primitive or operator.is_positive
+    if operator.is_primitive or operator.is_positive:
+        return True
+    return operator.size <= _TINY and operator.cached("primitive", lambda: _is_primitive(operator))
+
+
+def _is_primitive(operator: TransitionOperator) -> bool:
+    """By Wielandt's bound, if any power is positive then every one from (n - 1)**2 + 1 on is."""
+    reach = to_dense(operator.support(), FLOATS)
+    for _ in range(((operator.size - 1) ** 2).bit_length()):
+        if (reach := reach @ reach).all():
+            return True
+    return False
 
 
 def adjacency(operator: TransitionOperator) -> csr_array[Any]:
