@@ -180,7 +180,7 @@ class _Refinement:
         self.n_blocks += int(is_new.sum())
         self.sizes[numbers] = counts
         self.blocks[states] = np.repeat(numbers, counts)
-        return states[np.repeat(is_new, counts)]
+        return states.compress(np.repeat(is_new, counts))
 
     def split_exactly(self) -> Array:
         """Move the states that differ from the first of their block to new blocks; return them."""

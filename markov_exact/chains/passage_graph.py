@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 def _arrivals(operator: TransitionOperator, through: Array) -> csr_array[Any]:
     """Return the steps out of the states `through`, each turned round."""
-    steps = operator.cached("arrivals", lambda: adjacency(operator).T.tocsr()).astype(float)
+    turned = operator.cached("arrivals", lambda: adjacency(operator).T.tocsr())
+    steps: csr_array[Any] = turned.astype(float)
     steps.data[~through[steps.indices]] = 0
     steps.eliminate_zeros()
     return steps

@@ -9,9 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import (
+    UNIT_ROUNDOFF,
+    Arithmetic,
+    Array,
+    Floats,
+    FloatsExhausted,
+)
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains import passage_enclosure
 from markov_exact.chains.graph import classes
 from markov_exact.chains.lumping import first_states, lumped, lumping_while_moving
 from markov_exact.chains.operators import TransitionOperator
@@ -21,9 +28,10 @@ from markov_exact.chains.state_sets import StateSet
 from markov_exact.errors import UndecidedError
 from markov_exact.linalg.matrices import row_sums, submatrix
 
-_FLOAT_TOLERANCE = 1e-10
+FLOAT_TOLERANCE = 1e-10
 # The size of a component from which it is lumped first. A float solve is too quick to gain.
 _LUMPED_FROM = {Kind.RATIONAL: 48, Kind.IRRATIONAL: 200, Kind.SYMBOLIC: 6}
+_FEW_ENTRIES = 1000
 
 
 def marks_of(subsets: Iterable[StateSet], reduction: Reduction) -> Array:
@@ -42,6 +50,8 @@ def _lumping_may_pay(operator: TransitionOperator, moving: Array) -> bool:
     """Return whether a solve would cost much more than a search for a lumping."""
     least = _LUMPED_FROM.get(operator.kind)
     if least is None or moving.sum() < least:
+        return False
+    if operator.kind is Kind.RATIONAL and operator.n_entries < _FEW_ENTRIES:
         return False
     # Small components are solved about as quickly as they are read.
     return bool(np.bincount(classes(operator).of_state[moving]).max() >= least)
@@ -75,9 +85,7 @@ class System:
 
     def solve(self, rhs: Array, arithmetic: Arithmetic) -> Quotient:
         """Return the expected sum of `rhs` over the steps before the chain stops."""
-        if not len(self.moving):
-            return Quotient(rhs)
-        return self.operator.solve(self.moving, rhs, arithmetic)
+        return passage_enclosure.solve(self.operator, self.moving, rhs, arithmetic)
 
     def step_into(self, goal: Array, arithmetic: Arithmetic) -> Array:
         """Return, for each moving state, the probability that one step ends in the mask `goal`."""
@@ -107,17 +115,18 @@ class System:
         return Quotient(entries, denominator)
 
 
-def difference(plus: Any, minus: Any, arithmetic: Arithmetic, size: int) -> Any:
-    """Return ``plus - minus`` for nonnegative results of solves on `size` states.
+def cancels(plus: Array, minus: Array, size: int) -> Array:
+    """Return where nonnegative floats from solves on `size` states agree too far to subtract."""
+    # Elimination without subtraction errs by a few units in the last place, growing like the
+    # square root of the size. A unit for each state and a tenth digit leave a margin.
+    error = (size + 16) * UNIT_ROUNDOFF / FLOAT_TOLERANCE
+    with np.errstate(under="ignore"):
+        found: Array = np.abs(plus - minus) < error * np.minimum(plus, minus)
+    return found
 
-    In floats it raises `FloatsExhausted` where the two agree too far to leave nine digits.
-    """
-    result = plus - minus
-    if isinstance(arithmetic, Floats):
-        # Elimination without subtraction errs by a few units in the last place, growing like
-        # the square root of the size. A unit for each state and a tenth digit leave a margin.
-        error = (size + 16) * 2.0**-53 / _FLOAT_TOLERANCE
-        with np.errstate(under="ignore"):
-            if np.any(np.abs(result) < error * np.minimum(plus, minus)):
-                raise FloatsExhausted("a difference cancels")
-    return result
+
+def difference(plus: Any, minus: Any, arithmetic: Arithmetic, size: int) -> Any:
+    """Return ``plus - minus``; in floats, raise `FloatsExhausted` if that `cancels`."""
+    if isinstance(arithmetic, Floats) and cancels(plus, minus, size).any():
+        raise FloatsExhausted("a difference cancels")
+    return plus - minus

@@ -9,19 +9,33 @@ import math
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Scalar
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    UNIT_ROUNDOFF,
+    Arithmetic,
+    Array,
+    Balls,
+    Floats,
+    FloatsExhausted,
+    Scalar,
+)
 from markov_exact.arithmetic.evaluation import evaluate, evaluate_number
+from markov_exact.arithmetic.precision import is_narrow, working_precision
 from markov_exact.arithmetic.values import Number, Quotient
-from markov_exact.chains import graph
+from markov_exact.chains import graph, passage_enclosure
 from markov_exact.chains.absorption import with_step_zero
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.passage import BlockValues
-from markov_exact.chains.passage_system import difference
+from markov_exact.chains.passage_system import FLOAT_TOLERANCE, cancels, difference
 from markov_exact.chains.reductions import Preserves, reduced
+from markov_exact.chains.screening import has_exact_floats
 from markov_exact.chains.stationary import only_recurrent_class
 from markov_exact.chains.structure import is_irreducible
 from markov_exact.errors import NoUniqueAnswerError
-from markov_exact.linalg.matrices import require_dense_fits
+from markov_exact.linalg.deviation import corrected_inverse
+from markov_exact.linalg.matrices import require_dense_fits, stored_values, to_dense, with_values
+
+_TWO_PART_BITS = 160
 
 
 def mean_return_times(operator: TransitionOperator, digits: int | None) -> BlockValues:
@@ -47,7 +61,16 @@ def grounded(operator: TransitionOperator, arithmetic: Arithmetic) -> tuple[Arra
     """
     members = only_recurrent_class(operator)
     law = arithmetic.zeros(operator.size)
-    law[members] = operator.stationary(members, arithmetic).divided()
+    if isinstance(arithmetic, Balls) and passage_enclosure.suits(len(members), arithmetic):
+        # The law is in proportion to the visits between two returns to any one state.
+        first, rest = members[0], members[1:]
+        columns, chances = operator.row(first, arithmetic)
+        law[columns] = chances
+        law[rest] = passage_enclosure.solve(operator, rest, law[rest], arithmetic, True).divided()
+        law[first] = arithmetic.number(1)
+        law /= law.sum()
+    else:
+        law[members] = operator.stationary(members, arithmetic).divided()
     ground = members[0 if arithmetic.is_exact else np.argmax(law[members].astype(float))]
     return law, np.delete(np.arange(operator.size), ground)
 
@@ -92,10 +115,33 @@ def ergodic_fundamental_matrix(operator: TransitionOperator, digits: int | None)
         times = visits.sum(axis=1)
         plus = visits + law * ((law * times).sum() + 1)
         minus = np.multiply.outer(times, law) + (law[:, None] * visits).sum(axis=0)
+        step_zero = np.eye(small.size, dtype=bool) & (not reduction.is_trivial)  # lifted apart
+        minus[step_zero] += 1
+        entries = plus - minus
+        if isinstance(arithmetic, Floats) and (lost := cancels(plus, minus, small.size)).any():
+            corrected, error = corrected_inverse(*_weights_in_two_parts(small))
+            entries[lost] = (corrected - step_zero)[lost]
+            errors = error + UNIT_ROUNDOFF * step_zero[lost]
+            if not np.all(np.abs(entries[lost]) * FLOAT_TOLERANCE > errors):
+                raise FloatsExhausted("a difference cancels")
         if reduction.is_trivial:
-            return Quotient(difference(plus, minus, arithmetic, small.size))
-        later = difference(plus, minus + arithmetic.identity(small.size), arithmetic, small.size)
+            return Quotient(entries)
         blocks = reduction.partition.assignment()
-        return with_step_zero(Quotient(later), reduction, blocks, blocks, arithmetic)
+        return with_step_zero(Quotient(entries), reduction, blocks, blocks, arithmetic)
 
     return evaluate(compute, operator, digits, what="The fundamental matrix")
+
+
+def _weights_in_two_parts(operator: TransitionOperator) -> tuple[Array, Array]:
+    """Return two float matrices whose sum is the weights to about 106 bits."""
+    if has_exact_floats(operator):
+        weights = to_dense(operator.weights(FLOATS).matrix, FLOATS)
+        return weights, np.zeros_like(weights)
+    with working_precision(_TWO_PART_BITS):
+        matrix = operator.probabilities(Balls(_TWO_PART_BITS))
+        balls = stored_values(matrix)
+        high = balls.astype(float)
+        if not all(is_narrow(ball, 32) for ball in balls.flat):
+            raise FloatsExhausted
+        low = (balls - high.astype(object)).astype(float)
+    return to_dense(with_values(matrix, high), FLOATS), to_dense(with_values(matrix, low), FLOATS)

@@ -14,6 +14,7 @@ from markov_exact.arithmetic.arithmetics import (
     LOOSE_FLOATS,
     RATIONALS,
     SMALLEST_FLOAT,
+    UNIT_ROUNDOFF,
     Arithmetic,
     Array,
     Floats,
@@ -26,7 +27,7 @@ from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
-from markov_exact.chains.screening import SCREEN_ERROR, decide, on_support, screen
+from markov_exact.chains.screening import SCREEN_ERROR, decide, has_exact_floats, on_support, screen
 from markov_exact.errors import NoUniqueAnswerError
 from markov_exact.linalg.matrices import (
     Matrix,
@@ -50,7 +51,7 @@ def is_reversible(operator: TransitionOperator, rtol: float | None = None) -> bo
         if small.reversible_weights(cheapest) is not None:
             return True
     support = graph.adjacency(small)
-    if (support != support.T).nnz:
+    if (support > support.T.tocsr()).nnz:
         return False
     return decide(_Cycles(small).balance, small, rtol, "whether the chain is reversible")
 
@@ -89,10 +90,10 @@ class _Cycles:
         """Return whether every cycle is as likely both ways, to within `rtol` for each step."""
         if not len(self.closing):
             return True
-        defects = self._rough_defects
-        if np.any(defects > rtol + SCREEN_ERROR):
+        defects, error = self._rough_defects
+        if np.any(defects > rtol + error):
             return False
-        return bool(np.all(defects < rtol - SCREEN_ERROR)) or self._balance_exactly(rtol)
+        return bool(np.all(defects < rtol - error)) or self._balance_exactly(rtol)
 
     def _flows(self, rates: Array, potentials: Array, step: np.ufunc, back: np.ufunc) -> Array:
         """Fill in `potentials` along the forest; return both flows over each closing edge."""
@@ -106,13 +107,18 @@ class _Cycles:
         return flows
 
     @cached_property
-    def _rough_defects(self) -> Array:
-        """Return each cycle's |log ratio| for each step; NaN where an entry is out of range."""
+    def _rough_defects(self) -> tuple[Array, float]:
+        """Return each cycle's |log ratio| for each step, NaN if out of range, and their error."""
         rates = np.abs(screen(self.operator).data)
         logs = np.log(np.where(rates > 0, rates, np.nan))
-        forth, back = self._flows(logs, np.zeros(self.operator.size), np.add, np.subtract)
-        defects: Array = np.abs(forth - back) / self.lengths
-        return defects
+        potentials = np.zeros(self.operator.size)
+        forth, back = self._flows(logs, potentials, np.add, np.subtract)
+        # A step takes two quotients, two logarithms and two sums, each rounded once or twice.
+        largest = sum(np.nanmax(np.abs(part), initial=1) for part in (logs, potentials))
+        error = 8 * UNIT_ROUNDOFF * largest + (
+            0 if has_exact_floats(self.operator) else SCREEN_ERROR
+        )
+        return np.abs(forth - back) / self.lengths, error
 
     def _balance_exactly(self, rtol: float) -> bool:
         # The weights serve as well as the probabilities: row totals cancel round a cycle.

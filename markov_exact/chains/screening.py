@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 from flint import arb
 
-from markov_exact.arithmetic.arithmetics import FUNCTIONS, Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import FLOATS, FUNCTIONS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import is_narrow, working_precision
@@ -73,12 +73,17 @@ def read_rtol(rtol: object, operator: TransitionOperator) -> float | None:
     return float(rtol)
 
 
+def has_exact_floats(operator: TransitionOperator) -> bool:
+    """Return whether the weights are floats as they stand, not roundings of other numbers."""
+    return isinstance(operator, StoredOperator) and operator.entries.dtype == np.float64
+
+
 def rounding_of(operator: TransitionOperator) -> float:
     """Return the relative difference that rounding may have put between equal entries."""
     if not operator.is_rounded:
         return 0.0
-    if isinstance(operator, StoredOperator):
-        values = stored_values(operator.entries)
+    if has_exact_floats(operator):
+        values = stored_values(operator.weights(FLOATS).matrix)
         with np.errstate(all="ignore"):
             if np.array_equal(values, values.astype(np.float32)):
                 return _SINGLE_ROUNDING

@@ -15,6 +15,7 @@ from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import add_by_block, require_listable
+from markov_exact.chains.passage_enclosure import solve
 from markov_exact.chains.recurrence import grounded
 from markov_exact.chains.states import States
 from markov_exact.errors import InputError, excerpt
@@ -90,9 +91,8 @@ def stationary_derivative(
         # It solves x (I - P) = pi D and sums to 0. Solutions differ by multiples of pi.
         law, others = grounded(operator, arithmetic)
         solution = arithmetic.zeros(operator.size)
-        if len(others):
-            change = direction.applied_to(law, arithmetic)[others]
-            solution[others] = operator.solve(others, change, arithmetic, transposed=True).divided()
+        change = direction.applied_to(law, arithmetic)[others]
+        solution[others] = solve(operator, others, change, arithmetic, transposed=True).divided()
         derivative: Array = solution - law * solution.sum()
         return derivative
 

@@ -38,11 +38,12 @@ from markov_exact.linalg.sparse_elimination import (
 Solver = Callable[[Equations], Quotient]
 
 _SMALLEST_SPARSE = 8
+_SMALL_COMPONENT = 16
 _GUARD_BITS = 96  # a ball loses a bit or two in each round, though its midpoint does not
 # Rough costs, of which only the ratios matter: one round, and its work for each stored rate.
 _ROUND_SECONDS, _RATE_SECONDS = 3e-4, 6e-8
 _DENSE_ADVANTAGE = 20  # how much cheaper a multiply-add is in a dense kernel than in an array
-_COMPONENT_SECONDS = 2e-5  # for each state of a small component that is solved on its own
+_COMPONENT_SECONDS = 1e-4  # for a small component that is solved on its own
 
 
 def balance(rates: SparseMatrix, arithmetic: Arithmetic, dense: Callable[..., Array]) -> Array:
@@ -133,11 +134,13 @@ def _round_seconds(rates: SparseMatrix) -> float:
 
 def _solve(equations: Equations, arithmetic: Arithmetic, connected: Solver) -> Quotient:
     """Solve any system, given a solver for strongly connected ones."""
-    rounds = []
+    rounds: list[Round] = []
     while (labels := _components(equations.rates)).any():
         # Short cycles come in thousands. Opening them all at once leaves single states.
         into, out = degrees(equations.rates)
-        cheap = (np.bincount(labels)[labels] > 1) & (into * out <= 2 * (into + out))
+        sizes = np.bincount(labels)[labels]
+        allowed = np.where(sizes <= _SMALL_COMPONENT, _SMALL_COMPONENT**2, 2 * (into + out))
+        cheap = (sizes > 1) & (into * out <= allowed)
         chosen = independent_states(equations.rates, into * out, cheap)
         if chosen.sum() * _COMPONENT_SECONDS < _round_seconds(equations.rates):
             return _restored(_solve_in_order(equations, labels, arithmetic, connected), rounds)
@@ -192,7 +195,7 @@ def _block(matrix: SparseMatrix, first: int, end: int) -> SparseMatrix:
 
 def _solve_connected(equations: Equations, arithmetic: Arithmetic, core: Solver) -> Quotient:
     """Remove states while that pays, and give the rest to `core`."""
-    rounds = []
+    rounds: list[Round] = []
     while (size := len(equations.rates)) > _SMALLEST_SPARSE:
         costs = np.multiply(*degrees(equations.rates))
         chosen = independent_states(equations.rates, costs, costs <= 2 * np.median(costs))

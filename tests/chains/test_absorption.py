@@ -11,9 +11,12 @@ import scipy.sparse
 import sympy
 from chains import passage_reference as reference
 from chains.passage_reference import assert_same, build, each_form
+from flint import arb_mat
 from helpers import assert_digits, random_rows
 
 import markov_exact as mx
+from markov_exact.arithmetic.arithmetics import Balls
+from markov_exact.arithmetic.precision import working_precision
 
 
 def reducible_rows(rng):
@@ -142,3 +145,23 @@ def test_questions_without_one_answer():
     for ask in (chain.kemeny_constant, chain.ergodic_fundamental_matrix):
         with pytest.raises(mx.NoUniqueAnswerError):
             ask()
+
+
+@pytest.mark.parametrize("given_as", ["floats", "fractions"])
+def test_entries_that_cancel_in_a_larger_matrix(given_as):
+    rng = np.random.default_rng(1)
+    weights = rng.integers(1, 1000, (130, 130))
+    exact = mx.MarkovChain(weights, normalize=True)
+    chain = (
+        exact.to_float() if given_as == "fractions" else mx.MarkovChain(weights / 8, normalize=True)
+    )
+    law = exact.stationary_distribution().to_numpy()
+    with working_precision(200):
+        shifted = Balls(200).array(reference.identity(130) - exact.matrix() + law)
+        expected = np.array(arb_mat(shifted.tolist()).inv().tolist()).astype(float)
+    np.testing.assert_allclose(chain.ergodic_fundamental_matrix(), expected, rtol=1e-10)
+    direction = rng.integers(-9, 9, (130, 130))
+    direction -= np.diag(direction.sum(axis=1))
+    derivative = exact.stationary_derivative(direction).to_numpy()
+    assert_same(chain.stationary_derivative(direction), derivative)
+    assert_same(chain.stationary_derivative(direction, digits=40), derivative)

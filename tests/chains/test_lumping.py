@@ -98,8 +98,8 @@ def test_solvers_lump_by_themselves():
 
 
 def test_lumping_in_a_solver_respects_rewards():
-    rows = [[row.get(y, 0) for y in range(64)] for row in cube(6).values()]
-    reward = [x % 2 for x in range(64)]
+    rows = [[row.get(y, 0) for y in range(256)] for row in cube(8).values()]
+    reward = [x % 2 for x in range(256)]
     found = mx.MarkovChain(rows).expected_rewards(reward, [0])
     assert found.partition.n_blocks < 64
     assert_same(found, reference.accumulated(rows, [0], reward))
