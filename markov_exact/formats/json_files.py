@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from flint import fmpz
 
 from markov_exact.chains.state_sets import read_labels
 from markov_exact.chains.states import read_states
@@ -28,7 +27,7 @@ def number_as_text(value: Any, place: str) -> str:
     """Return a JSON number, or a string that stands for one, as text."""
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise FormatError(f"{place} holds {excerpt(value)}; give a number, or text such as '1/3'.")
-    return value if isinstance(value, str) else str(fmpz(value))
+    return str(value)
 
 
 def read_json(path: Path, options: Options) -> Listing:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import ZERO, Expression, symbol
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.chain import MarkovChain
@@ -19,7 +21,7 @@ from markov_exact.chains.states import States, read_states
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.notes import Note, decode
-from markov_exact.formats.numbers import read_floats, read_formulas
+from markov_exact.formats.numbers import Place, read_floats, read_formulas
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.matrices import SparseMatrix
 
@@ -61,14 +63,21 @@ def typed_names(texts: Sequence[str]) -> list[Any]:
 
 def shown_names(names: Iterable[Any]) -> list[str]:
     """Return names as they stand in a table: as text, or as positions if text would not do."""
-    listed = list(names)
-    try:
-        texts = [" ".join(str(name).split()) for name in listed]
-    except ValueError:  # an integer too long for str()
-        texts = []
-    if len(set(texts)) == len(listed) and all(text and text.isprintable() for text in texts):
+    texts = [" ".join(_name_text(name).split()) for name in names]
+    if len(set(texts)) == len(texts) and all(text and text.isprintable() for text in texts):
         return texts
-    return list(map(str, range(len(listed))))
+    return list(map(str, range(len(texts))))
+
+
+def _name_text(name: Any) -> str:
+    """Like `str`, but the same in every process and for a name that was stored and read back."""
+    if isinstance(name, tuple):
+        return f"({', '.join(map(_name_text, name))})"
+    if isinstance(name, frozenset):
+        return f"{{{', '.join(sorted(map(_name_text, name)))}}}"
+    if isinstance(name, int | Fraction) and not isinstance(name, bool):
+        return str(to_fmpq(name))
+    return str(name.item() if isinstance(name, np.generic) else name)
 
 
 def build_chain(
@@ -145,7 +154,7 @@ def _symbol(name: str, assumptions: dict[str, bool]) -> Expression:
         raise FormatError(f"The assumptions on {excerpt(name)} conflict; remove them.") from None
 
 
-def _formulas(texts: list[str], place: Any, declared: dict[str, Expression]) -> list[Expression]:
+def _formulas(texts: list[str], place: Place, declared: dict[str, Expression]) -> list[Expression]:
     formulas = read_formulas(texts, place, declared)
     return [formula.substitute(declared) for formula in formulas] if declared else formulas
 

@@ -103,17 +103,17 @@ def _has_form(value: Any, form: Any) -> bool:
 
 
 class DecimalText(str):
-    """A JSON number with a point or an exponent, kept as it was written."""
+    """A JSON number with a point, an exponent or very many digits, kept as it was written."""
 
 
 def load_json(text: str) -> Any:
-    """Return a JSON value with integers of any length and no decimal rounded."""
+    """Return a JSON value in which no number is rounded."""
     try:
         return json.loads(
             text,
             parse_float=DecimalText,
             parse_constant=DecimalText,
-            parse_int=lambda digits: int(digits if len(digits) < 20 else fmpz(digits)),
+            parse_int=lambda digits: int(digits) if len(digits) < 600 else DecimalText(digits),
             object_pairs_hook=_without_repeats,
         )
     except json.JSONDecodeError as error:

@@ -76,15 +76,17 @@ def _blanks_at_end(cells: list[str]) -> int:
 
 
 def _is_title(grid: Grid, row: Row, below: Row, length: int, width: int) -> bool:
-    filled = row.filled()
-    if not grid.is_word(filled[0]):
+    """Judge a leading row, given the `length` of the table's rows and its `width` when filled."""
+    filled, is_full_length = row.filled(), len(row.cells) == length
+    if not grid.is_word(filled[0]) or (is_full_length and len(filled) > 2 and len(filled) >= width):
         return False
-    if len(filled) < width - 1 or (len(filled) > width and len(row.cells) != length):
-        return not (len(row.cells) == length and any(map(grid.is_value, filled[2:])))
-    if not any(map(grid.is_value, below.cells)) or (not below.cells[0] and row.cells[0]):
-        return len(filled) < width or not any(map(grid.is_value, below.cells))
-    # One cell short, it is a header with no corner only if it repeats the names down the side.
-    return len(filled) == width - 1 and bool(row.cells[0]) and below.filled()[0] not in filled
+    if is_full_length and not row.cells[0] and len(filled) >= width - 1:
+        return False  # a header with an empty corner
+    if len(filled) < width - 1 or not any(map(grid.is_value, below.cells)):
+        return True
+    if len(filled) == width - 1:  # a header with no corner repeats the names down the side
+        return below.filled()[0] not in filled
+    return len(filled) > width and not is_full_length
 
 
 def read_square(grid: Grid) -> Square:
