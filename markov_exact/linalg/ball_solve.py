@@ -8,6 +8,8 @@ at most exp(e) moves it by a factor of at most exp(2 n e).
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from flint import arb
 
@@ -17,13 +19,13 @@ from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
 
 _GUARD_BITS = 32
 _LEAST_ACCURACY_BITS = 30  # wider balls, such as those around zero, keep their radii
-_WIDE_FROM_SIZE = 500  # repays loading the compiled kernel
+WIDE_FROM_SIZE = 500  # repays loading the compiled kernel
 _WIDE_UP_TO_BITS = 100
 _LARGEST_POWER = 2**30  # so that sums of exponents are exact in doubles
 
 
 def _suits_wide(size: int, bits: int) -> bool:
-    return size >= _WIDE_FROM_SIZE and bits <= _WIDE_UP_TO_BITS
+    return size >= WIDE_FROM_SIZE and bits <= _WIDE_UP_TO_BITS
 
 
 def wide_seconds(size: int, columns: int) -> float:
@@ -35,7 +37,7 @@ def estimate_seconds(size: int, columns: int, bits: int) -> float:
     """Return the rough time of `leaky`."""
     if _suits_wide(size, bits):
         return wide_seconds(size, columns) + size * (size + 2 * columns) * 1e-6
-    return size**2 * (size / 3 + columns + 50) * 1.5e-8 * (1 + (bits / 256) ** 1.5)
+    return size**2 * (size / 3 + columns + 50) * 1.5e-8 * (1 + math.pow(bits / 256, 1.5))
 
 
 def leaky(rates: Array, leak: Array, rhs: Array, balls: Balls, transposed: bool) -> Array:

@@ -8,11 +8,10 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array, FloatsExhausted
 from markov_exact.limits import require_affordable
-from markov_exact.linalg.ball_solve import wide_seconds
+from markov_exact.linalg import ball_solve
 from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
 
 TINY_SIZE = 8
-_WIDE_FROM_SIZE = 300  # below this, balls cost less than loading the compiled kernel
 _TINY_RANGE = 2.0**-50
 # The least normal double (which covers a BLAS that flushes to zero), times 2**62 for the number
 # of operations whose errors can meet in one row or column, over the 2**-50 that we can ignore.
@@ -37,7 +36,8 @@ def tiny_balance(rates: Array) -> Array | None:
                 return None
     for k in range(len(rows) - 1, 0, -1):
         leaving = rows[k][:k]
-        pivot = sum(leaving)
+        if not (pivot := sum(leaving)):  # rates that were rounded to zero have cut the chain
+            return None
         for row in rows[:k]:
             row[k] = share = row[k] / pivot
             for j, rate in enumerate(leaving):
@@ -54,12 +54,12 @@ def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array:
     if solution is not None:
         return solution
     size = len(rates)
-    if size < _WIDE_FROM_SIZE:
+    if size < ball_solve.WIDE_FROM_SIZE:  # balls cost less than loading the kernel
         raise FloatsExhausted
     require_affordable(
         f"Solving for {size:,} states with rates that pass the range of floats",
         memory=56 * size * (size + rhs.shape[1]),
-        seconds=wide_seconds(size, rhs.shape[1]),
+        seconds=ball_solve.wide_seconds(size, rhs.shape[1]),
         way_out="use a smaller model",
     )
     from markov_exact.linalg import wide_elimination

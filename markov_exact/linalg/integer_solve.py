@@ -18,22 +18,24 @@ _COMPILER_SECONDS = 0.7  # the saving that repays loading numba
 
 
 class Plan(NamedTuple):
-    """The cheapest method for a system, with its rough costs."""
+    """The cheapest method for a system whose answer has about `answer_bits`, and its costs."""
 
     seconds: float
     memory: float
+    answer_bits: int
     lifts: bool = False
     is_compiled: bool = False
     seconds_per_bit: float = 0.0
 
 
 def plan(size: int, columns: int, norm_bits: int, answer_bits: int) -> Plan:
-    """Choose a method for rows of `norm_bits` bits and an answer of at most `answer_bits` bits."""
-    words, answer_words = 1 + norm_bits / 64, 1 + answer_bits / 64
+    """Choose a method. Lifting pays for the longest row, of `norm_bits`; FLINT for the average."""
+    words, answer_words = 1 + answer_bits / size / 64, 1 + answer_bits / 64
     answers = size * columns * (2e-6 + 1.2e-8 * answer_words**1.5)
-    memory = size * columns * (100 + 12 * answer_bits / 8) + size**2 * (100 + 32 * words)
-    by_flint = size**2 * (2e-7 + answer_words * (2e-9 + 6e-9 * columns * words**0.8))
-    plans = [Plan(by_flint + answers, memory)]
+    held = size * columns * (100 + 1.5 * answer_bits)
+    by_flint = size**2 * (2e-7 + answer_words * (2e-9 + 8e-9 * columns * words**0.8))
+    plans = [Plan(by_flint + answers, held + size**2 * (100 + 32 * words), answer_bits)]
+    memory = held + size**2 * (130 + norm_bits / 2)
     for is_compiled in (False, True):
         width = max(8, min(widest_digit(size, norm_bits, is_compiled), 22 if is_compiled else 42))
         limbs = limb_count(norm_bits, width)
@@ -47,33 +49,27 @@ def plan(size: int, columns: int, norm_bits: int, answer_bits: int) -> Plan:
         checking = size**2 * columns * limbs * answer_bits / 16 * 4e-11
         search = 4 * answer_bits * _try_seconds_per_bit(answer_bits)
         seconds = 1.5 * answer_bits * per_bit + setup + checking + search + answers
-        plans.append(
-            Plan(seconds + is_compiled * _COMPILER_SECONDS, memory, True, is_compiled, per_bit)
-        )
+        seconds += is_compiled * _COMPILER_SECONDS
+        plans.append(Plan(seconds, memory, answer_bits, True, is_compiled, per_bit))
     return min(plans)
 
 
-def solve_integers(matrix: Array, rhs: Array, likely_bits: int | None = None) -> tuple[Array, fmpz]:
+def solve_integers(matrix: Array, rhs: Array, chosen: Plan) -> tuple[Array, fmpz]:
     """Return integers N and d > 0 with ``matrix @ N == d * rhs``, for a nonsingular matrix.
 
     The arrays are int64, with moduli below 2**62, or hold Python integers; `rhs` is a matrix.
-    Rows and columns of like size are solved fastest, and so is a system whose answer has about
-    `likely_bits` bits.
+    Lifting is fastest on rows and columns of like size.
     """
-    size, columns = rhs.shape
-    sums = np.abs(matrix).sum(axis=1, dtype=object if matrix.dtype == object else float)
-    norm_bits = (int(sums.max()) * 1025 // 1024).bit_length()  # the factor covers rounding
-    likely_bits = likely_bits or size * norm_bits
-    chosen = plan(size, columns, norm_bits, likely_bits)
     if not chosen.lifts:
         solution = fmpz_mat(matrix.tolist()).solve(fmpz_mat(rhs.tolist()))
         numerators, denominator = solution.numer_denom()
         return np.fromiter(numerators.entries(), object).reshape(rhs.shape), denominator
 
     sides = np.ascontiguousarray(rhs.T)
-    # By Cramer's rule and Hadamard's inequality, twice these bits always determine the answer.
-    most_bits = size * norm_bits + bit_length(rhs)
-    goals = _goals(3 * likely_bits // 2 + _FIRST_BITS, 2 * most_bits + 4 * _FIRST_BITS, chosen)
+    sums = np.abs(matrix).sum(axis=1, dtype=object if matrix.dtype == object else float)
+    norm_bits = (int(sums.max()) * 1025 // 1024).bit_length()  # the factor covers rounding
+    # By Cramer's rule and Hadamard's inequality, so many bits always determine the answer.
+    goals = _goals(chosen, 2 * (len(matrix) * norm_bits + bit_length(rhs)) + 4 * _FIRST_BITS)
     with np.errstate(all="ignore"):
         found = _lift(
             FloatLifting.start(matrix, norm_bits, sides, chosen.is_compiled), sides, goals
@@ -87,8 +83,9 @@ def _try_seconds_per_bit(bits: float) -> float:
     return 1.7e-7 + 1.5e-12 * bits
 
 
-def _goals(likely: int, enough: int, chosen: Plan) -> list[int]:
+def _goals(chosen: Plan, enough: int) -> list[int]:
     """Return the lengths at which to look for the answer, which may be far shorter than likely."""
+    likely = 3 * chosen.answer_bits // 2 + _FIRST_BITS
     # Trying often wastes attempts, and trying seldom wastes digits; this step balances the two.
     step = 1 + max(0.04, 3 * math.sqrt(_try_seconds_per_bit(likely) / chosen.seconds_per_bit))
     goals = [likely]

@@ -163,7 +163,8 @@ class PrimeLifting(Lifting):
         )
 
     def _centred(self, values: Array) -> Array:
-        return (values + self._prime // 2) % self._prime - self._prime // 2
+        centred: Array = (values + self._prime // 2) % self._prime - self._prime // 2
+        return centred
 
     def advance(self) -> bool:
         residual, width = self._residual, self.matrix.width

@@ -6,7 +6,7 @@ The first axis of a stack runs over the digits, least significant first, in base
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import pairwise, repeat
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def _bytes_of(values: list[int], length: int) -> Array:
     """Return one row for each integer: its lowest `length` bytes, in two's complement."""
     if min(values) < 0:
         values = list(map(((1 << 8 * length) - 1).__and__, values))
-    packed = b"".join(map(int.to_bytes, values, repeat(length), repeat("little")))
+    packed = b"".join([value.to_bytes(length, "little") for value in values])
     return np.frombuffer(packed, np.uint8).reshape(len(values), length)
 
 

@@ -69,7 +69,7 @@ def _times(a: Wide, b: Wide) -> Wide:
 def _two_to(power: float) -> float:
     """Return ``2**power`` for a whole power up to 0; below 2**-300 a term cannot matter."""
     biased = np.float64(max(power, -300.0) + (2.0**52 + 1023)).view(np.int64)
-    return np.int64(biased << 52).view(np.float64)  # type: ignore[return-value]
+    return np.int64(biased << 52).view(np.float64)
 
 
 @compiled(inline="always")

@@ -10,7 +10,8 @@ import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Balls, FloatsExhausted
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.linalg import ball_solve, dense_solve, float_solve
+from markov_exact.limits import time_limit
+from markov_exact.linalg import ball_solve, dense_solve
 from markov_exact.linalg.solve import solve_balance, solve_leaky
 
 both_ways = pytest.mark.parametrize("transposed", [False, True])
@@ -56,8 +57,7 @@ def birth_and_death(size, up):
 
 @pytest.fixture
 def wide(monkeypatch):
-    monkeypatch.setattr(ball_solve, "_WIDE_FROM_SIZE", 0)
-    monkeypatch.setattr(float_solve, "_WIDE_FROM_SIZE", 0)
+    monkeypatch.setattr(ball_solve, "WIDE_FROM_SIZE", 0)
 
 
 @both_ways
@@ -145,7 +145,7 @@ def test_wide_balls_enclose_narrowly(wide, monkeypatch, transposed):
 @pytest.mark.parametrize("signs", [1, np.array([1, -1] * 5)[:, None]], ids=["plain", "signed"])
 @pytest.mark.parametrize("from_size", [0, 500])
 def test_balls_cover_the_radii_of_their_input(monkeypatch, from_size, signs, radius):
-    monkeypatch.setattr(ball_solve, "_WIDE_FROM_SIZE", from_size)
+    monkeypatch.setattr(ball_solve, "WIDE_FROM_SIZE", from_size)
     rates, leak, rhs = birth_and_death(10, 8.0), np.eye(10)[0], np.ones((10, 1)) * signs
     with working_precision(90):
         blurred = Balls(90).array(rates) * arb(1, radius)
@@ -216,3 +216,11 @@ def test_work_too_large_is_refused_at_once(arithmetic):
 
 def test_the_exact_law_of_a_few_thousand_states_is_within_the_default_limit():
     assert dense_solve.estimate_seconds(3876, RATIONALS, entry_bits=100) < 1800
+
+
+def test_one_long_row_does_not_lengthen_the_others():
+    rates = exact_rates(random.Random(0), 150, "short").astype(object)
+    rates[3, 4:] *= 3**10_000
+    with time_limit(5):
+        masses = solve_balance(rates, RATIONALS)
+    assert (masses @ rates == masses * rates.sum(axis=1)).all()

@@ -15,17 +15,16 @@ def integers(rng, shape, bits):
     return np.array(values, np.int64 if bits < 62 else object).reshape(shape)
 
 
-def assert_solves(matrix, rhs):
-    numerators, denominator = solve_integers(matrix, rhs)
+def assert_solves(lifted, matrix, rhs):
+    numerators, denominator = solve_integers(matrix, rhs, lifted)
     whole = np.frompyfunc(int, 1, 1)(numerators)
     assert denominator > 0
     assert (matrix.astype(object) @ whole == rhs.astype(object) * int(denominator)).all()
 
 
 @pytest.fixture(params=[False, True], ids=["blas", "compiled"])
-def lifted(request, monkeypatch):
-    monkeypatch.setattr(integer_solve, "plan", lambda *_: Plan(0, 0, True, request.param, 1e-5))
-    return request.param
+def lifted(request):
+    return Plan(0, 0, 1000, lifts=True, is_compiled=request.param, seconds_per_bit=1e-5)
 
 
 @pytest.mark.parametrize("bits", [1, 20, 61, 64, 300])
@@ -74,37 +73,41 @@ def test_lifting(lifted, monkeypatch, by_prime, size, bits, columns, rhs_bits):
     else:
         monkeypatch.delattr(integer_solve, "PrimeLifting")
     rng = random.Random(size)
-    assert_solves(integers(rng, (size, size), bits), integers(rng, (size, columns), rhs_bits))
+    assert_solves(
+        lifted, integers(rng, (size, size), bits), integers(rng, (size, columns), rhs_bits)
+    )
 
 
 def test_a_system_that_is_singular_in_floats(lifted):
     rng = random.Random(2)
     matrix = integers(rng, (10, 10), 200)
     matrix[0] = matrix[1] + integers(rng, (10,), 3)
-    assert_solves(matrix, integers(rng, (10, 1), 5))
+    assert_solves(lifted, matrix, integers(rng, (10, 1), 5))
 
 
 def test_a_determinant_that_the_first_primes_divide(lifted, monkeypatch):
     monkeypatch.setattr(lifting.FloatLifting, "start", lambda *_: None)
-    width = widest_digit(2, 900, lifted)
+    width = widest_digit(2, 900, lifted.is_compiled)
     odd_numbers = [2**width - k for k in range(1, 60, 2)]
     matrix = np.array([[np.prod(np.array(odd_numbers, object)), 1], [0, 1]], object)
-    assert_solves(matrix, np.array([[1], [5]]))
+    assert_solves(lifted, matrix, np.array([[1], [5]]))
 
 
 def test_zero_sides_and_denominators_that_differ(lifted):
     matrix = np.diag([2**k * 3 ** (k % 7) * (101 + 2 * k) for k in range(20)])
-    assert_solves(matrix, np.zeros((20, 1), np.int64))
-    assert_solves(matrix, np.ones((20, 1), np.int64))
+    assert_solves(lifted, matrix, np.zeros((20, 1), np.int64))
+    assert_solves(lifted, matrix, np.ones((20, 1), np.int64))
 
 
 def test_a_fraction_that_only_looks_short_is_not_returned(lifted):
-    assert_solves(np.array([[3 * 2**900 + 1, 0], [0, 2**901]]), np.array([[2**900], [2**900]]))
+    assert_solves(
+        lifted, np.array([[3 * 2**900 + 1, 0], [0, 2**901]]), np.array([[2**900], [2**900]])
+    )
 
 
 def test_a_short_answer_ends_the_lifting_early(lifted, monkeypatch):
     steps, advance = [], lifting.FloatLifting.advance
     monkeypatch.setattr(lifting.FloatLifting, "advance", lambda x: steps.append(1) or advance(x))
     matrix = integers(random.Random(3), (60, 60), 100)
-    assert_solves(matrix, matrix.sum(axis=1, keepdims=True))
+    assert_solves(lifted, matrix, matrix.sum(axis=1, keepdims=True))
     assert 0 < len(steps) < 40
