@@ -30,6 +30,7 @@ from markov_exact.linalg.matrices import (
     to_dense,
 )
 from markov_exact.linalg.solve import solve_leaky
+from markov_exact.linalg.sparse_elimination import sparse_part
 
 
 def absorption_probabilities(
@@ -171,8 +172,7 @@ class _Fate:
         if not len(self.passed):
             return at_once
         matrix = on_support(self.operator, self.operator.weights(arithmetic).matrix)
-        inner, exits = (submatrix(matrix, self.passed, to) for to in (self.passed, ends))
-        assert isinstance(inner, SparseMatrix) and isinstance(exits, SparseMatrix)
+        inner, exits = (sparse_part(matrix, self.passed, to) for to in (self.passed, ends))
         count = period * (len(inner) + len(inner.data) + len(exits.data))
         require_affordable(
             f"Following {magnitude(count)} steps round a period of {period}",

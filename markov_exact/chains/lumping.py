@@ -24,8 +24,8 @@ from markov_exact.chains.screening import (
     rounding_of,
     screen,
 )
-from markov_exact.linalg.matrices import Matrix, SparseMatrix, submatrix
-from markov_exact.linalg.sparse_elimination import select
+from markov_exact.linalg.matrices import Matrix, SparseMatrix
+from markov_exact.linalg.sparse_elimination import select, sparse_part
 
 _LANDMARKS = 4  # blocks whose distance from each state gives the first split
 _UNSEEN = 1e-270  # more than all the entries of a row that the screen shows as zero
@@ -99,8 +99,7 @@ def _block_sums(matrix: Matrix, rows: Array, blocks: Array) -> Matrix:
     """Return the given rows, with the columns of each block added up."""
     n_blocks = int(blocks.max()) + 1
     if isinstance(matrix, SparseMatrix):
-        part = submatrix(matrix, rows, np.arange(len(blocks)))
-        assert isinstance(part, SparseMatrix)
+        part = sparse_part(matrix, rows, np.arange(len(blocks)))
         shape = (len(rows), n_blocks)
         return SparseMatrix.from_entries(part.rows(), blocks[part.indices], part.data, shape)
     order = np.argsort(blocks, kind="stable")

@@ -6,6 +6,8 @@ multiply by the matrix, to find residuals and to prove a bound.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +19,8 @@ from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator
 
 _LEAST_SIZE = 100
-_GUARD_BITS = 64
+_CHEAP_BITS = 160
+_LOST_BITS = 40  # left for the rounding of the residual itself
 _LEAST_GAIN = 2.0**-12  # by which each correction must shrink the residual
 
 
@@ -32,13 +35,20 @@ def solve(
     if not len(subset):
         return Quotient(rhs)
     if isinstance(arithmetic, Balls) and rhs.ndim == 1 and suits(len(subset), arithmetic):
-        system = _System(operator, subset, transposed, Balls(arithmetic.bits + _GUARD_BITS))
-        try:
-            with working_precision(system.balls.bits), np.errstate(all="raise"):
-                return Quotient(system.enclose(rhs, arithmetic.bits + _GUARD_BITS // 2))
-        except (FloatsExhausted, FloatingPointError):
-            pass
+        with (
+            suppress(FloatsExhausted, FloatingPointError),
+            generous(arithmetic) as balls,
+            np.errstate(all="raise"),
+        ):
+            return Quotient(_System(operator, subset, transposed, balls).enclose(rhs))
     return operator.solve(subset, rhs, arithmetic, transposed=transposed)
+
+
+@contextmanager
+def generous(balls: Balls) -> Iterator[Balls]:
+    """Work with as many bits as cost next to nothing, so that one attempt is likely to do."""
+    with working_precision(max(balls.bits, _CHEAP_BITS)):
+        yield Balls(max(balls.bits, _CHEAP_BITS))
 
 
 def suits(size: int, balls: Balls) -> bool:
@@ -70,7 +80,7 @@ class _System(NamedTuple):
         signed: Array = gains - losses
         return signed
 
-    def enclose(self, rhs: Array, bits: int) -> Array:
+    def enclose(self, rhs: Array) -> Array:
         """Return balls around ``N @ rhs``, or raise `FloatsExhausted` if floats are no guide."""
         balls = self.balls
         scale = self.guess(np.abs(_floats(rhs)))
@@ -85,7 +95,7 @@ class _System(NamedTuple):
 
         middle = _midpoints(rhs)
         solution, residual, size = balls.zeros(len(rhs)), middle, _largest(middle / scale)
-        goal = size * arb((1, -bits))
+        goal = size * arb((1, _LOST_BITS - balls.bits))
         while size > goal:
             correction = balls.array(self.guess(_floats(residual / size))) * size
             solution = _midpoints(solution + correction)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, Balls
 from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number
@@ -15,7 +15,7 @@ from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import add_by_block, require_listable
-from markov_exact.chains.passage_enclosure import solve
+from markov_exact.chains.passage_enclosure import generous, solve
 from markov_exact.chains.recurrence import grounded
 from markov_exact.chains.states import States
 from markov_exact.errors import InputError, excerpt
@@ -87,7 +87,7 @@ def stationary_derivative(
 ) -> Quotient:
     """Return the derivative at t = 0 of the stationary law of ``P + t * direction``."""
 
-    def compute(arithmetic: Arithmetic) -> Array:
+    def derivative_in(arithmetic: Arithmetic) -> Array:
         # It solves x (I - P) = pi D and sums to 0. Solutions differ by multiples of pi.
         law, others = grounded(operator, arithmetic)
         solution = arithmetic.zeros(operator.size)
@@ -95,6 +95,12 @@ def stationary_derivative(
         solution[others] = solve(operator, others, change, arithmetic, transposed=True).divided()
         derivative: Array = solution - law * solution.sum()
         return derivative
+
+    def compute(arithmetic: Arithmetic) -> Array:
+        if not isinstance(arithmetic, Balls):
+            return derivative_in(arithmetic)
+        with generous(arithmetic) as balls:
+            return derivative_in(balls)
 
     inputs = Inputs.of(operator, direction.inputs)
     return evaluate(compute, inputs, digits, what="The derivative", cancels=True)

@@ -8,14 +8,14 @@ degree order; on a path it is cyclic reduction.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.matrices import SparseMatrix, segment_sums
+from markov_exact.linalg.matrices import SparseMatrix, segment_sums, submatrix
 
 _PASSES = 3  # each one adds states that no earlier choice touches
 _GOLDEN = (5**0.5 - 1) / 2
@@ -34,6 +34,11 @@ def select(matrix: SparseMatrix, kept: Array) -> SparseMatrix:
     """Return the matrix with only the stored entries that the mask `kept` picks."""
     indptr = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
     return SparseMatrix(matrix.data[kept], matrix.indices[kept], indptr, matrix.n_columns)
+
+
+def sparse_part(matrix: SparseMatrix, rows: Array, columns: Array) -> SparseMatrix:
+    """Return the `submatrix` of a sparse matrix, which is sparse too."""
+    return cast(SparseMatrix, submatrix(matrix, rows, columns))
 
 
 def degrees(rates: SparseMatrix) -> tuple[Array, Array]:

@@ -1,8 +1,9 @@
 """Sparse systems of `solve`, in any arithmetic.
 
 Strongly connected components are solved one after another. Within one, states are removed in
-rounds for as long as that is cheaper than leaving them to the dense kernel. Nothing is
-subtracted, so floats are accurate in every entry unless they underflow, which is reported.
+rounds for as long as that is cheaper than leaving them to the dense kernel; large
+float systems with small cuts are dissected. Nothing is subtracted, so floats are accurate in
+every entry unless they underflow, which is reported.
 """
 
 from __future__ import annotations
@@ -25,7 +26,8 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.matrices import SparseMatrix, row_sums, submatrix, to_dense
+from markov_exact.linalg import dissection
+from markov_exact.linalg.matrices import SparseMatrix, row_sums, to_dense
 from markov_exact.linalg.sparse_elimination import (
     Equations,
     Round,
@@ -33,12 +35,15 @@ from markov_exact.linalg.sparse_elimination import (
     independent_states,
     remove,
     select,
+    sparse_part,
 )
 
 Solver = Callable[[Equations], Quotient]
 
 _SMALLEST_SPARSE = 8
 _SMALL_COMPONENT = 16
+_DISSECTED_FROM = 3000
+_CHEAP_COST = 25  # rates that the removal of one state may add, before dissection is tried
 _GUARD_BITS = 96  # a ball loses a bit or two in each round, though its midpoint does not
 # Rough costs, of which only the ratios matter: one round, and its work for each stored rate.
 _ROUND_SECONDS, _RATE_SECONDS = 3e-4, 6e-8
@@ -49,8 +54,8 @@ _COMPONENT_SECONDS = 1e-4  # for a small component that is solved on its own
 def balance(rates: SparseMatrix, arithmetic: Arithmetic, dense: Callable[..., Array]) -> Array:
     """Return the solution of `solve_balance`, which `dense` gives for a full matrix."""
 
-    def core(equations: Equations) -> Quotient:
-        return Quotient(dense(to_dense(equations.rates, arithmetic), arithmetic))
+    def core(full: Array, _leak: Array, _rhs: Array) -> Quotient:
+        return Quotient(dense(full, arithmetic))
 
     with _guarded(arithmetic) as working:
         zeros = working.zeros(len(rates))
@@ -68,9 +73,8 @@ def leaky(
 ) -> Quotient:
     """Return the solution of `solve_leaky`, which `dense` gives for a full matrix."""
 
-    def core(equations: Equations) -> Quotient:
-        full = to_dense(equations.rates, arithmetic)
-        return dense(full, equations.leak, equations.rhs, arithmetic, transposed)
+    def core(full: Array, leak: Array, rhs: Array) -> Quotient:
+        return dense(full, leak, rhs, arithmetic, transposed)
 
     products = rhs.size // max(len(rates), 1) * (len(rates) + len(rates.data))
     require_affordable(
@@ -154,8 +158,7 @@ def _solve_in_order(
 ) -> Quotient:
     """Solve each component after those on which its unknowns depend."""
     order = np.argsort(-labels if equations.transposed else labels, kind="stable")
-    labels, rates = labels[order], submatrix(equations.rates, order, order)
-    assert isinstance(rates, SparseMatrix)
+    labels, rates = labels[order], sparse_part(equations.rates, order, order)
     is_inner = labels[rates.rows()] == labels[rates.indices]
     inner, between = select(rates, is_inner), select(rates, ~is_inner)
     leak = equations.leak[order] + row_sums(between, arithmetic)
@@ -193,16 +196,25 @@ def _block(matrix: SparseMatrix, first: int, end: int) -> SparseMatrix:
     )
 
 
-def _solve_connected(equations: Equations, arithmetic: Arithmetic, core: Solver) -> Quotient:
+def _solve_connected(
+    equations: Equations, arithmetic: Arithmetic, core: dissection.Core
+) -> Quotient:
     """Remove states while that pays, and give the rest to `core`."""
     rounds: list[Round] = []
+    may_dissect = arithmetic == FLOATS
     while (size := len(equations.rates)) > _SMALLEST_SPARSE:
         costs = np.multiply(*degrees(equations.rates))
-        chosen = independent_states(equations.rates, costs, costs <= 2 * np.median(costs))
+        typical = np.median(costs)
+        if may_dissect and size > _DISSECTED_FROM and typical > _CHEAP_COST:
+            if (clusters := dissection.clusters(equations.rates)) is not None:
+                return _restored(dissection.solve(equations, clusters, core), rounds)
+            may_dissect = False
+        chosen = independent_states(equations.rates, costs, costs <= 2 * typical)
         products = costs[chosen].sum() * (_RATE_SECONDS + 3 * arithmetic.entry_seconds)
         saved = chosen.sum() * (2e-5 + size**2 * arithmetic.entry_seconds / _DENSE_ADVANTAGE)
         if saved < products + _round_seconds(equations.rates):
             break
         equations, record = remove(equations, chosen, arithmetic)
         rounds.append(record)
-    return _restored(core(equations), rounds)
+    full = to_dense(equations.rates, arithmetic)
+    return _restored(core(full, equations.leak, equations.rhs), rounds)

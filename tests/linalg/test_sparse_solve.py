@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-import scipy.sparse
+import scipy.sparse.linalg
 from flint import fmpq
 from helpers import assert_digits
 
@@ -88,3 +88,18 @@ def test_a_walk_on_a_grid():
     law = chain.stationary_distribution().to_numpy()
     np.testing.assert_allclose(law, degrees / degrees.sum(), rtol=1e-11)
     assert_digits(chain.hitting_times([0])[1], degrees.sum() / 2 - 1)  # the return time, less 1
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_dissection_with_uneven_and_one_way_rates(transposed):
+    rng = np.random.default_rng(3)
+    line = scipy.sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(90, 90))
+    grid = scipy.sparse.csr_array(scipy.sparse.kronsum(line, line))
+    grid.data = rng.random(grid.nnz) * (rng.random(grid.nnz) < 0.9)
+    grid.eliminate_zeros()
+    leak, rhs = rng.random(8100) / 100, rng.random((8100, 2))
+    rates = SparseMatrix(grid.data, grid.indices, grid.indptr, 8100)
+    matrix = scipy.sparse.diags_array(leak + grid.sum(axis=1)) - grid
+    expected = scipy.sparse.linalg.spsolve((matrix.T if transposed else matrix).tocsc(), rhs)
+    found = solve_leaky(rates, leak, rhs, FLOATS, transposed).divided()
+    np.testing.assert_allclose(found, expected, rtol=1e-10)
