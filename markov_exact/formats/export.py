@@ -45,7 +45,7 @@ def rational_text(value: fmpq) -> str:
         return fraction
     padded = figures.zfill(places + 1)
     long = places > len(figures) + 5
-    return "-" * (value < 0) + (
+    return ("-" if value < 0 else "") + (
         f"{figures}e-{places}" if long else f"{padded[:-places]}.{padded[-places:]}"
     )
 
@@ -129,7 +129,8 @@ class Export:
             return repr(value)
         if isinstance(value, Fraction):
             return rational_text(to_fmpq(value))
-        formula = read_number(value)
+        top, bottom = map(read_number, value.as_numer_denom())
+        formula = top / bottom  # without negative powers, which Storm cannot read
         try:
             readable = parse_expression(text := str(formula)).symbols == formula.symbols
         except ExpressionError:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 import gzip
 import io
 import os
 import re
 import secrets
 import shutil
+import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -27,6 +29,8 @@ ENCODING = "utf-8-sig"
 _MEMORY_PER_BYTE = 30
 _FORMULA_START = re.compile(r"'*(?:[\t\r]|\s*[-=+@])")
 _SIGNED_NUMBER = re.compile(rf"[-+]{UNSIGNED_DECIMAL}")
+
+_csv_limit = threading.Lock()
 
 
 def as_path(path: FilePath) -> Path:
@@ -104,6 +108,19 @@ def read_text(file: FilePath, encoding: str = ENCODING) -> str:
                 f"This is not text in the encoding {excerpt(encoding)}; save it as UTF-8, or "
                 'pass its own, such as encoding="cp1252" or encoding="utf-16".'
             ) from None
+
+
+def csv_rows(text: str, delimiter: str = ",") -> list[tuple[int, list[str]]]:
+    """Return the line and the cells of each row of a text table, however long the cells are."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    with _csv_limit:  # the limit on a cell's length is one setting for the whole process
+        former = csv.field_size_limit(MAX_BYTES)
+        try:
+            return [(reader.line_num, cells) for cells in reader]
+        except csv.Error as error:
+            raise at_line(reader.line_num, f"this is not a row of a table ({error}).") from None
+        finally:
+            csv.field_size_limit(former)
 
 
 @contextmanager

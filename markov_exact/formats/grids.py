@@ -5,17 +5,15 @@ from __future__ import annotations
 import csv
 import io
 import re
-import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from markov_exact.errors import ExpressionError, FormatError, excerpt
 from markov_exact.formats.files import (
-    MAX_BYTES,
-    at_line,
+    csv_rows,
     extension,
     from_spreadsheet_text,
     read_text,
@@ -27,7 +25,7 @@ from markov_exact.formats.numbers import Place, read_formula
 from markov_exact.formats.options import Options
 from markov_exact.formats.workbooks import read_sheet
 
-_DELIMITERS = "\t;,|"
+_DELIMITERS = "\t;,| "
 _SAMPLED_LINES = 50
 _COMMENT = re.compile(r"^[ \t]*#(?:[ \t].*)?$", re.MULTILINE)
 _NUMERIC = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?[0-9][0-9.,/]*+(?:[eE][-+]?[0-9]+)?\s*%?")
@@ -40,8 +38,6 @@ _GROUPED = {
 }
 # These would pass as arithmetic: dates, and the negative numbers of accounting.
 _NOT_ARITHMETIC = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}|\([0-9.,]+\)|[0-9.]+-")
-
-_csv_limit = threading.Lock()
 
 
 class Row(NamedTuple):
@@ -128,15 +124,7 @@ class Grid:
 def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     if delimiter == " ":
         text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    with _csv_limit:  # the limit on a cell's length is one setting for the whole process
-        former = csv.field_size_limit(MAX_BYTES)
-        try:
-            return [(reader.line_num, cells) for cells in reader]
-        except csv.Error as error:
-            raise at_line(reader.line_num, f"this is not a row of a table ({error}).") from None
-        finally:
-            csv.field_size_limit(former)
+    return csv_rows(text, delimiter)
 
 
 def _find_delimiter(text: str) -> str:
@@ -145,12 +133,12 @@ def _find_delimiter(text: str) -> str:
 
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [cells for _, cells in _split(sample, delimiter) if len(cells) > 1]
-        if delimiter == " ":
-            rows = [cells for cells in rows if not any("," in x or ";" in x for x in cells)]
+        if delimiter in "| ":  # names and titles hold these too, so they yield to the others
+            rows = [cells for cells in rows if not re.search("[\t;,]", "".join(cells))]
         ends = [next(filter(None, map(str.strip, reversed(cells))), "") for cells in rows]
         return sum(_NUMERIC.fullmatch(end) is not None for end in ends), len(rows)
 
-    return max(f"{_DELIMITERS} ", key=merit)
+    return max(_DELIMITERS, key=merit)
 
 
 def write_rows(
@@ -160,7 +148,7 @@ def write_rows(
     # Unquoted, such a name could pass for a comment, or be cut in two by another program.
     quoted = any(re.search(r"^#|[;,]", name) for name in names)
     buffer, guarded = io.StringIO(), cache(spreadsheet_text)
-    quoting = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 1] = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
     writer = csv.writer(buffer, delimiter=delimiter, lineterminator="\n", quoting=quoting)
     writer.writerows(map(guarded, row) for row in rows)
     write_text(path, buffer.getvalue())

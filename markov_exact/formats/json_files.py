@@ -86,8 +86,8 @@ def _named_rows(document: dict[str, Any]) -> Listing:
         raise FormatError(f"{excerpt(key)} is not one of {', '.join(_MATRIX_KEYS)}; remove it.")
     listing = _rows(document["matrix"])
     names, labels = document.get("states"), document.get("labels") or {}
-    listed = [[] if names is None else names, *labels.values()] if isinstance(labels, dict) else [0]
-    if not all(isinstance(part, list) for part in listed):
+    are_lists = isinstance(labels, dict) and all(isinstance(x, list) for x in labels.values())
+    if not are_lists or not isinstance(names, list | None):
         raise FormatError('"states" must be a list, and "labels" must map names to lists of them.')
     states = read_states(None if names is None else decode(names), listing.size)
     members = read_labels({name: decode(part) for name, part in labels.items()}, states)

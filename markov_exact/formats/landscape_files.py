@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -174,7 +174,7 @@ def _square(source: _Source) -> tuple[list[list[Any]], list[list[bool]], list[st
 
 def _qubo_matrix(source: _Source) -> Landscape:
     matrix, _, names = _square(source)
-    variables = names or list(range(len(matrix)))
+    variables: Sequence[Any] = names or range(len(matrix))
     rows = zip(variables, matrix, strict=True)
     terms = {(x, y): value for x, row in rows for y, value in zip(variables, row, strict=True)}
     return Landscape.from_qubo(terms, variables=variables)

@@ -28,7 +28,7 @@ def read_formula(text: str, symbols: Collection[str] = ()) -> Expression:
     if formula.value is None and (words := formula.symbols.difference(symbols)):
         raise ExpressionError(
             f"{excerpt(text)} is not a number; correct it or, in a chain with a parameter, "
-            f"pass symbols=[{excerpt(min(words))}]."
+            f"pass symbols={excerpt(sorted(words))}."
         )
     return formula
 

@@ -122,6 +122,8 @@ def _layout(grid: Grid, rows: list[Row]) -> tuple[bool, bool]:
     if header is None and names is None:
         if height == width:
             header = names = height > 1 and _has_margins(grid, top, left)
+        elif all(map(grid.is_word, top[1:] + left[1:])) and min(height, width) > 1:
+            pass  # names on both sides, so a row or a column is missing or is too many
         elif height == width + 1 and _could_be_names(grid, top):
             header, names = True, False
         elif width == height + 1 and _could_be_names(grid, left):
@@ -168,8 +170,8 @@ def _matched(square: Square, header: list[str], side: list[str], top: Row) -> Sq
     stray = next(iter(Counter(header) - Counter(side)))
     raise at_line(
         top.line,
-        f"the column {excerpt(stray)} has no row of that name; rows and columns must name the "
-        "same states (if the word is a parameter, declare it with symbols=).",
+        f"the column {excerpt(stray)} has no row of that name; the header and the first column "
+        "must name the same states (if the word is a parameter, declare it with symbols=).",
     )
 
 
@@ -177,8 +179,8 @@ def _refuse_totals(square: Square) -> None:
     """With weights, a margin of totals would pass for one more state."""
     if square.names is None or square.names[-1].lower() not in _TOTALS:
         return
-    *parts, last = (read_rational(square.texts[code] or "0") for code in square.codes[0])
-    if square.names[-1].lower() != "all" or (None not in parts and sum(parts) == last):
+    *parts, last = (read_rational(square.texts[code]) or 0 for code in square.codes[0])
+    if square.names[-1].lower() != "all" or sum(parts) == last:
         raise at_line(
             int(square.lines[-1]),
             f"{excerpt(square.names[-1])} looks like a margin of totals; delete its row and "

@@ -16,11 +16,13 @@ MAX_CELLS = 5_000_000
 # A quotient of two plain numbers, whose exact value is known although the sheet holds a double.
 _FRACTION = re.compile(r"=\s*([0-9.]+\s*/\s*[0-9.]+)\s*")
 
+_NUMERIC = re.compile(r"=.*|\s*[-+.,]?[0-9][-+.,/%eE0-9\s]*")
+
 Rows = list[tuple[int, list[str]]]
 
 
 def read_sheet(path: Path, sheet: str | None) -> Rows:
-    """Return the numbered rows, all of one length, of `sheet` or of the only one that is filled."""
+    """Return the numbered rows, all of one length, of `sheet` or of the only one with numbers."""
     import openpyxl
 
     data = read_bytes(path)
@@ -34,10 +36,11 @@ def read_sheet(path: Path, sheet: str | None) -> Rows:
         names = [each.title for each in typed.worksheets]
         if sheet is not None and sheet not in names:
             raise unknown_name("sheet", sheet, names)
-        filled = [name for name in ([sheet] if sheet else names) if _is_filled(typed[name])]
+        filled = [sheet] if sheet else [name for name in names if _has_numbers(typed[name])]
+        filled = filled or names[:1]
         if len(filled) > 1:
             raise FormatError(
-                f"Several sheets are filled ({', '.join(filled)}); choose one with "
+                f"Several sheets hold numbers ({', '.join(filled)}); choose one with "
                 f"sheet={filled[0]!r}."
             )
         rows = [
@@ -66,8 +69,8 @@ def _rows(sheet: Any) -> Any:
         yield number, cells
 
 
-def _is_filled(sheet: Any) -> bool:
-    return any(cell.value is not None for _, cells in _rows(sheet) for cell in cells)
+def _has_numbers(sheet: Any) -> bool:
+    return any(_NUMERIC.fullmatch(str(cell.value)) for _, cells in _rows(sheet) for cell in cells)
 
 
 def _text(cell: Any, result: Any) -> str:

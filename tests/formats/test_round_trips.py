@@ -9,6 +9,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 import sympy
+from flint import fmpq
 from helpers import random_rows
 
 import markov_exact as mx
@@ -31,6 +32,7 @@ CHAINS = {
     "irrational": lambda: mx.MarkovChain([["sqrt(2)/2", "1 - sqrt(2)/2"], [1, 0]]),
     "symbolic": lambda: mx.MarkovChain([["1 - p**2", "p**2"], ["q/(1 + q)", "1/(1 + q)"]]),
     "assumptions": lambda: mx.MarkovChain([[1 - POSITIVE, POSITIVE], [1, 0]]),
+    "genetic": lambda: mx.GeneticAlgorithm([2, 1, 1, 0], M=2, mu="1/10", beta="log(2)").chain(),
     "annotated": lambda: mx.MarkovChain(
         THIRDS, ["a", "b"], {"init": ["a"], "goal": ["a", "b"]}, {"cost": {"b": "-7/3"}}
     ),
@@ -53,7 +55,7 @@ NAMES = [
     ["# a", '"b", c'],
     ["from", "to"],
     ["1/2", "pi"],
-    ["a|b", "c|d"],
+    ["01|10", "10|01"],
     ["日", "total"],
     [10**5000, 2**60],
 ]
@@ -172,8 +174,6 @@ def test_a_failed_write_leaves_the_old_file(saved):
 
 
 def test_rational_text_is_exact():
-    from flint import fmpq
-
     rng = random.Random(0)
     for _ in range(500):
         top = rng.randint(-(10 ** rng.randint(0, 25)), 10**5)

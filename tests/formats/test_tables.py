@@ -30,6 +30,8 @@ NAMED, NUMBERED = ["sun", "rain"], [0, 1]
         ("1,0.9,0.1\n2,0.25,0.75", [1, 2]),
         ("age,0-4,5-9\n0-4,0.9,0.1\n5-9,0.25,0.75", ["0-4", "5-9"]),
         (",01,10\n01,0.9,0.1\n10,0.25,0.75", ["01", "10"]),
+        ("0.9 | 0.1\n0.25 | 0.75", NUMBERED),
+        ("0|0 1|1\n0|0 0.9 0.1\n1|1 0.25 0.75", ["0|0", "1|1"]),
         ("sun,rain\n0.9,0.1\n0.25,0.75", NAMED),
         ("sun,0.9,0.1\nrain,0.25,0.75", NAMED),
         (",sun,rain\n0,0.9,0.1\n1,0.25,0.75", NAMED),
@@ -59,6 +61,7 @@ def test_layouts(saved, text, states):
         ("1.5,-0.5\n0,1", {}, "negative"),
         ("0.333,0.333,0.333\n1,0,0\n1,0,0", {}, "999/1000.*normalize"),
         ("0.5,0.5,0\n0,0.5,0.5", {}, "not square"),
+        (",a,b\na,1,0\nb,0,1\nTotal,1,1", {}, "not square; remove totals"),
         ("1,0\n0,1\n0.5,0.5", {}, "not square"),
         ("1,5,5\n2,3,4", {"normalize": True}, "name_column=True"),
         (",a,b\na,1,0\nc,0,1", {}, "line 1: the column 'b' has no row"),
@@ -119,7 +122,7 @@ def workbook(path, rows):
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
-    book.create_sheet("Empty")
+    book.create_sheet("Other").append(["Remarks"])
     book.save(path)
     return book
 
@@ -129,7 +132,7 @@ def test_workbook_cells_are_the_decimals_typed(tmp_path):
     rows = [["Weather"], [], [None, *NAMED], ["sun", 0.9, 0.1], ["rain", "1/4", 0.7499999999999999]]
     book = workbook(path, rows)
     book.active["C5"].number_format = "0%"
-    book["Empty"]["A1"] = "remarks"
+    book["Other"]["A1"] = 1
     book.save(path)
     with pytest.raises(mx.FormatError, match="sheet='Sheet'"):
         mx.read_chain(path)
