@@ -147,7 +147,7 @@ def _after_first_step(
         way_out="use to_float(), a shorter time or fewer states",
     )
     if stepping <= squaring:
-        with stepping_scope(operator, arithmetic):
+        with stepping_scope(operator, 1, arithmetic):
             advance = partial(step, operator, arithmetic=arithmetic)
             return np.asarray(poisson.series(powers.lifted(laws), advance, mean, arithmetic, 1)[0])
 

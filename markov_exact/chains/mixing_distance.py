@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -19,14 +20,26 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.evaluation import Inputs, evaluate, evaluate_number
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.precision import bits_for, read_digits, working_precision
+from markov_exact.arithmetic.precision import (
+    PrecisionTooLow,
+    bits_for,
+    read_digits,
+    working_precision,
+)
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.propagation import advance, common_partition, product_seconds, spread
+from markov_exact.chains.propagation import (
+    advance,
+    common_partition,
+    product_seconds,
+    spread,
+    step_seconds,
+)
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.starts import Start, read_start
 from markov_exact.chains.stationary import only_recurrent_class
+from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.contraction import CANCELLATION, require_digits_left
@@ -34,6 +47,8 @@ from markov_exact.linalg.decay import small_distances
 from markov_exact.linalg.matrices import require_dense_fits
 
 _DECAY_PRODUCT_SECONDS = 10.0  # past this, one start is followed in balls instead
+_BITS_BEFORE_EXACT = 2048
+_STORED_ERROR, _MODEL_ERROR = 1e-15, 2e-14  # relative, in a float entry
 
 
 def total_variation(
@@ -82,7 +97,8 @@ def total_variation(
 
 def distances_from(laws: Array, other: Array, arithmetic: Arithmetic) -> Array:
     """Return the total variation between each row of `laws` and `other`."""
-    return np.asarray(arithmetic.absolute(laws - other).sum(axis=1) / 2)
+    with np.errstate(under="ignore"):
+        return np.asarray(arithmetic.absolute(laws - other).sum(axis=1) / 2)
 
 
 def stationary_masses(operator: TransitionOperator, arithmetic: Arithmetic) -> Array:
@@ -119,6 +135,8 @@ def distances_to_stationarity(
     if rest := sorted(set(steps) - found.keys()):
 
         def compute(arithmetic: Arithmetic) -> Array:
+            if arithmetic.is_exact and inputs.kind in (Kind.FLOAT, Kind.IRRATIONAL):
+                return _zero_pattern(reduction, rest, start, arithmetic)
             pi = stationary_masses(reduction.small, arithmetic)
             return _distances(reduction, pi, rest, start, arithmetic)
 
@@ -132,6 +150,12 @@ def _distances(
 ) -> Array:
     """Return the distances for rising `steps`, each law being advanced from the one before."""
     small, partition = reduction.small, reduction.partition
+    require_affordable(
+        f"Finding {len(steps):,} distances on {magnitude(small.size)} states",
+        seconds=sum(map(bool, steps))
+        * step_seconds(small, small.size if start is None else 1, arithmetic),
+        way_out="use to_float(), one start or fewer steps",
+    )
     results, laws, done = [], None, 0
     for count in steps:
         if count:
@@ -147,6 +171,21 @@ def _distances(
     return np.fromiter(results, arithmetic.dtype)
 
 
+def _zero_pattern(
+    reduction: Reduction, steps: list[int], start: Start | None, arithmetic: Arithmetic
+) -> Array:
+    """Return exact numbers that are zero where the distances are."""
+    small = reduction.small
+    # A vector that some power of P sends to zero is sent there within `size` steps.
+    capped = [min(count, small.size) for count in steps]
+    balls = Balls(_BITS_BEFORE_EXACT)
+    with working_precision(balls.bits), suppress(PrecisionTooLow):
+        pi = stationary_masses(small, balls)
+        if all(each > 0 for each in _distances(reduction, pi, capped, start, balls)):
+            return arithmetic.full(len(steps), 1)
+    return _distances(reduction, stationary_masses(small, arithmetic), capped, start, arithmetic)
+
+
 def _first_laws(reduction: Reduction, start: Start | None, arithmetic: Arithmetic) -> Array:
     if start is not None:
         return start.masses(reduction.partition, arithmetic)[None]
@@ -159,11 +198,13 @@ def _float_distances(
 ) -> dict[int, Number]:
     """Return those of the distances that floats give to nine digits."""
     small = reduction.small
-    pi = stationary_masses(small, FLOATS)
+    as_floats = Inputs(Kind.FLOAT, small.is_rational)
+    pi = evaluate(partial(stationary_masses, small), as_floats).numerators
     distances = _distances(reduction, pi, steps, start, FLOATS)
     found = {n: d for n, d in zip(steps, distances, strict=True) if d >= CANCELLATION}
     tiny = [count for count in steps if count and count not in found]
     if tiny and product_seconds(small.size, FLOATS) < _DECAY_PRODUCT_SECONDS:
         laws = None if start is None else _first_laws(reduction, start, FLOATS)
-        found |= small_distances(small.dense(FLOATS), pi, laws, tiny)
+        error = _STORED_ERROR if isinstance(small, StoredOperator) else _MODEL_ERROR
+        found |= small_distances(small.dense(FLOATS), pi, laws, tiny, error)
     return {count: publish(min(distance, 1.0)) for count, distance in found.items()}

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from markov_exact.arithmetic.arithmetics import Array, Balls
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array, Balls
 from markov_exact.arithmetic.evaluation import Inputs, exact_arithmetic
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind
@@ -29,10 +29,12 @@ from markov_exact.chains.stationary import only_recurrent_class
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import InputError, NoUniqueAnswerError, TooLargeError
 from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg import powers
 from markov_exact.linalg.fixed_point import FloatFloors, Floors, floors_for
 from markov_exact.linalg.matrices import stored_values, to_dense, with_values
 
 _USUAL_SQUARINGS = 8
+_MOST_GUESSED_LEVELS = 1100
 _TIE_BITS = 50  # bounds that agree this far, and still hold epsilon, suggest a tie
 
 
@@ -54,9 +56,23 @@ def mixing_time(operator: TransitionOperator, epsilon: Any) -> int:
         return _Search(reduction, threshold, FloatFloors(size)).run()
     return refine(
         lambda bits: _Search(reduction, threshold, floors_for(size, bits)).run(),
-        digits=13,
+        digits=_likely_digits(reduction.small),
         what="The mixing time",
     )
+
+
+def _likely_digits(chain: TransitionOperator) -> int:
+    """Guess in plain floats the precision that tells one step from the next."""
+    size = chain.size
+    with np.errstate(under="ignore"):
+        power = powers.lifted(chain.dense(LOOSE_FLOATS))
+    for level in range(_MOST_GUESSED_LEVELS):
+        bits = 2 * (level + size.bit_length()) + 24
+        _require_squarings_affordable(size, floors_for(size, bits), level)
+        if power.min(axis=0).sum() >= powers.LIFT / 2:
+            break
+        power = powers.product(power, power, LOOSE_FLOATS)
+    return max(bits - 40, 24) * 3 // 10  # `refine` adds 40 bits of its own
 
 
 def _read_epsilon(epsilon: Any) -> Expression:
@@ -97,7 +113,7 @@ class _Search:
             self.high = self.one - _units_below(1 - ball, floors.bits)
         if self.low < floors.loss:
             raise PrecisionTooLow
-        self.powers, self.limit = self._square_to_the_limit()
+        self.squares, self.limit = self._square_to_the_limit()
         self.missing = self.one - int(self.limit.sum())
 
     def _matrix(self) -> Array:
@@ -117,28 +133,28 @@ class _Search:
         """Return P, P**2, P**4, ... until the rows agree, and the last one's column minima."""
         floors, one, size = self.floors, self.one, self.chain.size
         _require_squarings_affordable(size, floors, _USUAL_SQUARINGS)
-        powers, missing = [self._matrix()], one
+        squares, missing = [self._matrix()], one
         while True:
-            level = len(powers) - 1
-            noise, limit = floors.loss << level, floors.column_minima(powers[-1])
+            level = len(squares) - 1
+            noise, limit = floors.loss << level, floors.column_minima(squares[-1])
             # The mass that the rows do not share is at least squared by each squaring.
             if missing**2 < noise * one:
-                return powers, limit
+                return squares, limit
             # One step changes the distance by about 2**-level, which the noise would now hide.
             if noise << max(level - 10, 4) > one:
                 raise PrecisionTooLow
             missing = one - int(limit.sum())
             _require_squarings_affordable(size, floors, level + 2)
-            powers.append(floors.product(powers[-1], powers[-1]))
+            squares.append(floors.product(squares[-1], squares[-1]))
 
     def run(self) -> int:
         """Find the last step at which some start is too far, one binary digit at a time."""
         steps, starts, laws = 0, np.arange(self.chain.size), None
-        for level, power in reversed(list(enumerate(self.powers))):
+        for level, power in reversed(list(enumerate(self.squares))):
             later = power if laws is None else self.floors.product(laws, power)
             far = self._far_rows(later, starts, steps + (1 << level))
             if far.any():
-                if level == len(self.powers) - 1:
+                if level == len(self.squares) - 1:
                     raise PrecisionTooLow
                 # The distance from one start never rises, so the near ones are done with.
                 steps, starts, laws = steps + (1 << level), starts[far], later[far]

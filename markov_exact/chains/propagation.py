@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from flint import fmpq, fmpz
+from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
@@ -15,6 +15,7 @@ from markov_exact.arithmetic.arithmetics import (
     RATIONALS,
     Arithmetic,
     Array,
+    Balls,
     Floats,
     FloatsExhausted,
 )
@@ -31,6 +32,7 @@ from markov_exact.linalg.matrices import stored_values
 # Each float step may add a few roundings to the relative error of an entry.
 MOST_FLOAT_STEPS = 200_000
 _CALL_SECONDS = 1e-5
+_EXACT_SQUARE_BYTES = 2**31
 
 
 def propagate(
@@ -76,61 +78,66 @@ def advance(operator: TransitionOperator, laws: Array, steps: int, arithmetic: A
     if steps == 0:
         return laws
     size = operator.size
-    stepping = min(steps, 10**200) * step_seconds(operator, len(laws), arithmetic)
+    stepping = min(steps, 10**100) * step_seconds(operator, len(laws), arithmetic)
     if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
         stepping = math.inf
     squaring = steps.bit_length() * product_seconds(size, arithmetic)
-    squares = squaring < stepping
     task = f"Taking {magnitude(steps)} steps on {magnitude(size)} states"
-    seconds = min(stepping, squaring)
     if arithmetic.is_exact:
         words = _exact_words(operator, steps, arithmetic)
-        held = size * (size if squares else len(laws))
-        require_affordable(f"{task} exactly", memory=32 * held * words)
-        # Squaring meets long numbers only in its last products, but multiplies two of them.
-        seconds = product_seconds(size, arithmetic) * 2 if squares else seconds
-        seconds *= 1 + words * (math.log2(words + 1) if squares else 0.1)
+        require_affordable(f"{task} exactly", memory=32 * laws.size * words)
+        # A step multiplies long numbers by short ones. Squaring meets long numbers only in its
+        # last products, but multiplies two of them and reduces each result.
+        stepping *= 1 + words / 100
+        squaring += words * words.bit_length() * product_seconds(size, arithmetic)
+        if 32 * size**2 * words > _EXACT_SQUARE_BYTES:
+            squaring = math.inf
+    squares, seconds = squaring < stepping, min(stepping, squaring)
     if seconds == math.inf and isinstance(arithmetic, Floats):
         raise FloatsExhausted("rounding adds up over so many steps")
     require_affordable(task, seconds=seconds, way_out="use to_float(), or fewer steps or states")
 
+    if arithmetic == RATIONALS and not squares:
+        return powers.step_exactly(laws, operator.probabilities(RATIONALS), steps)
     laws = powers.lifted(laws)
     if squares:
         matrix = powers.lifted(operator.dense(arithmetic))
         return powers.lowered(powers.times_power(laws, matrix, steps, arithmetic))
-    with stepping_scope(operator, arithmetic):
+    with stepping_scope(operator, len(laws), arithmetic):
         for _ in range(steps):
             laws = step(operator, laws, arithmetic)
     return powers.lowered(powers.rescaled(laws))
 
 
 @contextmanager
-def stepping_scope(operator: TransitionOperator, arithmetic: Arithmetic) -> Iterator[None]:
+def stepping_scope(
+    operator: TransitionOperator, n_laws: int, arithmetic: Arithmetic
+) -> Iterator[None]:
     """Let lifted floats underflow, but not while the operator builds the entries that it keeps."""
     if isinstance(arithmetic, Floats):
-        operator.cached("pushes floats", lambda: len(operator.push(np.ones(operator.size), FLOATS)))
+        ones = np.ones((min(n_laws, 2), operator.size))
+        operator.cached(("steps in floats", len(ones)), lambda: len(step(operator, ones, FLOATS)))
     with np.errstate(under="ignore"):
         yield
 
 
 def step(operator: TransitionOperator, laws: Array, arithmetic: Arithmetic) -> Array:
     """Return ``laws @ P``."""
-    if _steps_by_matrix(operator, len(laws), arithmetic):
+    if _steps_by_matrix(operator, len(laws)):
         return arithmetic.matmul(laws, operator.dense(arithmetic))
     return np.stack([operator.push(law, arithmetic) for law in laws])
 
 
-def _steps_by_matrix(operator: TransitionOperator, n_laws: int, arithmetic: Arithmetic) -> bool:
-    is_dense = operator.n_entries >= operator.size**2
-    return is_dense and (n_laws > 1 or (arithmetic == RATIONALS and operator.size <= 1000))
+def _steps_by_matrix(operator: TransitionOperator, n_laws: int) -> bool:
+    return n_laws > 1 and operator.n_entries >= operator.size**2
 
 
 def step_seconds(operator: TransitionOperator, n_laws: int, arithmetic: Arithmetic) -> float:
     """Estimate the time of one `step`."""
-    if n_laws > 1 and _steps_by_matrix(operator, n_laws, arithmetic):
+    if _steps_by_matrix(operator, n_laws):
         return product_seconds(operator.size, arithmetic)
     entries = min(operator.n_entries, 10**100)
-    return n_laws * (_CALL_SECONDS + entries * arithmetic.entry_seconds / 2)
+    return min(n_laws, 10**100) * (_CALL_SECONDS + entries * arithmetic.entry_seconds / 2)
 
 
 def product_seconds(size: int, arithmetic: Arithmetic) -> float:
@@ -139,17 +146,15 @@ def product_seconds(size: int, arithmetic: Arithmetic) -> float:
         return math.inf
     # BLAS and flint multiply far faster than an array does entry by entry.
     gain = 1 if arithmetic == FUNCTIONS else 40
-    return _CALL_SECONDS + size**2 * (2 + size / gain) * arithmetic.entry_seconds
+    words = 1 + arithmetic.bits // 256 if isinstance(arithmetic, Balls) else 1
+    return _CALL_SECONDS + size**2 * (2 + size / gain) * words * arithmetic.entry_seconds
 
 
 def _exact_words(operator: TransitionOperator, steps: int, arithmetic: Arithmetic) -> int:
     """Estimate the machine words in one exact entry of ``P**steps``."""
     entries = stored_values(operator.probabilities(arithmetic)).ravel()
     if arithmetic == RATIONALS:
-        denominator = fmpz(1)
-        for each in {entry.q for entry in entries}:
-            denominator = denominator.lcm(each)
-        return int(steps * (denominator - 1).bit_length() // 64)
+        return int(steps * (powers.common_denominator(entries) - 1).bit_length() // 64)
     atoms = {atom for entry in entries for atom in entry.atoms}
     # A polynomial of degree `steps` in these atoms, whose coefficients grow with `steps` too.
     terms = math.comb(steps + len(atoms), len(atoms)) if steps < 10**6 else steps ** len(atoms)

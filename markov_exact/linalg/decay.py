@@ -13,7 +13,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array
 from markov_exact.linalg import powers
 
-_ENTRY_ERROR = 2e-14  # of a computed power of P, of pi, and of one product
+_PRODUCT_ERROR = 5e-16  # of one row of one product, over the row's size
 _ERROR_ALLOWED = 5e-10
 _MOST_SQUARINGS = 400
 _MOST_STRIDES = 2200  # every two strides at least halve the distance
@@ -21,16 +21,18 @@ _VANISHED = 2.0**-560  # lifted
 
 
 def small_distances(
-    matrix: Array, pi: Array, laws: Array | None, steps: Sequence[int]
+    matrix: Array, pi: Array, laws: Array | None, steps: Sequence[int], entry_error: float
 ) -> dict[int, float]:
     """Return the largest distance of ``laws @ matrix**n`` from `pi` for each n of rising `steps`.
 
-    Without `laws`, all states are starts. An n is left out if nine digits are not assured.
+    Without `laws`, all states are starts. `entry_error` is the relative error of `matrix` and
+    `pi`. An n is left out if the error carried along could reach its ninth digit.
     """
     found: dict[int, float] = {}
     with np.errstate(under="ignore"):
         ladder = _powers_before_mixing(powers.lifted(matrix), pi, steps[-1])
         stride, factor = 1 << (len(ladder) - 1), powers.lowered(ladder[-1]) - pi
+        noise = entry_error + len(ladder) * _PRODUCT_ERROR
         deviation = powers.lifted(np.identity(len(pi)) - pi)
         sizes, errors = [_norm(deviation)], [0.0]
         for count in steps:
@@ -41,7 +43,7 @@ def small_distances(
                 # The error made at stride k is relative to the deviation then, and from there on
                 # it shrinks as a deviation does.
                 bounds = np.add(sizes, errors)
-                errors.append(_ENTRY_ERROR * float(bounds @ bounds[::-1]) / powers.LIFT)
+                errors.append(noise * float(bounds @ bounds[::-1]) / powers.LIFT)
                 sizes.append(_norm(deviation))
             if sizes[-1] + errors[-1] < SMALLEST_FLOAT * powers.LIFT:
                 found[count] = 0.0
@@ -50,7 +52,7 @@ def small_distances(
                 for level, power in enumerate(ladder):
                     if rest >> level & 1:
                         mixed = mixed @ powers.lowered(power)
-                size, error = _norm(mixed), errors[-1] + _ENTRY_ERROR * sizes[-1]
+                size, error = _norm(mixed), errors[-1] + noise * sizes[-1]
                 if error <= _ERROR_ALLOWED * size:
                     found[count] = size / 2 / powers.LIFT
     return found

@@ -75,11 +75,11 @@ class LimbFloors(Floors):
         self._width = (53 - size.bit_length()) // 2  # size * 4**width < 2**53
         self.count = -(-bits // self._width)
         self.bits, self.loss = self.count * self._width, self.count * size**2
-        self.entry_bytes = 8 * self.count
+        self.entry_bytes = 4 * self.count
         self.product_seconds = self.count**2 * size**3 * 3e-11
 
     def from_integers(self, units: Array) -> Array:
-        limbs = np.empty((len(units), self.count, units.shape[1]))
+        limbs = np.empty((len(units), self.count, units.shape[1]), dtype=np.int32)
         for place in range(self.count - 1, 0, -1):
             limbs[:, place], units = units & (2**self._width - 1), units >> self._width
         limbs[:, 0] = units
@@ -87,18 +87,23 @@ class LimbFloors(Floors):
 
     def integers(self, matrix: Array) -> Array:
         digits = np.moveaxis(matrix, -2, 0).astype(np.int64)
-        units: Array = digits[0].astype(object)
-        for digit in digits[1:]:
-            units = (units << self._width) + digit
+        units: Array = digits[0].astype(object) * (self.count % 2)
+        for place in range(self.count % 2, self.count, 2):
+            units = (units << 2 * self._width) + (
+                (digits[place] << self._width) + digits[place + 1]
+            )
         return units
 
     def product(self, left: Array, right: Array) -> Array:
         limbs = np.empty_like(left)
+        lefts, rights = (
+            side.swapaxes(0, 1).astype(np.float64, order="C") for side in (left, right)
+        )
         carry = np.zeros((len(left), right.shape[2]), dtype=np.int64)
         # Digits i and j meet at place i + j + 1; places past the last but one are dropped.
         for place in range(self.count, 0, -1):
             for i in range(place):
-                carry += (left[:, i] @ right[:, place - 1 - i]).astype(np.int64)
+                carry += (lefts[i] @ rights[place - 1 - i]).astype(np.int64)
             if place < self.count:
                 limbs[:, place] = carry & (2**self._width - 1)
             carry >>= self._width
@@ -108,7 +113,7 @@ class LimbFloors(Floors):
     def column_minima(self, matrix: Array) -> Array:
         least, tied = np.empty(matrix.shape[1:]), np.ones(matrix[:, 0].shape, dtype=bool)
         for place in range(self.count):
-            least[place] = matrix[:, place].min(axis=0, where=tied, initial=np.inf)
+            least[place] = matrix[:, place].min(axis=0, where=tied, initial=2**self._width)
             tied &= matrix[:, place] == least[place]
         return self.integers(least)
 

@@ -50,7 +50,7 @@ def least_overlap(weights: Array, totals: Array, arithmetic: Arithmetic) -> Scal
         screened = weights / totals.astype(np.float64)[:, None], 0.0
     elif {*map(type, weights.flat), *map(type, totals)} <= {int, fmpz}:
         # Python's integers of any size divide with one rounding.
-        tops, bottoms = map(np.frompyfunc(int, 1, 1), (weights, totals))
+        tops, bottoms = (np.asarray(np.frompyfunc(int, 1, 1)(x)) for x in (weights, totals))
         screened = (tops / bottoms[:, None]).astype(np.float64), 0.0
     else:
         screened = rounded(rows(slice(None)))

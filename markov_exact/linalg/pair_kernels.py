@@ -23,7 +23,10 @@ def overlaps(matrix: Array, chunk: int) -> Array:
 
 def ranges(matrix: Array) -> Array:
     """Return the result of `pairs.ranges`."""
-    return _all_pairs(_range_bands, matrix, -np.inf)
+    # The compiler vectorises minima of integers, and these keep the largest entry's every bit.
+    exponent = 60 - int(np.frexp(np.abs(matrix).max())[1])
+    scores = _all_pairs(_range_bands, np.ldexp(matrix, exponent).astype(np.int64), -np.inf)
+    return np.asarray(np.ldexp(scores, -exponent))
 
 
 def _all_pairs(kernel: Callable[..., None], matrix: Array, filler: float, *options: int) -> Array:
@@ -71,7 +74,7 @@ def _overlap_bands(matrix: Array, scores: Array, part: int, parts: int, chunk: i
                         scores[i + 3, j + c] += s3[c]
 
 
-@compiled(fastmath=_REORDER)
+@compiled()
 def _range_bands(matrix: Array, scores: Array, part: int, parts: int) -> None:
     size, width = matrix.shape
     for top in range(part * _BAND, size, parts * _BAND):

@@ -13,8 +13,9 @@ from markov_exact.limits import magnitude, require_affordable
 
 # Kernels add at most this many columns in the type of the entries, and then go on in doubles.
 CHUNK = 512
-_COMPILED_FROM = 6 * 10**7  # rows * rows * columns; below it numpy ends before numba has loaded
-_SINGLE_ERROR = (CHUNK + 8) * 2.0**-24
+# In rows * rows * columns. Below the first, numpy ends well before numba would have loaded.
+_COMPILED_FROM = 10**8
+_SINGLES_FROM = 10**5
 _SINGLE_FLOOR = 2.0**-120
 _BATCH = 2**18  # entries
 
@@ -40,8 +41,9 @@ def overlaps(matrix: Array) -> Array:
 
         return pair_kernels.overlaps(matrix, CHUNK)
     scores = np.full((len(matrix), len(matrix)), np.inf)
+    ones = np.ones(matrix.shape[1], matrix.dtype)
     for i, row in enumerate(matrix[:-1]):
-        scores[i, i + 1 :] = np.minimum(matrix[i + 1 :], row).sum(axis=1)
+        scores[i, i + 1 :] = np.minimum(matrix[i + 1 :], row) @ ones
     return scores
 
 
@@ -78,10 +80,11 @@ def near_least_overlap(matrix: Array, slack: float = 0.0) -> tuple[Array, Array]
 
     double_error = (2 * n_columns + 16) * UNIT_ROUNDOFF
     with np.errstate(under="ignore"):
-        if _is_large(matrix):
-            singles = matrix.astype(np.float32)
-            pairs = survivors(overlaps(singles), _SINGLE_ERROR + double_error, _SINGLE_FLOOR)
-            if len(pairs) <= n_rows**2 // 100:
+        if n_rows * matrix.size >= _SINGLES_FROM:
+            single_error = ((CHUNK if _is_large(matrix) else n_columns) + 8) * 2.0**-24
+            scores = overlaps(matrix.astype(np.float32))
+            pairs = survivors(scores, single_error + double_error, _SINGLE_FLOOR)
+            if len(pairs) <= n_rows + n_rows**2 // 200:
                 sums = [np.minimum(*matrix[part.T]).sum(axis=1) for part in _batches(pairs, matrix)]
                 return pairs, np.concatenate(sums)
         scores = overlaps(matrix)

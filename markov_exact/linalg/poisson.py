@@ -18,7 +18,8 @@ from markov_exact.arithmetic.precision import PrecisionTooLow, is_narrow, refine
 from markov_exact.linalg.powers import LIFT, lowered
 
 _FLOAT_BITS = 60
-_NEGLIGIBLE = 2.0**-1060  # lifted
+_NEGLIGIBLE = 2.0**-1000  # lifted
+_IS_ZERO = np.frompyfunc(arb.is_zero, 1, 1)
 
 
 def _enclosure(mean: Expression, arithmetic: Arithmetic | None = None) -> arb:
@@ -101,6 +102,3 @@ def _is_negligible(tail: arb, total: Array, reached: Array, arithmetic: Arithmet
         return all(allowed < entry.abs_upper() for entry in total[reached])
     least = lowered(total.min(where=reached, initial=np.inf))
     return bool(allowed * LIFT < least or tail * LIFT < _NEGLIGIBLE)
-
-
-_IS_ZERO = np.frompyfunc(arb.is_zero, 1, 1)

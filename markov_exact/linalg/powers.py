@@ -9,10 +9,25 @@ from __future__ import annotations
 from functools import reduce
 
 import numpy as np
-from flint import arb
+from flint import arb, fmpq, fmpz, fmpz_mat
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls, Floats, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import (
+    SMALLEST_FLOAT,
+    Arithmetic,
+    Array,
+    Balls,
+    Floats,
+    FloatsExhausted,
+)
 from markov_exact.arithmetic.precision import PrecisionTooLow
+from markov_exact.linalg.matrices import (
+    Matrix,
+    SparseMatrix,
+    by_row,
+    segment_sums,
+    stored_values,
+    with_values,
+)
 
 LIFT = 2.0**500
 _MOST_FLOAT_SQUARINGS = 400
@@ -26,9 +41,10 @@ def lifted(values: Array) -> Array:
 
 
 def lowered(values: Array) -> Array:
-    """Undo `lifted`."""
-    with np.errstate(under="ignore"):
-        return values if values.dtype == object else values / LIFT
+    """Undo `lifted`. What falls below the range of floats becomes zero."""
+    if values.dtype == object:
+        return values
+    return np.where(values < SMALLEST_FLOAT * LIFT, 0.0, values) / LIFT
 
 
 def rescaled(laws: Array) -> Array:
@@ -77,3 +93,29 @@ def _common_row(matrix: Array, arithmetic: Arithmetic) -> Array | None:
     if not all(all(map(arb.overlaps, row, first)) for row in matrix[1:]):
         return None
     return np.fromiter((reduce(arb.union, column) for column in matrix.T), object)
+
+
+def common_denominator(values: Array) -> fmpz:
+    """Return the least common multiple of the denominators of some rationals."""
+    return reduce(fmpz.lcm, {value.q for value in values.flat}, fmpz(1))
+
+
+def step_exactly(laws: Array, matrix: Matrix, steps: int) -> Array:
+    """Return ``laws @ matrix**steps`` in rationals, with no gcd before the last step."""
+    values = stored_values(matrix)
+    rows = np.split(values, matrix.indptr[1:-1]) if isinstance(matrix, SparseMatrix) else values
+    totals = np.fromiter(map(common_denominator, rows), object)
+    numerators = np.frompyfunc(lambda value: value.p, 1, 1)
+    weights = with_values(matrix, numerators(values * by_row(matrix, totals))).T
+    factor = None if isinstance(weights, SparseMatrix) else fmpz_mat(weights.tolist())
+    common, denominator = reduce(fmpz.lcm, set(totals)), common_denominator(laws)
+    scales, masses = (common // totals)[:, None], numerators(laws.T * denominator)
+    for _ in range(steps):
+        masses = masses * scales
+        if isinstance(weights, SparseMatrix):
+            terms = weights.data[:, None] * masses[weights.indices]
+            masses = segment_sums(terms, weights.indptr, fmpz(0))
+        else:
+            entries = (factor * fmpz_mat(masses.tolist())).entries()
+            masses = np.fromiter(entries, object).reshape(masses.shape)
+    return np.asarray(masses.T / fmpq(denominator * common**steps))

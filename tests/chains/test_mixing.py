@@ -1,0 +1,242 @@
+import math
+import random
+from fractions import Fraction
+from itertools import combinations, count
+
+import mpmath
+import numpy as np
+import pytest
+from helpers import HARD_CHAINS, assert_digits, random_rows
+from reference import oracle
+
+import markov_exact as mx
+from markov_exact.chains.mixing_distance import total_variation
+
+
+def ergodic_rows(seed):
+    rng = random.Random(seed)
+    while True:
+        rows = random_rows(rng, rng.randint(2, 6), density=rng.choice([1, 0.4]))
+        if (np.linalg.matrix_power(np.array(rows, dtype=float), 32) > 0).all():
+            return rows
+
+
+def stationary(rows):
+    return np.array(oracle.stationary([list(column) for column in zip(*rows, strict=True)]))
+
+
+def distances(rows):
+    """Yield the distance from each start after 0, 1, ... steps."""
+    pi, power = stationary(rows), np.eye(len(rows), dtype=int).astype(object)
+    while True:
+        yield abs(power - pi).sum(axis=1) / 2
+        power = power @ np.array(rows)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_distances_match_the_definition_however_small(seed):
+    rows = ergodic_rows(seed)
+    chain, steps = mx.MarkovChain(rows), [90, 0, 1, 2, 5, 17, 18, 17]
+    table = [each for each, _ in zip(distances(rows), range(91), strict=False)]
+    for start in (None, 1):
+        expected = [table[n].max() if start is None else table[n][start] for n in steps]
+        assert chain.distance_to_stationarity(steps, start) == expected
+        for digits in (None, 20):
+            results = chain.to_float().distance_to_stationarity(steps, start, digits=digits)
+            for result, exact in zip(results, expected, strict=True):
+                assert_digits(result, exact, digits or 9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_mixing_times_at_and_beside_every_distance(seed):
+    rows = ergodic_rows(seed)
+    table = [each.max() for each, _ in zip(distances(rows), range(9), strict=False)]
+    chain = mx.MarkovChain(rows)
+    for distance in filter(None, table[:7]):
+        for epsilon in (distance, distance * (1 - Fraction(1, 10**70)), distance * 999 / 1000):
+            expected = next(n for n in count() if table[n] <= epsilon)
+            assert chain.mixing_time(epsilon) == expected
+
+
+@pytest.mark.parametrize("case", HARD_CHAINS, ids=lambda case: case["name"])
+def test_hard_chains(case):
+    chain = mx.MarkovChain(case["rows"])
+    if expected := case["expect"].get("mixing_time"):
+        assert chain.mixing_time(expected["epsilon"]) == expected["steps"]
+        assert chain.to_float().mixing_time() == expected["steps"]
+    else:
+        with pytest.raises(mx.NoUniqueAnswerError, match=r"period 3|recurrent classes"):
+            chain.mixing_time()
+
+
+@pytest.mark.parametrize("size", [2, 5, 40])
+@pytest.mark.parametrize("leak", [2.0**-3, 1e-6, 1e-13, 1e-30])
+def test_float_chains_have_exact_mixing_times(size, leak):
+    weights = np.eye(size) * (1 - leak) + leak
+    stay, move = Fraction(weights[0, 0]), Fraction(leak)
+    with mpmath.workdps(200):
+        eigenvalue = mpmath.mpf(1) * (stay - move) / (stay + (size - 1) * move)
+        expected = int(mpmath.ceil(mpmath.log(mpmath.mpf(size) / (size - 1) / 4, eigenvalue)))
+    chain = mx.MarkovChain(weights, normalize=True)
+    assert chain.mixing_time(0.25) == expected
+    with mpmath.workdps(200):
+        for steps in (expected, 30 * expected + 1, 300 * expected):
+            distance = eigenvalue**steps * (size - 1) / size
+            assert_digits(chain.distance_to_stationarity(steps), distance)
+    assert chain.distance_to_stationarity(10**400) == 0
+
+
+def test_a_float_curve_stays_right_down_to_the_smallest_floats():
+    chain = mx.MarkovChain(np.random.default_rng(0).random((25, 25)), normalize=True)
+    curve = chain.distance_to_stationarity(range(400))
+    steps = [3, 20, 150, int(np.count_nonzero(curve)) - 1]
+    for n, bounds in zip(steps, chain.distance_to_stationarity(steps, digits=12), strict=True):
+        assert_digits(curve[n], bounds.lower)
+    assert curve[steps[-1]] < 1e-300
+
+
+def test_irrational_chains_and_thresholds():
+    chain = mx.MarkovChain(
+        [["1/2 + sqrt(2)/4", "1/2 - sqrt(2)/4"], ["1/2 - sqrt(2)/4", "1/2 + sqrt(2)/4"]]
+    )
+    # The distance after n steps is 2**(-n/2) / 2.
+    assert [chain.mixing_time(e) for e in ("1/2", "1/4", "sqrt(2)/8", "1e-100")] == [0, 2, 3, 663]
+    assert Fraction(1, 64) in chain.distance_to_stationarity(10)
+    assert mx.MarkovChain([["3/4", "1/4"], ["1/4", "3/4"]]).mixing_time("exp(-10)") == 14
+
+
+def test_reaching_the_stationary_law_gives_exactly_zero():
+    case = next(case for case in HARD_CHAINS if case["name"] == "de_bruijn_shift")
+    chain = mx.MarkovChain(case["rows"])
+    assert chain.distance_to_stationarity(5) == chain.to_float().distance_to_stationarity(5) == 0
+    assert chain.to_float().distance_to_stationarity(5, digits=15).upper == 0
+    assert chain.mixing_time("1e-300") == 5
+
+
+def test_riffle_shuffles_of_52_cards():
+    # The state is the number of rising sequences; `eulerian` counts the orders with each number.
+    cards = 52
+    eulerian = [
+        sum((-1) ** j * math.comb(cards + 1, j) * (r - j) ** cards for j in range(r + 1))
+        for r in range(1, cards + 1)
+    ]
+    rows = [
+        [
+            Fraction(math.comb(cards + 1, 2 * r - s) * eulerian[s - 1], 2**cards * eulerian[r - 1])
+            if 2 * r >= s
+            else 0
+            for s in range(1, cards + 1)
+        ]
+        for r in range(1, cards + 1)
+    ]
+    chain = mx.MarkovChain(rows, states=range(1, cards + 1))
+    found = chain.distance_to_stationarity(range(5, 11), start=1)
+    assert [round(float(d), 3) for d in found] == [0.924, 0.614, 0.334, 0.167, 0.085, 0.043]
+    uniform = Fraction(1, math.factorial(cards))
+    after_seven = (  # Bayer and Diaconis's closed form
+        orders * abs(Fraction(math.comb(128 + cards - r, cards), 128**cards) - uniform)
+        for r, orders in enumerate(eulerian, 1)
+    )
+    assert found[2] == sum(after_seven) / 2
+    assert chain.mixing_time() == 8
+
+
+def test_ehrenfest_urn():
+    balls = 16
+    urn = np.diag(np.arange(balls, 0, -1), 1) + np.diag(np.arange(1, balls + 1), -1)
+    with pytest.raises(mx.NoUniqueAnswerError, match="period 2"):
+        mx.MarkovChain(urn, normalize=True).mixing_time()
+    lazy = mx.MarkovChain(urn + balls * np.eye(balls + 1, dtype=int), normalize=True)
+
+    def from_empty(steps):  # Krawtchouk's expansion, with eigenvalues 1 - j / balls
+        def excess(k):
+            return sum(
+                (-1) ** i
+                * math.comb(j, i)
+                * math.comb(balls - j, k - i)
+                * math.comb(balls, j)
+                * Fraction(balls - j, balls) ** steps
+                for j in range(1, balls + 1)
+                for i in range(k + 1)
+            )
+
+        return sum(abs(excess(k)) for k in range(balls + 1)) / 2 ** (balls + 1)
+
+    time = lazy.mixing_time()
+    assert from_empty(time) <= Fraction(1, 4) < from_empty(time - 1)
+    assert lazy.distance_to_stationarity(time) == from_empty(time)
+    assert_digits(lazy.to_float().distance_to_stationarity(900, start=0), from_empty(900))
+
+
+def test_a_genetic_algorithm_with_rare_mutation():
+    model = mx.GeneticAlgorithm(mx.landscapes.onemax(2), M=3, mu="1e-12", beta="log(2)")
+    assert model.chain().mixing_time() == 763608049931
+
+
+@pytest.mark.parametrize("mu", ["1/10", "1/2"])
+def test_a_reduced_model_equals_its_full_matrix(mu):
+    chain = mx.GeneticAlgorithm(mx.Landscape([0, 1]), M=3, mu=mu, beta="log(2)").chain()
+    full = mx.MarkovChain(chain.matrix(), states=list(chain.states))
+    for start in (None, "0|1|0", mx.UNIFORM, {"0|1|0": "1/3", "1|0|0": "2/3"}):
+        expected = full.distance_to_stationarity(range(4), start)
+        assert chain.distance_to_stationarity(range(4), start) == expected
+    first = full.distance_to_stationarity(0)
+    for epsilon in (first, first - Fraction(1, 10**30), "1/4", "0.999"):
+        assert chain.mixing_time(epsilon) == full.mixing_time(epsilon)
+    assert chain.conductance() == full.conductance()
+    laws = [chain.propagate(state, n) for state in ("0|1|0", "1|0|0") for n in (0, 1)]
+    for p, q in combinations([*laws, full.stationary_distribution()], 2):
+        assert total_variation(p, q) == sum(abs(p[x] - q[x]) for x in p) / 2
+
+
+def test_total_variation_in_every_kind():
+    chain = mx.MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]], states="ab")
+    flipped = mx.MarkovChain([["2/3", "1/3"], ["1/2", "1/2"]], states="ba")
+    pi = chain.stationary_distribution()
+    assert total_variation(pi, flipped.propagate("a", 2)) == Fraction(1, 60)
+    assert_digits(total_variation(chain.to_float().propagate("a", 2), pi), Fraction(1, 60))
+    bounds = chain.to_float().propagate("a", 2, digits=20)
+    assert Fraction(1, 60) in total_variation(bounds, pi)
+    assert total_variation(bounds, bounds).lower == 0
+    with pytest.raises(mx.InputError, match="different states"):
+        total_variation(pi, mx.MarkovChain([[1]]).stationary_distribution())
+    with pytest.raises(mx.InputError, match="two Distributions"):
+        total_variation(pi, [0.5, 0.5])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_conductance_matches_the_definition(seed):
+    rows = ergodic_rows(seed)
+    pi, states = stationary(rows), range(len(rows))
+    expected = min(
+        sum(pi[x] * rows[x][y] for x in part for y in states if y not in part) / mass
+        for size in range(1, len(rows))
+        for part in combinations(states, size)
+        if (mass := sum(pi[x] for x in part)) <= Fraction(1, 2)
+    )
+    chain = mx.MarkovChain(rows)
+    assert chain.conductance() == expected
+    assert_digits(chain.to_float().conductance(), expected)
+    assert expected in chain.to_float().conductance(digits=20)
+
+
+def test_conductance_at_the_edges():
+    assert_digits(mx.MarkovChain([[1.0, 1e-200], [3e-200, 1.0]]).conductance(), 3e-200)
+    assert mx.MarkovChain([[0, 1], [0, 1]]).conductance() == math.inf
+    with pytest.raises(mx.TooLargeError, match="cuts"):
+        mx.MarkovChain(np.ones((2000, 2000)), normalize=True).conductance()
+
+
+@pytest.mark.parametrize("epsilon", [0, 1, -1, "3/2", "x", float("nan"), None])
+def test_bad_epsilon(epsilon):
+    with pytest.raises(mx.InputError, match="epsilon"):
+        mx.MarkovChain([[1]]).mixing_time(epsilon)
+
+
+def test_symbolic_and_oversized_chains_are_refused():
+    with pytest.raises(mx.InputError, match="give them numbers"):
+        mx.MarkovChain([["a", "1 - a"], ["1/2", "1/2"]]).mixing_time()
+    chain = mx.SimulatedAnnealing(mx.landscapes.onemax(20), beta=1.0).chain()
+    for ask in (chain.mixing_time, chain.conductance, lambda: chain.distance_to_stationarity(3)):
+        with pytest.raises(mx.TooLargeError):
+            ask()
