@@ -7,7 +7,7 @@ the solve did. Distinct monomials in symbols need neither: only the order of the
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cmp_to_key, lru_cache
+from functools import cmp_to_key
 from typing import Any
 
 import sympy
@@ -28,10 +28,11 @@ def quotient(top: fmpz_mpoly, bottom: fmpz_mpoly, symbols: Sequence[Any]) -> Any
     return sympy.Mul(*sorted(factors, key=_CANONICAL_ORDER), evaluate=False)
 
 
-@lru_cache(maxsize=64)  # the entries of a law share denominators
+@sympy.cacheit  # type: ignore[untyped-decorator]
 def _polynomial(
     monomials: tuple[Any, ...], coefficients: tuple[int, ...], symbols: tuple[Any, ...]
 ) -> Any:
+    """Cached, because the entries of a law share denominators."""
     constant, terms = [], []
     # Sympy orders products by their length and then their coefficients: start close to that.
     pairs = zip(coefficients, (_powers(x, symbols) for x in monomials), strict=True)
@@ -44,7 +45,7 @@ def _polynomial(
     return sympy.Add._from_args(constant + sorted(terms, key=_CANONICAL_ORDER), is_commutative=True)
 
 
-@lru_cache(maxsize=2**16)
+@sympy.cacheit  # type: ignore[untyped-decorator]
 def _powers(exponents: tuple[Any, ...], symbols: tuple[Any, ...]) -> tuple[Any, ...]:
     powers = (x ** int(k) for x, k in zip(symbols, exponents, strict=False) if k)
     return tuple(sorted(powers, key=_CANONICAL_ORDER))

@@ -66,7 +66,7 @@ def test_counts_at_the_extremes():
 def test_symbols_and_irrational_numbers(size):
     def chain(p):
         rest = random_rows(random.Random(size), size)
-        return [[(1 - p) * x + p * (j == 0) for j, x in enumerate(row)] for row in rest]
+        return [[(1 - p) * x + p * int(j == 0) for j, x in enumerate(row)] for row in rest]
 
     p = sympy.Symbol("p")
     weights = mx.MarkovChain(chain(p)).tree_weights()

@@ -102,6 +102,7 @@ def test_a_failure_at_irrational_points_alone_gives_an_algebraic_number():
     assert abs(float(root) - 0.2502453) < 1e-7
     both = mx.prove("(x**2 - 2)*(101*x - 1000) != 0", POSITIVE)
     assert both.counterexample == {"x": Fraction(1000, 101)}
+    assert mx.prove("x**2 != 2 and x != 7", POSITIVE).counterexample == {"x": 7}
 
 
 @pytest.mark.parametrize(
@@ -193,7 +194,9 @@ def test_random_statements_agree_with_mpmath(seed):
             points = list(draws)
         for point in points:
             with mpmath.workdps(50):
-                value = eval(formula, names, {x: mpmath.mpf(v) for x, v in point.items()})
+                value = eval(
+                    formula, names, {x: mpmath.mpf(sympy.N(v, 50)) for x, v in point.items()}
+                )
             assert value.imag == 0, (formula, point)
             if abs(value) > 1e-12:  # Python rounds the formula's constant parts to floats
                 holds = mpmath.sign(value) in RELATIONS[relation]

@@ -57,7 +57,7 @@ def test_series_succeed_without_falling_back(names):
     total = FUNCTIONS.number(read_number("+".join(names)))
     matrix, rhs = (tops(random_functions(rng, shape, names)) for shape in ((4, 4), (4, 1)))
     solution, bottom = series_solve.solve(matrix, rhs)
-    assert np.array_equal(matrix @ solution, rhs * np.array([bottom]))
+    assert list((matrix @ solution).flat) == [x * bottom for x in rhs.flat]
     matrix[0] = matrix[1]
     assert series_solve.solve(matrix, rhs) is None
 

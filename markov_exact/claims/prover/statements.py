@@ -96,8 +96,12 @@ def prove_sign(
     budget: int = DEFAULT_BUDGET,
 ) -> Verdict:
     """Decide ``function <relation> 0``, at any degree. `statement` is the text to show for it."""
-    verdict = prove(Comparison(function.to_expression(), relation, ZERO), domain, budget=budget)
-    return verdict if statement is None else replace(verdict, statement=statement)
+    comparison = Comparison(function.to_expression(), relation, ZERO)
+    verdict = prove(comparison, domain, budget=budget)
+    if statement is None:
+        return verdict
+    reason = verdict.reason and verdict.reason.replace(_brief(comparison), statement)
+    return replace(verdict, statement=statement, reason=reason)
 
 
 def _read_statement(statement: Any) -> list[Comparison]:
@@ -131,7 +135,7 @@ def _decide(
     box = {name: span.rounded(outward=True) for name, span in spans.items()}
     inner = {name: span.rounded(outward=False) for name, span in spans.items()}
     steps: list[Step] = []
-    doubts = []
+    doubts, refuted = [], None
     for comparison in comparisons:
         outcome, doubt = _attempt(comparison, box, search)
         if outcome.point is not None and inner != box:
@@ -142,10 +146,14 @@ def _decide(
         if outcome.point is not None:
             reason = f"{_brief(comparison)} is false" + (f"; {doubt}" if doubt else "")
             point = _public(_completed(outcome.point, inner))
-            return Verdict(Status.REFUTED, "", "rigorous evaluation", reason, point)
+            refuted = Verdict(Status.REFUTED, "", "rigorous evaluation", reason, point)
+            if all(isinstance(value, fmpq) for value in outcome.point.values()):
+                break  # after an algebraic point, another comparison may yet give a rational one
         if outcome.steps is None:
             doubts.append(doubt)
         steps += outcome.steps or []
+    if refuted is not None:
+        return refuted
     if doubts:
         return Verdict(Status.UNDECIDED, reason="; ".join(dict.fromkeys(doubts)))
     certificate = {

@@ -15,6 +15,7 @@ from markov_exact.claims.polynomials import as_univariate, sign_changes, squaref
 from markov_exact.claims.prover.points import fails_at, landmarks, middle, simplest_between
 from markov_exact.claims.ranges import Range
 
+_ZOOMS = (1, 2, 4, 8)  # at high degree, a few values cost far less than isolating roots
 _NEWTON_FROM = 4  # bits gained by the first Newton step, after two halvings that split nothing
 
 
@@ -30,6 +31,9 @@ class Isolation(NamedTuple):
 
 def isolate(polynomial: fmpz_poly, span: Range) -> Isolation:
     """Separate the roots of a squarefree polynomial inside `span`."""
+    for end in (span.low, span.high):
+        if end is not None and polynomial(end) == 0:  # it would mislead Newton's method
+            polynomial = polynomial // fmpz_poly([-end.p, end.q])
     reach = _root_bound(polynomial) + max(abs(end or 0) for end in (span.low, span.high))
     low = -reach if span.low is None else span.low
     high = reach if span.high is None else span.high
@@ -87,7 +91,10 @@ def _around_cluster(polynomial: fmpz_poly, a: fmpq, b: fmpq, count: int, bits: i
 
 def roots_step(goal: Goal, name: str, top: fmpz_poly) -> Step | None:
     """Return the step that proves the goal, if it is true."""
-    found = isolate(squarefree_part(top, odd_only=goal.relation == ">="), goal.box[name])
+    span = goal.box[name]
+    if {-1, 1} <= {sign(top(point)) for point in landmarks(span, _ZOOMS)}:
+        return None
+    found = isolate(squarefree_part(top, odd_only=goal.relation == ">="), span)
     return None if found.roots else ["roots", *map(str, found.cuts)]
 
 
@@ -103,7 +110,7 @@ def counterexample(goal: Goal, name: str, top: fmpz_poly, bottom: fmpz_poly) -> 
     allowed = SIGNS_ALLOWED[goal.relation]
 
     def candidates() -> Iterator[fmpq]:
-        yield from landmarks(span)
+        yield from landmarks(span, _ZOOMS)
         # Between neighbouring roots and poles the sign is constant, and each gap holds a cut.
         yield from sorted(isolate(squarefree_part(top * poles), span).cuts, key=fmpq.height_bits)
 
