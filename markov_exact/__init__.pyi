@@ -2,6 +2,10 @@ from . import plots as plots
 from .arithmetic.exact import Exact as Exact
 from .arithmetic.interval import ComplexInterval as ComplexInterval
 from .arithmetic.interval import Interval as Interval
+from .chains.asymptotics import LeadingOrder as LeadingOrder
+from .chains.asymptotics import derivative as derivative
+from .chains.asymptotics import leading_order as leading_order
+from .chains.asymptotics import limit as limit
 from .chains.chain import MarkovChain as MarkovChain
 from .chains.mixing_distance import total_variation as total_variation
 from .chains.perron import birkhoff_coefficient as birkhoff_coefficient

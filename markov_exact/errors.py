@@ -69,7 +69,8 @@ def unknown_name(what: str, name: object, known: Iterable[object]) -> UnknownNam
 
 def excerpt(value: object, width: int = 60) -> str:
     """Return `repr(value)`, cut in the middle to fit in a message."""
-    if isinstance(value, int) and value.bit_length() > 4 * width:
-        return f"a {value.bit_length()}-bit integer"
-    text = repr(value)
+    try:
+        text = repr(value)
+    except ValueError:  # Python does not print an integer of over 4,300 digits
+        return "a value with thousands of digits"
     return text if len(text) <= width else f"{text[: width // 2]}...{text[-width // 2 :]}"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from markov_exact.chains import stationary, structure
+from markov_exact.chains import stationary, structure, trees
 from markov_exact.chains.facade.base import ChainBase
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.state_sets import StateSet
+from markov_exact.errors import unknown_name
 
 
 class StructureMethods(ChainBase):
@@ -57,7 +58,10 @@ class StructureMethods(ChainBase):
             The digits of the intervals that an irrational chain gives (15 by default). On a
             float chain it asks for intervals too.
         """
-        reduction, masses = stationary.stationary_law(self.operator, digits)
+        methods = {"solve": stationary.stationary_law, "trees": trees.stationary_law}
+        if method not in methods:
+            raise unknown_name("method", method, methods)
+        reduction, masses = methods[method](self.operator, digits)
         return self._distribution(masses, reduction.partition)
 
     def stationary_distributions(self, *, digits: int | None = None) -> list[Distribution]:
