@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array, FloatsExhausted
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.spectrum_blocks import ClassBlock, class_blocks
@@ -19,6 +19,7 @@ from markov_exact.linalg.matrices import SparseMatrix, multiply, to_dense
 
 _KRYLOV_FROM_SIZE = 400
 _MOST_ENTRIES_STORED = 5 * 10**7
+_LARGEST_SHAKEN = 10_000
 
 
 def float_slems(operator: TransitionOperator) -> Iterator[Interval | None]:
@@ -59,33 +60,42 @@ def _by_lapack(block: ClassBlock) -> Interval | None:
 def _by_krylov(block: ClassBlock) -> Interval | None:
     from markov_exact.linalg.eigen import krylov  # loads SciPy
 
-    operator = block.operator
-    pull, push = (partial(step, arithmetic=LOOSE_FLOATS) for step in (operator.pull, operator.push))
-    if block.members is not None:
-        matrix = block.entries(LOOSE_FLOATS)
-        pull, push = (partial(multiply, m, arithmetic=LOOSE_FLOATS) for m in (matrix, matrix.T))
-        return krylov.general_radius(pull, push, block.size, block.is_stochastic)
+    operator, is_whole = block.operator, block.members is None
 
     def entries() -> SparseMatrix | None:
-        if operator.n_entries > _MOST_ENTRIES_STORED:
+        if is_whole and operator.n_entries > min(_MOST_ENTRIES_STORED, operator.size**2 // 2):
             return None
-        matrix = operator.probabilities(LOOSE_FLOATS)
+        matrix = block.entries(LOOSE_FLOATS)
         return matrix if isinstance(matrix, SparseMatrix) else None
 
+    if is_whole:
+        pull, push = (partial(f, arithmetic=LOOSE_FLOATS) for f in (operator.pull, operator.push))
+        if (root := _root_of_law(operator)) is not None:
+            return krylov.reversible_radius(lambda x: pull(x / root) * root, root, entries)
+    else:
+        matrix = block.entries(LOOSE_FLOATS)
+        pull, push = (partial(multiply, m, arithmetic=LOOSE_FLOATS) for m in (matrix, matrix.T))
+    sparse = entries() if block.is_stochastic else None
+    if sparse is not None and (found := krylov.symmetrised(sparse)):
+        return krylov.reversible_radius(found[0].to_scipy().dot, found[1], entries, found[2])
+    return krylov.general_radius(pull, push, block.size, block.is_stochastic)
+
+
+def _root_of_law(operator: TransitionOperator) -> Array | None:
+    """Return the square root of the stationary law, if the model proves detailed balance."""
     try:
         with np.errstate(all="raise"):
             weights = operator.reversible_weights(FLOATS)
+            return None if weights is None else np.sqrt(weights / weights.sum())
     except (FloatsExhausted, FloatingPointError):
-        weights = None
-    if weights is None:
-        return krylov.general_radius(pull, push, block.size, True)
-    return krylov.reversible_radius(pull, weights, entries)
+        return None
 
 
 def _shaken(operator: TransitionOperator) -> Interval | None:
-    """Spare a large model the building of its matrix in balls."""
+    """Spare a large dense model the building of its matrix in balls."""
+    if operator.n_entries < operator.size**2 or operator.size > _LARGEST_SHAKEN:
+        return None
     try:
-        matrix = operator.probabilities(LOOSE_FLOATS) if operator.size < 2**14 else None
-        return None if matrix is None else shaken_radius(to_dense(matrix, LOOSE_FLOATS))
+        return shaken_radius(operator.dense(LOOSE_FLOATS))
     except TooLargeError:
         return None

@@ -27,7 +27,14 @@ from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of, falling
 from markov_exact.linalg.eigen.operands import Operand
-from markov_exact.linalg.eigen.powers import SLACK, bound_resolvent, frobenius, gamma, perturbed
+from markov_exact.linalg.eigen.powers import (
+    SLACK,
+    TINY,
+    bound_resolvent,
+    frobenius,
+    gamma,
+    perturbed,
+)
 from markov_exact.linalg.eigen.subspaces import Subspace, leading_subspaces
 
 _MAX_SERIES_TERMS = 1000
@@ -83,7 +90,7 @@ class _Split:
         self.basis_norm, self.norm = frobenius(basis), frobenius(floats) + error
         # The floats that were squared are within this of (A - Q Q^T A) / r, times r: the error of
         # A itself, then the rounding of two products, a difference and a quotient.
-        rounding = gamma(size + width + 4) * self.norm
+        rounding = gamma(size + width + 4) * self.norm + TINY * self.radius
         self.error = (error + rounding) * (1 + self.basis_norm**2) * SLACK
 
     def moduli(self, times: Callable[[arb_mat], arb_mat], bits: int) -> list[arb]:

@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 from scipy.linalg import eigh_tridiagonal, lapack, schur
 from scipy.linalg.blas import daxpy
+from scipy.sparse.csgraph import breadth_first_order
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.arithmetic.interval import Interval
@@ -22,7 +23,7 @@ Product = Callable[[Array], Array]
 
 _ROUNDING = 8 * UNIT_ROUNDOFF  # of one product with a stochastic matrix
 _GOAL = 2e-10
-_MAX_STEPS = 20_000
+_MAX_STEPS = 50_000
 _WIDEST_BASIS, _NARROWEST_BASIS = 64, 16
 
 
@@ -35,38 +36,62 @@ def _around(value: float, error: float) -> Interval:
 
 
 def reversible_radius(
-    pull: Product, weights: Array, entries: Callable[[], SparseMatrix | None]
+    product: Product, root: Array, entries: Callable[[], SparseMatrix | None], slack: float = 0
 ) -> Interval | None:
-    """Return the second modulus of a chain in detailed balance with `weights`, by Lanczos.
+    """Return the second modulus of a reversible chain by Lanczos, keeping six vectors.
 
-    It keeps six vectors. A gap too small to survive the subtraction from 1 is taken from the
-    Dirichlet form instead, if the `entries` can be stored.
+    `product` applies its symmetrised matrix, to within `slack`, and `root` is the unit eigenvector
+    for 1. A gap too small to survive the subtraction from 1 is taken from the Dirichlet form
+    instead, if the chain's `entries` can be stored.
     """
-    root = np.sqrt(weights / weights.sum())
-    found = _extreme_ritz_pair(pull, root, seed=0)
+    found = _extreme_ritz_pair(product, root, seed=0)
     if found is None:
         return None
     value, residual, coefficients = found
     # A symmetric matrix has an eigenvalue within the residual of any Ritz value.
-    radius = _around(abs(value), residual + _ROUNDING)
+    radius = _around(abs(value), residual + slack + _ROUNDING)
     if (1 - radius).is_narrow(9) or value < 0 or (matrix := entries()) is None:
         return radius
     # A mixture of several slow modes would change with the start.
-    other = _extreme_ritz_pair(pull, root, seed=1)
+    other = _extreme_ritz_pair(product, root, seed=1)
     if other is None:
         return radius
-    gaps = [_dirichlet(pull, root, *pair, matrix) for pair in enumerate([coefficients, other[2]])]
-    return 1 - _around(gaps[0], 100 * abs(gaps[0] - gaps[1]) + 1e-28)
+    first, second = (
+        _dirichlet(_ritz_vector(product, root, *pair), matrix)
+        for pair in enumerate([coefficients, other[2]])
+    )
+    return 1 - _around(first, 100 * (abs(first - second) + slack * first) + 1e-28)
 
 
-def _lanczos(pull: Product, root: Array, seed: int) -> Iterator[tuple[Array, float, float]]:
+def symmetrised(matrix: SparseMatrix) -> tuple[SparseMatrix, Array, float] | None:
+    """Return the `product`, `root` and `slack` of an irreducible chain that is nearly reversible."""
+    reverse, rows, columns = matrix.T, matrix.rows(), matrix.indices
+    if not (np.array_equal(reverse.indices, columns) and matrix.data.all()):
+        return None
+    rises = (np.log(matrix.data) - np.log(reverse.data)) / 2
+    order, parents = breadth_first_order(matrix.to_scipy(), 0)
+    down = parents[columns] == rows
+    heights = np.zeros(len(matrix))
+    heights[columns[down]] = rises[down]
+    for state in order[1:]:
+        heights[state] += heights[parents[state]]
+    closing = ~down & (parents[rows] != columns)  # only these entries close a cycle
+    slack = np.abs(heights[columns] - heights[rows] - rises).max(where=closing, initial=0)
+    if slack > 1e-12:
+        return None
+    root = np.exp(heights - heights.max())
+    data = np.sqrt(matrix.data) * np.sqrt(reverse.data)
+    return matrix.with_data(data), root / np.linalg.norm(root), float(slack)
+
+
+def _lanczos(product: Product, root: Array, seed: int) -> Iterator[tuple[Array, float, float]]:
     """Yield each basis vector, with its diagonal and next off-diagonal entry."""
     vector = np.random.default_rng(seed).standard_normal(len(root))
     vector = daxpy(root, vector, a=-(root @ vector))
     vector /= np.linalg.norm(vector)
     previous, beta = vector, 0.0
     while True:
-        image = daxpy(previous, pull(vector / root) * root, a=-beta)
+        image = daxpy(previous, product(vector), a=-beta)
         alpha = float(vector @ image)
         image = daxpy(vector, image, a=-alpha)
         image = daxpy(root, image, a=-(root @ image))  # keeps the eigenvalue 1 out
@@ -76,10 +101,12 @@ def _lanczos(pull: Product, root: Array, seed: int) -> Iterator[tuple[Array, flo
         previous, vector = vector, image
 
 
-def _extreme_ritz_pair(pull: Product, root: Array, seed: int) -> tuple[float, float, Array] | None:
+def _extreme_ritz_pair(
+    product: Product, root: Array, seed: int
+) -> tuple[float, float, Array] | None:
     """Return the Ritz value of largest modulus, its residual and its vector's coefficients."""
     alphas, betas = [], []
-    for _, alpha, beta in islice(_lanczos(pull, root, seed), _MAX_STEPS):
+    for _, alpha, beta in islice(_lanczos(product, root, seed), _MAX_STEPS):
         alphas.append(alpha)
         betas.append(beta)
         steps = len(alphas)
@@ -97,16 +124,19 @@ def _extreme_ritz_pair(pull: Product, root: Array, seed: int) -> tuple[float, fl
     return None
 
 
-def _dirichlet(
-    pull: Product, root: Array, seed: int, coefficients: Array, matrix: SparseMatrix
-) -> float:
-    """Return the Rayleigh quotient of I - P at a Ritz vector, as a sum of positive terms."""
-    vector = np.zeros(len(root))
-    for coefficient, (member, _, _) in zip(coefficients, _lanczos(pull, root, seed), strict=False):
-        vector = daxpy(member, vector, a=coefficient)
-    rows, values = matrix.rows(), vector / root
-    steps = root[rows] * (values[rows] - values[matrix.indices])
-    return float(matrix.data @ steps**2 / (vector @ vector) / 2)
+def _ritz_vector(product: Product, root: Array, seed: int, coefficients: Array) -> Array:
+    """Run Lanczos again, since its basis was not kept."""
+    vector: Array = np.zeros(len(root))
+    for coefficient, step in zip(coefficients, _lanczos(product, root, seed), strict=False):
+        vector = daxpy(step[0], vector, a=coefficient)
+    return vector
+
+
+def _dirichlet(vector: Array, matrix: SparseMatrix) -> float:
+    """Return the Rayleigh quotient of the symmetrised I - P, as a sum of squares."""
+    flows = matrix.with_data(vector[matrix.rows()] * np.sqrt(matrix.data))
+    differences = (flows.to_scipy() - flows.to_scipy().T).data
+    return float(differences @ differences / (vector @ vector) / 2)
 
 
 def general_radius(pull: Product, push: Product, size: int, is_stochastic: bool) -> Interval | None:

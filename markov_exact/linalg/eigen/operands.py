@@ -22,8 +22,7 @@ from markov_exact.linalg.matrices import (
     with_values,
 )
 
-_LIMB_BITS = 16
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = 64
 
 
 class Operand(NamedTuple):
@@ -77,35 +76,38 @@ def from_weights(weights: Array) -> Operand:
 def _averages(weights: Array, columns: arb_mat) -> arb_mat:
     """Multiply in fixed point, cut into integers so short that BLAS makes no rounding error."""
     size, width = columns.nrows(), columns.ncols()
-    n_limbs = ctx.prec // _LIMB_BITS + 1
-    point = n_limbs * _LIMB_BITS - 3
-    # Adding 4 makes the numbers positive, and adds 4 to their averages.
-    fixed = (int(x.mid().floor().unique_fmpz()) for x in (columns * arb(2) ** point).entries())
-    packed = b"".join((x + (4 << point)).to_bytes(2 * n_limbs, "little") for x in fixed)
-    limbs = np.frombuffer(packed, "<u2").reshape(size, width * n_limbs)
-    limbs = np.column_stack([limbs, np.ones(size)])
-    slice_bits = 53 - _LIMB_BITS - size.bit_length()
-    # Cutting the columns moves an average by 2**-point, and by the precision of `floor`. Cutting
+    # A sum of `size` products of two limbs fits a float, and a sum of those fits an int64.
+    limb_bits = (min(53, 64 - ctx.prec.bit_length()) - size.bit_length()) // 2
+    n_limbs = ctx.prec // limb_bits + 1
+    point = n_limbs * limb_bits - 3
+    # Adding 4 makes the numbers positive, and adds 4 to their averages. The last column holds
+    # ones, so that it gives the sums of the weights.
+    scaled = entries_of(columns * arb(2) ** point)
+    fixed = each(lambda x: int(x.mid().floor().unique_fmpz()) + (4 << point), scaled)
+    fixed = np.column_stack([fixed, np.full(size, 1 << point, object)])
+    shifts = range((n_limbs - 1) * limb_bits, -1, -limb_bits)
+    limbs = np.hstack([((fixed >> shift) & (2**limb_bits - 1)).astype(float) for shift in shifts])
+    # Cutting the columns moves an average by 2**-point, and by the working precision. Cutting
     # the weights, whose largest is at least 1/2, moves it by less than 32 size 2**-point.
     cut = arb(0, arb(2) ** -point * 32 * (size + 1) + arb(2) ** (3 - ctx.prec))
     rows = []
     for first in range(0, size, _ROWS_AT_ONCE):
         rest = weights[first : first + _ROWS_AT_ONCE]
         rest = np.ldexp(rest, -np.frexp(rest.max(axis=1))[1][:, None])
-        sums, totals = np.zeros((len(rest), width), object), np.zeros(len(rest), object)
-        for _ in range(0, point, slice_bits):
-            rest *= 2.0**slice_bits
+        levels = np.zeros((len(rest), 2 * n_limbs, width + 1), np.int64)
+        for level in range(n_limbs):
+            rest *= 2.0**limb_bits
             head = np.floor(rest)
             rest -= head
-            product = (head @ limbs).astype(np.int64).astype(object)
-            totals = (totals << slice_bits) + product[:, -1]
-            sums <<= slice_bits
-            for limb in range(n_limbs):
-                sums += product[:, limb:-1:n_limbs] << (limb * _LIMB_BITS)
+            product = (head @ limbs).astype(np.int64)
+            levels[:, level : level + n_limbs] += product.reshape(len(rest), n_limbs, -1)
             if not rest.any():
                 break
-        totals = totals[:, None] << point
-        rows += (each(arb, sums - 4 * totals) / each(arb, totals) + cut).tolist()
+        sums = np.zeros((len(rest), width + 1), object)
+        for part in levels[:, : level + n_limbs].swapaxes(0, 1):
+            sums = (sums << limb_bits) + part.astype(object)
+        totals = sums[:, -1:]
+        rows += (each(arb, sums[:, :-1] - 4 * totals) / each(arb, totals) + cut).tolist()
     return arb_mat(rows)
 
 

@@ -102,11 +102,13 @@ def _berkowitz(matrix: Array, one: Any) -> list[Any]:
     for k in range(len(matrix)):
         series, column = [one, -matrix[k, k]], matrix[:k, k]
         for _ in range(k):
-            product = matrix[: k + 1, :k] @ column
+            live = np.flatnonzero(column)
+            product = matrix[: k + 1, live] @ column[live]
             column = product[:k]
             series.append(-product[k])
         coefficients = [
-            sum(series[i - j] * coefficients[j] for j in range(min(i, k) + 1)) for i in range(k + 2)
+            sum(series[i - j] * c for j, c in enumerate(coefficients[: i + 1]) if c)
+            for i in range(k + 2)
         ]
     return coefficients
 

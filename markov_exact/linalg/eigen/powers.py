@@ -35,7 +35,7 @@ def frobenius(matrix: Array) -> float:
 
 def perturbed(bound: float, change: float) -> float:
     """Return what a `bound` on a resolvent becomes when the matrix moves by `change`."""
-    return bound * SLACK / (1 - bound * change) if bound * change < 0.5 else math.inf  # Neumann
+    return bound * SLACK / (1 - bound * change) if bound * change < 0.95 else math.inf  # Neumann
 
 
 class Powers(NamedTuple):
@@ -49,21 +49,24 @@ class Powers(NamedTuple):
 
 
 def bound_resolvent(matrix: Array) -> Powers:
-    """Square `matrix` until its norm is below 1/2, or until rounding has spoilt the bound."""
-    squares, norms, errors = [matrix], [], []
+    """Square `matrix` until its norm is below 0.9, or until rounding has spoilt the bound.
+
+    The bound is for `matrix` as it is left here, with negligible entries dropped.
+    """
+    squares = [_flushed(matrix)]
+    norms: list[float] = []
+    errors: list[float] = []
     known = growth = 1.0
     while True:
         power = squares[-1]
         size = frobenius(power)
         norms.append(_norm(power, min(size, known) if errors else size))
-        if norms[-1] < 0.5:
+        if norms[-1] < 0.9:
             break
         growth *= 1 + norms[-1]
         if not growth * UNIT_ROUNDOFF < 1 or len(squares) > _MAX_SQUARINGS:
             return Powers([], math.inf)
-        square = power @ power
-        square[np.abs(square) < _NEGLIGIBLE] = 0
-        squares.append(square)
+        squares.append(_flushed(power @ power))
         errors.append(gamma(len(power)) * size**2 + TINY)
         known = (norms[-1] ** 2 + errors[-1]) * SLACK
     # (I - C/z)^-1 = (I + C/z) (I - C^2/z^2)^-1, and C^2 is within its error of the next square.
@@ -71,6 +74,11 @@ def bound_resolvent(matrix: Array) -> Powers:
     for norm, error in zip(reversed(norms), reversed(errors), strict=True):
         bound = perturbed(bound, error) * (1 + norm) * SLACK
     return Powers(squares, bound)
+
+
+def _flushed(matrix: Array) -> Array:
+    matrix[np.abs(matrix) < _NEGLIGIBLE] = 0
+    return matrix
 
 
 def _norm(matrix: Array, known: float) -> float:
@@ -83,14 +91,13 @@ def _norm(matrix: Array, known: float) -> float:
         for _ in range(steps):
             vector = (matrix @ (vector / np.linalg.norm(vector))) @ matrix
         guess = 1.2 * float(np.linalg.norm(vector))  # of the squared norm
-        if not known**2 > 9 * guess:
+        if not known**2 > 20 * guess:
             return known
-    shifted = matrix.T @ matrix
-    shifted *= -1
-    shifted.flat[:: size + 1] += guess
-    try:
-        np.linalg.cholesky(shifted)
-    except np.linalg.LinAlgError:
+    from scipy.linalg import blas, lapack  # slow to load, and not needed by small chains
+
+    shifted = blas.dsyrk(-1.0, matrix.T)
+    shifted[np.diag_indices(size)] += guess
+    if lapack.dpotrf(shifted, clean=False, overwrite_a=True)[1]:
         return known
     # A float Cholesky factor R is exact for a matrix within gamma |R|_F^2 of the one given, and
     # |R|_F^2 is that matrix's trace. So guess I - C^T C is positive but for these two roundings.

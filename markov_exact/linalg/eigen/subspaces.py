@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, schur
-from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, eigs
+from scipy.sparse.linalg import ArpackError, eigs
 
 from markov_exact.arithmetic.arithmetics import Array
 
@@ -28,12 +28,17 @@ def leading_subspaces(matrix: Array, count: int) -> Iterator[Subspace]:
     """Yield ever costlier guesses at a subspace that holds the `count` leading eigenvalues."""
     size, width = len(matrix), _USUAL_WIDTH + count
     if size >= max(_KRYLOV_FROM_SIZE, 8 * width):
+        yield from _by_iteration(matrix, count, width)
         yield from _by_arnoldi(matrix, count, width)
+    yield from _by_schur(matrix, count, [width, 4 * width, size // 2])
+
+
+def _by_schur(matrix: Array, count: int, widths: list[int]) -> Iterator[Subspace]:
     form, vectors = schur(matrix, check_finite=False)
     moduli = moduli_on_diagonal(form)
     ranked, tried = np.sort(moduli)[::-1], set()
-    for most in (width, 4 * width, size // 2):
-        cut = _best_cut(ranked[: most + 1], count)
+    for width in widths:
+        cut = _best_cut(ranked[: width + 1], count)
         if cut is not None and cut[0] not in tried:
             tried.add(cut[0])
             chosen = (moduli > ranked[cut[0]]).astype(np.int32)
@@ -62,31 +67,40 @@ def _best_cut(moduli: Array, count: int) -> tuple[int, float] | None:
     best = int(scores.argmax())
     if scores[best] < _LEAST_SEPARATION:
         return None
-    return count + best, float(moduli[count - 1] * np.exp(-distances[best] / 8))
+    return count + best, float(moduli[count - 1] * np.exp(-distances[best] / 32))
+
+
+def _by_iteration(matrix: Array, count: int, width: int) -> Iterator[Subspace]:
+    """Multiply a block of vectors while that converges fast. No cluster can hide from a block."""
+    block = np.random.default_rng(0).standard_normal((len(matrix), width + width // 2))
+    for digits in range(1, 20):
+        for _ in range(8):
+            block = np.linalg.qr(matrix @ block)[0]
+        image = matrix @ block
+        small = block.T @ image
+        inner = next(_by_schur(small, count, [width]), None)
+        if inner is None:
+            return
+        residual = np.linalg.norm((image - block @ small) @ inner.basis) / np.linalg.norm(small)
+        if residual < 1e-14:
+            yield Subspace(block @ inner.basis, inner.radius)
+        if not 1e-14 <= residual < 10.0**-digits:
+            return
 
 
 def _by_arnoldi(matrix: Array, count: int, width: int) -> Iterator[Subspace]:
-    """Run on the matrix itself if that converges at once, or else on its sixteenth power."""
-    start, power = np.random.default_rng(0).standard_normal(len(matrix)), matrix
-    for squarings, restarts in ((0, 2), (4, 12)):
-        for _ in range(squarings):
-            power = power / (np.linalg.norm(power) or 1)
-            power = power @ power
-        try:
-            values, vectors = eigs(power, width, ncv=3 * width, v0=start, maxiter=restarts)
-        except ArpackNoConvergence as partly:
-            values, vectors = partly.eigenvalues, partly.eigenvectors
-        except ArpackError:
-            return
-        order = np.argsort(-np.abs(values))
-        vectors = vectors[:, order]
-        images = matrix @ np.hstack([vectors.real, vectors.imag])
-        moduli = np.hypot(*np.split(np.linalg.norm(images, axis=0), 2))
-        cut = _best_cut(np.minimum.accumulate(moduli), count)
-        if cut is not None:
-            kept = vectors[:, : cut[0]]
-            # A conjugate pair v, v* spans the same plane as Re v + Im v and Re v - Im v.
-            basis = kept.real + kept.imag
-            for _ in range(8):  # eigenvectors of a tight cluster are a poor basis of its subspace
-                basis = np.linalg.qr(matrix @ basis)[0]
-            yield Subspace(basis, cut[1])
+    """Run on the fourth power, which spreads crowded moduli for less than it saves."""
+    start, power = np.random.default_rng(0).standard_normal(len(matrix)), matrix @ matrix
+    try:
+        values, vectors = eigs(power @ power, width, ncv=3 * width, v0=start, maxiter=30)
+    except ArpackError:
+        return
+    order = np.argsort(-np.abs(values))
+    cut = _best_cut(np.abs(values[order]) ** 0.25, count)
+    if cut is not None:
+        kept = vectors[:, order[: cut[0]]]
+        # A conjugate pair v, v* spans the same plane as Re v + Im v and Re v - Im v.
+        basis = kept.real + kept.imag
+        for _ in range(4):  # eigenvectors of a tight cluster are a poor basis of its subspace
+            basis = np.linalg.qr(matrix @ basis)[0]
+        yield Subspace(basis, cut[1])
