@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array
-from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
+from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array
+from markov_exact.arithmetic.evaluation import Inputs, Source, evaluate, exact_arithmetic
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.signs import is_zero
-from markov_exact.arithmetic.values import Quotient
+from markov_exact.arithmetic.values import Quotient, publish_array
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, add_by_block
 from markov_exact.chains.passage import BlockValues, at_most_one
+from markov_exact.chains.passage_enclosure import solve
 from markov_exact.chains.passage_graph import reached_from
 from markov_exact.chains.passage_system import System, marks_of
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
@@ -54,36 +57,44 @@ def absorption_probabilities(
 
 def absorbing_fundamental_matrix(
     operator: TransitionOperator, transient: StateSet, digits: int | None
-) -> Quotient:
+) -> Array:
     """Return ``(I - Q)**-1`` for the `transient` states."""
     reduction = reduced(operator, Preserves.ENTRIES)
     small, moving = reduction.small, np.flatnonzero(marks_of([transient], reduction))
 
-    def compute(arithmetic: Arithmetic) -> Quotient:
-        require_dense_fits(transient.size, 2 * transient.size, arithmetic)
-        if not transient:
-            return Quotient(arithmetic.zeros((0, 0)))
+    def later(arithmetic: Arithmetic) -> Quotient:
+        require_dense_fits(len(moving), 2 * len(moving), arithmetic)
         steps = to_dense(submatrix(small.probabilities(arithmetic), moving, moving), arithmetic)
-        later = small.solve(moving, steps, arithmetic)
-        blocks = reduction.partition.blocks_of(transient.indices())
-        return with_step_zero(later, reduction, blocks, np.searchsorted(moving, blocks), arithmetic)
+        return solve(small, moving, steps, arithmetic)
 
-    return evaluate(compute, operator, digits, what="The fundamental matrix")
+    require_dense_fits(transient.size, transient.size, FLOATS)
+    blocks = reduction.partition.blocks_of(transient.indices())
+    return with_step_zero(later, operator, reduction.partition, blocks, digits)
 
 
 def with_step_zero(
-    later: Quotient, reduction: Reduction, blocks: Array, places: Array, arithmetic: Arithmetic
-) -> Quotient:
-    """Return I plus a sum over steps 1, 2, ..., lifted to the states that lie in `blocks`.
+    later: Callable[[Arithmetic], Quotient],
+    source: Source,
+    partition: Partition,
+    blocks: Array,
+    digits: int | None,
+) -> Array:
+    """Return I plus a sum over steps 1, 2, ..., for states that lie in the given `blocks`.
 
-    After one step a law is even within each block. `places` are their positions in `later`.
+    `later` gives that sum between the blocks. After one step a law is even within each block.
     """
-    entries, denominator = later
-    if not reduction.is_trivial:
-        sizes = arithmetic.array(reduction.partition.sizes[blocks])
-        entries = (entries[:, places] / sizes)[places]
-    entries[np.diag_indices(len(entries))] += 1 if denominator is None else denominator
-    return Quotient(entries, denominator)
+    distinct, places = np.unique(blocks, return_inverse=True)
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        entries, denominator = later(arithmetic)
+        entries = entries / arithmetic.array(partition.sizes[distinct])
+        diagonal = entries.diagonal() + (1 if denominator is None else denominator)
+        return Quotient(np.column_stack([entries, diagonal]), denominator)
+
+    table = publish_array(evaluate(compute, source, digits, what="The fundamental matrix"))
+    matrix = table[np.ix_(places, places)]
+    np.fill_diagonal(matrix, table[places, -1])
+    return matrix
 
 
 def limit_distribution(
@@ -120,8 +131,8 @@ class _Fate:
             masses = self.start.masses(self.partition, arithmetic)
             if len(self.passed):
                 visits = arithmetic.zeros(self.operator.size)
-                visits[self.passed] = self.operator.solve(
-                    self.passed, masses[self.passed], arithmetic, transposed=True
+                visits[self.passed] = solve(
+                    self.operator, self.passed, masses[self.passed], arithmetic, transposed=True
                 ).divided()
                 masses = masses + self.operator.push(visits, arithmetic)
             zero = arithmetic.number(0)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats
+from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Floats
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.reading import read_number
@@ -17,17 +17,18 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, index_array
 from markov_exact.chains.passage_graph import possible_and_sure, with_random_time
 from markov_exact.chains.passage_system import System, difference, marks_of
+from markov_exact.chains.propagation import stepping_scope
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States
 from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg import powers
 
 # One value for each block of a partition.
 BlockValues: TypeAlias = tuple[Quotient, Partition]
 
 _MISSES = -1  # the mark of a state from which the target may be missed
-_HEADROOM = 2.0**900
 
 
 def hitting_probabilities(
@@ -154,19 +155,21 @@ def hitting_time_distribution(
             * (1e-5 + min(small.n_entries, 10**100) * arithmetic.entry_seconds / 4),
             way_out="use fewer steps or to_float()",
         )
-        # No step amplifies an error, so with the masses scaled up, what underflows is far
-        # below the smallest result that a float can hold.
-        scale = arithmetic.number(_HEADROOM if isinstance(arithmetic, Floats) else 1)
-        masses = start.masses(reduction.partition, arithmetic) * scale
+        masses = powers.lifted(start.masses(reduction.partition, arithmetic))
         arrivals, zero = arithmetic.zeros(steps + 1), arithmetic.number(0)
-        if goal.any():
-            small.pull(arithmetic.zeros(small.size), arithmetic)  # an entry must not underflow
-            with np.errstate(under="ignore"):
-                for step in range(steps + 1):
-                    masses = small.push(masses, arithmetic) if step else masses
-                    arrivals[step] = masses[goal].sum() / scale
-                    masses[goal] = zero
-        return arrivals
+        with stepping_scope(small, 1, arithmetic):
+            for step in range(steps + 1 if goal.any() else 0):
+                masses = _one_step(small, masses, arithmetic) if step else masses
+                arrivals[step] = masses[goal].sum()
+                masses[goal] = zero
+        return powers.lowered(arrivals)
 
     law = evaluate(compute, Inputs.of(operator, start), digits, what="A passage probability")
     return list(publish_array(at_most_one(law)).tolist())
+
+
+def _one_step(operator: TransitionOperator, masses: Array, arithmetic: Arithmetic) -> Array:
+    if arithmetic == RATIONALS and operator.n_entries >= operator.size**2:
+        # In integers there is one gcd for each state, not one for each entry.
+        return powers.step_exactly(masses[None], operator.probabilities(RATIONALS), 1).ravel()
+    return operator.push(masses, arithmetic)

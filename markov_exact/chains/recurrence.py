@@ -21,7 +21,7 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.evaluation import evaluate, evaluate_number
 from markov_exact.arithmetic.precision import is_narrow, working_precision
-from markov_exact.arithmetic.values import Number, Quotient
+from markov_exact.arithmetic.values import Number, Quotient, publish_array
 from markov_exact.chains import graph, passage_enclosure
 from markov_exact.chains.absorption import with_step_zero
 from markov_exact.chains.operators import TransitionOperator
@@ -99,13 +99,14 @@ def kemeny_constant(operator: TransitionOperator, digits: int | None) -> Number:
     return evaluate_number(compute, operator, digits, what="Kemeny's constant")
 
 
-def ergodic_fundamental_matrix(operator: TransitionOperator, digits: int | None) -> Quotient:
+def ergodic_fundamental_matrix(operator: TransitionOperator, digits: int | None) -> Array:
     """Return ``(I - P + 1 pi)**-1``."""
     reduction = reduced(operator, Preserves.ENTRIES)
     small = reduction.small
+    require_dense_fits(operator.size, operator.size, FLOATS)
 
     def compute(arithmetic: Arithmetic) -> Quotient:
-        require_dense_fits(operator.size, 4 * operator.size, arithmetic)
+        require_dense_fits(small.size, 12 * small.size, arithmetic)
         law, others = grounded(small, arithmetic)
         visits = arithmetic.zeros((small.size, small.size))
         if len(others):
@@ -124,12 +125,12 @@ def ergodic_fundamental_matrix(operator: TransitionOperator, digits: int | None)
             errors = error + UNIT_ROUNDOFF * step_zero[lost]
             if not np.all(np.abs(entries[lost]) * FLOAT_TOLERANCE > errors):
                 raise FloatsExhausted("a difference cancels")
-        if reduction.is_trivial:
-            return Quotient(entries)
-        blocks = reduction.partition.assignment()
-        return with_step_zero(Quotient(entries), reduction, blocks, blocks, arithmetic)
+        return Quotient(entries)
 
-    return evaluate(compute, operator, digits, what="The fundamental matrix")
+    if reduction.is_trivial:
+        return publish_array(evaluate(compute, operator, digits, what="The fundamental matrix"))
+    partition = reduction.partition
+    return with_step_zero(compute, operator, partition, partition.assignment(), digits)
 
 
 def _weights_in_two_parts(operator: TransitionOperator) -> tuple[Array, Array]:

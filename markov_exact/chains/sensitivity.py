@@ -17,6 +17,7 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import add_by_block, require_listable
 from markov_exact.chains.passage_enclosure import generous, solve
 from markov_exact.chains.recurrence import grounded
+from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.states import States
 from markov_exact.errors import InputError, excerpt
 
@@ -87,13 +88,20 @@ def stationary_derivative(
 ) -> Quotient:
     """Return the derivative at t = 0 of the stationary law of ``P + t * direction``."""
 
+    reduction = reduced(operator, Preserves.ENTRIES)
+    small, blocks = reduction.small, reduction.partition.assignment()
+
     def derivative_in(arithmetic: Arithmetic) -> Array:
         # It solves x (I - P) = pi D and sums to 0. Solutions differ by multiples of pi.
-        law, others = grounded(operator, arithmetic)
-        solution = arithmetic.zeros(operator.size)
-        change = direction.applied_to(law, arithmetic)[others]
-        solution[others] = solve(operator, others, change, arithmetic, transposed=True).divided()
+        law, others = grounded(small, arithmetic)
+        sizes = arithmetic.array(reduction.partition.sizes)
+        change = direction.applied_to((law / sizes)[blocks], arithmetic)
+        totals = add_by_block(change, blocks, small.size, arithmetic.number(0))
+        solution = arithmetic.zeros(small.size)
+        solution[others] = solve(small, others, totals[others], arithmetic, True).divided()
         derivative: Array = solution - law * solution.sum()
+        if not reduction.is_trivial:  # x = pi D + x P, and x P is even within each block
+            derivative = change + ((derivative - totals) / sizes)[blocks]
         return derivative
 
     def compute(arithmetic: Arithmetic) -> Array:

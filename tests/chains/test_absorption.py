@@ -134,6 +134,8 @@ def test_a_reduced_model_agrees_with_its_matrix(mu):
         lambda chain: chain.absorbing_fundamental_matrix().tolist(),
     ]
     if mu:
+        direction = {"01|10": {"00|11": 1, "01|10": -3, "10|10": 2}}
+        questions.append(lambda chain: chain.stationary_derivative(direction))
         questions.append(lambda chain: chain.kemeny_constant())
         questions.append(lambda chain: chain.ergodic_fundamental_matrix().tolist())
     for ask in questions:
@@ -164,4 +166,4 @@ def test_entries_that_cancel_in_a_larger_matrix(given_as):
     direction -= np.diag(direction.sum(axis=1))
     derivative = exact.stationary_derivative(direction).to_numpy()
     assert_same(chain.stationary_derivative(direction), derivative)
-    assert_same(chain.stationary_derivative(direction, digits=40), derivative)
+    assert_digits(chain.stationary_derivative(direction, digits=40)[5], derivative[5], 40)

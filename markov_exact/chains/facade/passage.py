@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.arithmetic.values import Number, publish_array
+from markov_exact.arithmetic.values import Number
 from markov_exact.chains import (
     absorption,
     passage,
@@ -139,12 +139,11 @@ class PassageMethods(ChainBase):
     def absorbing_fundamental_matrix(self, *, digits: int | None = None) -> Array:
         """Return ``(I - Q)**-1``: the expected visits from and to each of `transient_states`."""
         transient = structure.transient_states(self.operator, self.states)
-        visits = absorption.absorbing_fundamental_matrix(self.operator, transient, digits)
-        return publish_array(visits)
+        return absorption.absorbing_fundamental_matrix(self.operator, transient, digits)
 
     def ergodic_fundamental_matrix(self, *, digits: int | None = None) -> Array:
         """Return Kemeny and Snell's ``(I - P + 1 pi)**-1``, for one recurrent class."""
-        return publish_array(recurrence.ergodic_fundamental_matrix(self.operator, digits))
+        return recurrence.ergodic_fundamental_matrix(self.operator, digits)
 
     def kemeny_constant(self, *, digits: int | None = None) -> Number:
         """Return the expected steps to a state drawn from the stationary law, from any start.
