@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.arithmetic.expression import ZERO, Expression
+from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.export import Export
@@ -53,14 +55,12 @@ def read_drn(path: Path, options: Options) -> Listing:
         )
     placeholders = dict(_PLACEHOLDER.findall(sections.get("placeholders", "")))
     symbols = sections.get("parameters", "").split()
-
-    def amounts(texts: list[str], line: int) -> list[Expression]:
-        spelled = [placeholders.get(text.strip(), text) for text in texts]
-        return read_formulas(spelled, lambda _: f"line {line}", (*symbols, *options.symbols))
-
-    annotations = _Annotations(fields, _reward_names(sections.get("reward_models", "")), amounts)
-    for lines in (states, actions):
-        annotations.read(lines, owners, has_labels=lines is states)
+    annotations = [*_annotations(fields, states, owners), *_annotations(fields, actions, owners)]
+    labels = defaultdict(list)
+    for each in annotations:
+        for name in each.labels:
+            labels[name].append(each.states)
+    reward_names = _reward_names(sections.get("reward_models", ""))
     texts, codes = fields.texts(entries, 2, to_end=True)
     return Listing(
         size,
@@ -69,8 +69,8 @@ def read_drn(path: Path, options: Options) -> Listing:
         codes,
         [placeholders.get(text, text) for text in texts],
         fields.numbers[entries],
-        labels={name: np.concatenate(parts) for name, parts in annotations.labels.items()},
-        rewards=annotations.rewards(),
+        labels={name: np.concatenate(parts) for name, parts in labels.items()},
+        rewards=_rewards(annotations, reward_names, placeholders, (*symbols, *options.symbols)),
         symbols=symbols,
         note=Note.from_comments(head, "//"),
     )
@@ -100,47 +100,56 @@ def _reward_names(section: str) -> list[str]:
     return names
 
 
-class _Annotations:
-    """The labels and rewards of the states. Each distinct annotation is parsed once."""
+class _Annotation(NamedTuple):
+    """What some states, or their actions, have after their number, and where it first stands."""
 
-    def __init__(
-        self,
-        fields: Fields,
-        reward_names: list[str],
-        amounts: Callable[[list[str], int], list[Expression]],
-    ) -> None:
-        self.fields, self.amounts = fields, amounts
-        self.labels: dict[str, list[Array]] = defaultdict(list)
-        self.earned: dict[str, dict[int, Number]] = {name: {} for name in reward_names}
+    states: Array
+    line: int
+    rewards: list[str]
+    labels: list[str]
 
-    def read(self, lines: Array, owners: Array, has_labels: bool) -> None:
-        lines = lines[self.fields.counts[lines] > 2]
-        texts, codes = self.fields.texts(lines, 2, to_end=True)
-        grouped = lines[np.argsort(codes, kind="stable")]
-        for text, group in zip(texts, np.split(grouped, np.bincount(codes).cumsum()), strict=False):
-            bracket, rest = _ANNOTATION.findall(text)[0]
-            if rest.lstrip().startswith("["):
-                raise self.fields.unexpected(group[0], "rewards in one pair of brackets")
-            if bracket:
-                self._earn(bracket.split(","), owners[group], int(self.fields.numbers[group[0]]))
-            for quoted, bare in _LABEL.findall(rest) if has_labels else ():
-                self.labels[quoted or bare].append(owners[group])
 
-    def _earn(self, texts: list[str], states: Array, line: int) -> None:
-        if len(texts) != len(self.earned):
+def _annotations(fields: Fields, lines: Array, owners: Array) -> Iterator[_Annotation]:
+    """Parse each distinct annotation of the lines of states, or of actions, once."""
+    lines = lines[fields.counts[lines] > 2]
+    texts, codes = fields.texts(lines, 2, to_end=True)
+    groups = np.split(lines[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum())
+    for text, group in zip(texts, groups, strict=False):
+        bracket, rest = _ANNOTATION.findall(text)[0]
+        if rest.lstrip().startswith("["):
+            raise fields.unexpected(group[0], "rewards in one pair of brackets")
+        labels = _LABEL.findall(rest) if fields.words(group[0])[0] == "state" else []
+        yield _Annotation(
+            owners[group],
+            int(fields.numbers[group[0]]),
+            [part.strip() for part in bracket.split(",")] if bracket else [],
+            [quoted or bare for quoted, bare in labels],
+        )
+
+
+def _rewards(
+    annotations: list[_Annotation],
+    names: list[str],
+    placeholders: dict[str, str],
+    symbols: Collection[str],
+) -> dict[str, dict[int, Number]]:
+    earning = [each for each in annotations if each.rewards]
+    for each in earning:
+        if len(each.rewards) != len(names):
             raise at_line(
-                line,
-                f"there are {len(texts)} rewards but @reward_models names {len(self.earned)}; "
+                each.line,
+                f"there are {len(each.rewards)} rewards but @reward_models names {len(names)}; "
                 "give one for each.",
             )
-        for earned, amount in zip(self.earned.values(), self.amounts(texts, line), strict=True):
-            if amount != ZERO:
-                value = publish(amount)
-                for state in states.tolist():
-                    earned[state] = earned[state] + value if state in earned else value
-
-    def rewards(self) -> dict[str, dict[int, Number]]:
-        return {name: dict(sorted(earned.items())) for name, earned in self.earned.items()}
+    texts = [placeholders.get(text, text) for each in earning for text in each.rewards]
+    amounts = read_formulas(texts, lambda i: f"line {earning[i // len(names)].line}", symbols)
+    rewards: dict[str, dict[int, Number]] = {name: {} for name in names}
+    for (each, earned), amount in zip(product(earning, rewards.values()), amounts, strict=True):
+        if amount != ZERO:
+            value = publish(amount)
+            for state in each.states.tolist():
+                earned[state] = earned[state] + value if state in earned else value
+    return {name: dict(sorted(earned.items())) for name, earned in rewards.items()}
 
 
 def write_drn(export: Export, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from flint import fmpq, fmpz
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.exact import to_fmpq
@@ -26,6 +28,7 @@ from markov_exact.limits import require_affordable
 from markov_exact.linalg.matrices import SparseMatrix
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+_UNCHECKED_ROW_BITS = 2**33
 _DENSE_FROM = 0.25  # the share of entries that are not zero
 
 
@@ -162,27 +165,32 @@ def _formulas(texts: list[str], place: Place, declared: dict[str, Expression]) -
 def _reward(
     name: str, pairs: list[list[Any]], declared: dict[str, Expression]
 ) -> dict[int, Number]:
-    def number(stored: Any) -> Number:
-        if isinstance(stored, dict) and isinstance(value := decode(stored), float):
-            return value
-        if not isinstance(stored, str):
-            raise FormatError(f"The reward {excerpt(name)} must give its numbers as text.")
-        return publish(_formulas([stored], lambda _: f"reward {excerpt(name)}", declared)[0])
-
-    return {position: number(stored) for position, stored in pairs}
+    texts = {position: text for position, text in pairs if isinstance(text, str)}
+    formulas = _formulas(list(texts.values()), lambda _: f"reward {excerpt(name)}", declared)
+    floats = {position: decode(x) for position, x in pairs if position not in texts}
+    if not all(isinstance(x, float) and math.isfinite(x) for x in floats.values()):
+        raise FormatError(f"The reward {excerpt(name)} must give its numbers as text.")
+    return dict(sorted((floats | dict(zip(texts, map(publish, formulas), strict=True))).items()))
 
 
 def _require_room(table: list[Expression], codes: Array, rows: Array) -> None:
-    """A row is held over one denominator, so its longest number sets the size of all."""
-    bits = np.array([0 if x.value is None else x.value.height_bits() for x in table], np.int64)
-    if bits.max(initial=0) > 64:
-        longest = np.zeros(rows.max() + 1, np.int64)
-        np.maximum.at(longest, rows, bits[codes])
-        require_affordable(
-            "Holding these numbers exactly",
-            memory=int(longest[rows].sum()) // 2,
-            way_out="use fewer digits, or floats=True",
-        )
+    """A row is held over one denominator, which a few entries can make long for all."""
+    values = [fmpq(1) if formula.value is None else formula.value for formula in table]
+    bits = np.array([value.height_bits() for value in values], np.int64)[codes]
+    counts, longest = np.bincount(rows), np.zeros(rows.max(initial=-1) + 1, np.int64)
+    np.maximum.at(longest, rows, bits)
+
+    def require(total_bits: int) -> None:
+        way_out = "use fewer digits, or floats=True"
+        require_affordable("Holding these numbers exactly", memory=total_bits // 2, way_out=way_out)
+
+    require(int(counts @ longest))
+    # The common denominator is at most the product of all; find it where that would be too long.
+    for row in np.flatnonzero(counts * np.bincount(rows, bits) > _UNCHECKED_ROW_BITS):
+        common = fmpz(1)
+        for code in np.unique(codes[rows == row]).tolist():
+            common = common.lcm(values[code].q)
+            require(int(counts[row]) * int(common.bit_length()))
 
 
 def _dense_if_full(operator: StoredOperator) -> StoredOperator:

@@ -11,6 +11,7 @@ import sympy
 from helpers import QVBS
 
 import markov_exact as mx
+from markov_exact import limits
 from markov_exact.formats import files
 
 MATRIX = [[Fraction(9, 10), Fraction(1, 10)], [Fraction(1, 4), Fraction(3, 4)]]
@@ -138,6 +139,22 @@ def test_numpy_and_scipy_files(tmp_path):
 def test_refusals(saved, name, text, message):
     with pytest.raises(mx.MarkovError, match=f"{name}: .*{message}"):
         mx.read_chain(saved(name, text))
+
+
+def test_a_row_of_coprime_denominators_is_refused_from_an_estimate(saved, monkeypatch):
+    monkeypatch.setattr(limits, "memory_allowed", lambda: 10**8)
+    text = "".join(f"0 {state} 1/{10**9 + state}\n" for state in range(30_000))
+    with pytest.raises(mx.TooLargeError, match="floats=True"):
+        mx.read_chain(saved("wide.tra", f"dtmc\n{text}"), normalize=True)
+
+
+def test_storm_reads_what_is_written(tmp_path):
+    stormpy = pytest.importorskip("stormpy")
+    chain = mx.MarkovChain([["1/3", "2/3"], [0, 1]], "ab", {"init": ["a"]}, {"cost": ["1/2", 0]})
+    mx.write_chain(chain, tmp_path / "chain.drn")
+    model = stormpy.build_model_from_drn[stormpy.Rational](str(tmp_path / "chain.drn"))
+    assert [str(entry.value) for entry in model.transition_matrix] == ["1/3", "2/3", "1"]
+    assert list(map(str, model.reward_models["cost"].state_rewards)) == ["1/2", "0"]
 
 
 def test_unreadable_files(tmp_path):

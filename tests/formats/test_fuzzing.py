@@ -28,7 +28,7 @@ PROBLEMS = {
     "x.tsp": "DIMENSION: 3\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: UPPER_ROW\n"
     "EDGE_WEIGHT_SECTION\n3 4 5\n",
 }
-each_effort = pytest.mark.parametrize("rounds", [150, pytest.param(3000, marks=pytest.mark.slow)])
+each_effort = pytest.mark.parametrize("rounds", [300, pytest.param(3000, marks=pytest.mark.slow)])
 
 
 def damaged(data, rng):
@@ -45,6 +45,7 @@ def damaged(data, rng):
 def fuzz(read, path, rounds):
     rng, data = random.Random(path.name), path.read_bytes()
     for _ in range(rounds):
+        path.unlink()  # overwriting makes some file systems wait for the disk
         path.write_bytes(damaged(data, rng))
         with suppress(mx.MarkovError):
             read(rng)
