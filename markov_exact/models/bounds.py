@@ -4,10 +4,13 @@ Each is written once, as an `Expression`. Floats are evaluated in balls and roun
 so no formula loses digits to cancellation. The report assumes 0 < mu <= 1/2.
 
 >>> overlap(3, "1/10"), overlap(3, "mu")
-(Exact(7, 125), -4*mu**3 + 6*mu**2)
+(Exact(7, 125), 6*mu**2 - 4*mu**3)
 >>> print(overlap.formula(2, "mu"))
 2*mu**2 + 2*mu*(1 - mu)
 """
+
+# The operators of Expression are typed as giving Any.
+# mypy: disable-error-code="no-any-return"
 
 from __future__ import annotations
 

@@ -262,7 +262,8 @@ def _read_lists(
     has_floats = False
     for item in [items] if all(isinstance(item, str) for item in items) else items:
         parts = list(item) if _is_collection(item) else [item]
-        given, members = 1, parts
+        given: Any = 1
+        members: Any = parts
         if len(parts) == 2 and _is_collection(parts[0]) != _is_collection(parts[1]):
             given, members = parts if _is_collection(parts[1]) else parts[::-1]
         genomes = [numbers.get(name, -1) if isinstance(name, str) else -1 for name in members]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
+    FUNCTIONS,
     LOOSE_FLOATS,
     RATIONALS,
     Arithmetic,
@@ -166,17 +169,32 @@ class Generation:
         return Weights(matrix, totals)
 
     def require_buildable(self, count: int, arithmetic: Arithmetic) -> None:
-        """Refuse to build `count` rows if their integers are too long or their lists too many."""
-        entries, words = count * self.multisets.n_blocks, 0.0
-        if arithmetic == RATIONALS:
-            rate, *steps = (RATIONALS.number(x).height_bits() for x in (self.mu, *self._steps))
-            child_bits = self.multisets.L * rate + sum(steps) // 2
-            words = self.multisets.M * child_bits * (1 + self.rule.most_lists // 4) / 64
+        """Refuse to build `count` rows if their entries are too long or their lists too many."""
+        entries, words = count * self.multisets.n_blocks, self._entry_words(arithmetic)
         require_affordable(
             f"Building the transitions out of {magnitude(count)} populations",
             memory=entries * 8 * words,
             seconds=entries * self.rule.most_lists * (arithmetic.entry_seconds + 2e-9 * words**1.5),
+            way_out="use floats or a smaller model",
         )
+
+    def _entry_words(self, arithmetic: Arithmetic) -> float:
+        """Return the rough number of machine words in one exact weight."""
+        L, M = self.multisets.L, self.multisets.M
+        divisors = 1 + self.rule.most_lists // 4  # a row's lists have different denominators
+        if arithmetic == RATIONALS:
+            rate, *steps = (RATIONALS.number(x).height_bits() for x in (self.mu, *self._steps))
+            return float(M * (L * rate + sum(steps) // 2) * divisors / 64)
+        if arithmetic != FUNCTIONS:
+            return 0
+        degrees: Counter[Expression] = Counter()
+        for step in map(FUNCTIONS.number, self._steps):
+            for part in (step.top, step.bottom):
+                degrees.update(dict(zip(step.atoms, map(int, part.degrees()), strict=False)))
+        dense = math.prod(M * degree * divisors + 1 for degree in degrees.values())
+        kinds = min(self.rule.longest, len(self.landscape.levels))
+        terms = min(dense, math.comb(M * divisors + kinds - 1, kinds - 1), 10**100)
+        return 3 * terms * (1 if self.mu.exact().value is not None else L * M + 1)
 
     def _rows_of(
         self, lists: Lists, arithmetic: Arithmetic, ordered: bool, groups: Array | None

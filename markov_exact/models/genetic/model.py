@@ -24,7 +24,7 @@ from markov_exact.models.genetic.factored import Factored, MutatedSelection, mut
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
 from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
-from markov_exact.models.landscape import Landscape
+from markov_exact.models.landscape import as_landscape
 from markov_exact.models.parameters import (
     at_step,
     changes_with_time,
@@ -61,7 +61,7 @@ class GeneticAlgorithm(Factored):
     """
 
     def __init__(self, E: Any, M: int, mu: Any, beta: Any, crossover: Any = None) -> None:
-        self.landscape = E if isinstance(E, Landscape) else Landscape(E)
+        self.landscape = as_landscape(E)
         self.L, self.M = self.landscape.L, whole_number("M", M, 1, MAX_POPULATION)
         self.d = self.L * self.M
         self.crossover, self.rule = crossover, read_rule(crossover, self.L, self.M)

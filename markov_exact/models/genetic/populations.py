@@ -112,7 +112,8 @@ class Multisets(Partition):
         count = self.n_blocks
         require_affordable(
             f"{model}, which has {magnitude(count)} multisets of genomes,",
-            memory=count * (200 + 12 * self.M),
+            # The second term is the least that any analysis needs: a matrix on the genomes.
+            memory=count * (200 + 12 * self.M) + 16 * 4**self.L,
             way_out="use a smaller L or M",
         )
 

@@ -39,18 +39,26 @@ class Masses(NamedTuple):
     upper: Array
 
 
+def _restart(entries: int) -> int:
+    return int(np.clip(_KRYLOV_ENTRIES // entries, 15, 150))
+
+
+def require_solvable(size: int, n_anchors: int, push_seconds: float) -> None:
+    """Refuse excursions that would not fit in memory or not end in time."""
+    entries = size * n_anchors
+    require_affordable(
+        f"Solving for {magnitude(size)} multisets without the matrix",
+        memory=8 * entries * (_restart(entries) + 20),
+        seconds=_TYPICAL_PUSHES * push_seconds * (1 + n_anchors / 3),
+        way_out="use a smaller L or M",
+    )
+
+
 class Excursions:
     """The expected visits to every state between leaving an anchor and reaching the next."""
 
     def __init__(self, step: Step, size: int, anchors: Array) -> None:
-        entries = size * len(anchors)
-        self._restart = int(np.clip(_KRYLOV_ENTRIES // entries, 15, 150))
-        require_affordable(
-            f"Solving for {magnitude(size)} multisets without the matrix",
-            memory=8 * entries * (self._restart + 20),
-            seconds=_TYPICAL_PUSHES * step.seconds * (1 + len(anchors) / 3),
-            way_out="use a smaller L or M",
-        )
+        self._restart = _restart(size * len(anchors))
         self.step, self.anchors = step, anchors
         self._start = np.zeros((size, len(anchors)))
         self._start[anchors, np.arange(len(anchors))] = SCALE
@@ -171,7 +179,7 @@ class Excursions:
         # An anchor's mass is the weight of the spanning trees into it, which rises with each rate.
         with working_precision(_BALLS.bits):
             guess = _tree_weights(self.visits[self.anchors].T, 0)
-            root = max(range(len(guess)), key=lambda anchor: guess[anchor].mid())
+            root = int(np.argmax([weight.mid() for weight in guess.tolist()]))
             trees = [_tree_weights(x[self.anchors].T, root) for x in (lower, self.visits, upper)]
             low, middle, high = (weights * (_ANCHOR_SCALE / trees[1][root]) for weights in trees)
             least = np.array([float(weight.lower()) for weight in low]) - UNDERFLOW

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.limits import magnitude, require_affordable
 from markov_exact.models.genetic.populations import Combinations
 
 
@@ -59,6 +60,12 @@ def layout(full: Combinations) -> Layout:
     size = full.kinds
     padded = Combinations(size + 1, full.length)
     bits = [2**bit for bit in range(size.bit_length() - 1)]
+    require_affordable(
+        f"Preparing a generation on {magnitude(full.count)} multisets",
+        memory=padded.count * (12 * size + 8 * len(bits) * min(size, full.length) + full.length),
+        seconds=1e-8 * padded.count * size * (full.length + len(bits)),
+        way_out="use a smaller L or M",
+    )
     neighbours = [(low + bit, low) for bit in bits for low in range(size) if not low & bit]
     return Layout(
         padded.count,

@@ -17,9 +17,8 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.precision import working_precision
 from markov_exact.errors import UndecidedError
-from markov_exact.models.genetic.large.excursions import Excursions, Masses
+from markov_exact.models.genetic.large.excursions import Excursions, Masses, require_solvable
 from markov_exact.models.genetic.large.slow_modes import slow_gap
 from markov_exact.models.genetic.large.steps import (
     PULL_UNDERFLOW,
@@ -45,13 +44,12 @@ class LargeChain:
 
     def __init__(self, law: Generation) -> None:
         self.law, self.size = law, law.multisets.n_blocks
+        self._is_factored = self.size > _STORED_IS_FASTER and FactoredStep.suits(law)
 
     @cached_property
     def step(self) -> Step:
         """The way to apply the matrix."""
-        if self.size > _STORED_IS_FASTER and FactoredStep.suits(self.law):
-            return FactoredStep(self.law)
-        return StoredStep(self.law)
+        return FactoredStep(self.law) if self._is_factored else StoredStep(self.law)
 
     def apply(self, operand: Array, arithmetic: Arithmetic, *, push: bool) -> Array:
         """Return a push or a pull. Strict floats raise where an underflow may have mattered."""
@@ -90,6 +88,8 @@ class LargeChain:
     @cached_property
     def _excursions(self) -> Excursions:
         resting = self.law.multisets.uniform.tolist() if self._rests else []
+        if self._is_factored:
+            require_solvable(self.size, len(resting) + 1, FactoredStep.estimate_seconds(self.law))
         return Excursions(self.step, self.size, np.unique([*resting, self._likely_state()]))
 
     def _masses(self, *, proven: bool) -> Masses:
@@ -116,7 +116,7 @@ class LargeChain:
                 f"{digits} digits of its worst entry here; ask for no more, use to_float(), or "
                 "call the model's stationary_enclosure(label)."
             )
-        total = _sum(lower).union(_sum(upper))
+        total = Interval(_sum(lower).low, _sum(upper).high).to_ball()
         pairs = zip(lower.tolist(), upper.tolist(), strict=True)
         return np.fromiter((arb(low).union(arb(high)) / total for low, high in pairs), object)
 
@@ -124,24 +124,23 @@ class LargeChain:
         """Return a proven interval around the stationary mass of some multisets."""
         lower, _, upper = self._masses(proven=True)
         inside = np.isin(np.arange(self.size), blocks)
-        with working_precision(100):
-            low, high = (
-                _sum(within[inside]) / (_sum(within[inside]) + _sum(outside[~inside]))
-                for within, outside in ((lower, upper), (upper, lower))
-            )
-            return Interval.from_ball(low.union(high))
+        least, most = _sum(lower[inside]).low, _sum(upper[inside]).high
+        # With exact ends, one minus the interval is as narrow, relatively, as the masses are.
+        return Interval(
+            least / (least + _sum(upper[~inside]).high), most / (most + _sum(lower[~inside]).low)
+        )
 
     def gap(self) -> float | None:
         """Return the spectral gap if it comes from slow moves between uniform populations."""
         mu = LOOSE_FLOATS.number(self.law.mu)
         if mu > _RARE_JUMPS ** (1 / self.law.multisets.L) or not self._rests:
             return None
-        largest = 1.0 if isinstance(self.step, StoredStep) else _PLAIN_GAPS_FROM
+        largest = _PLAIN_GAPS_FROM if self._is_factored else 1.0
         with np.errstate(all="ignore"), suppress(FloatsExhausted):
             return slow_gap(self._excursions, largest) if mu < 0.5 else None
         return None
 
 
-def _sum(values: Array) -> arb:
-    total = math.fsum(values.tolist())  # correctly rounded
-    return arb(total, total * 2.0**-52)
+def _sum(values: Array) -> Interval:
+    total: Interval = Interval(1 - 2.0**-52, 1 + 2.0**-52) * math.fsum(values.tolist())
+    return total  # fsum is off by at most one rounding

@@ -35,8 +35,6 @@ class Step(ABC):
 
     # For masses of one sign, each entry of a push has at most this many roundings, UNDERFLOW aside.
     roundings: int
-    # The rough time to push one column.
-    seconds: float
 
     @abstractmethod
     def push(self, masses: Array) -> Array:
@@ -66,7 +64,7 @@ class StoredStep(Step):
                 self.scaled[part] = block * (SCALE / block.sum(axis=1, keepdims=True))
         # A child's law has 8L + 2**L + 12 roundings. Normalising a row doubles an entry's count.
         entry = M * (8 * L + 2**L + 14) + law.rule.most_lists + 4
-        self.roundings, self.seconds = 2 * entry + 2 * size + 4, 5e-10 * size**2
+        self.roundings = 2 * entry + 2 * size + 4
 
     def push(self, masses: Array) -> Array:
         return np.asarray(self.scaled.T @ masses / SCALE)
@@ -104,8 +102,8 @@ class FactoredStep(Step):
         # Entry [k, b, a] leads from a copies to b, in a fibre of k places.
         self._selection = [np.tile(np.array(x, float), (M + 1, 1, 1)) for x in (picking, handing)]
         self._mutation = _mutation_tables(law)
-        self.roundings = L * (6 * M + kinds) + 2 * kinds * (M + 3) + 16 * M + len(self._bands) + 8
-        self.seconds = self.estimate_seconds(law) * (1 + len(self._bands)) / 2
+        # For each bit, for each transform of selection, and for the weights of a band.
+        self.roundings = L * (6 * M + kinds) + 2 * kinds * (M + 3) + M * (M + 10) + kinds + 8
 
     @staticmethod
     def suits(law: Generation) -> bool:
@@ -118,8 +116,8 @@ class FactoredStep(Step):
     def estimate_seconds(law: Generation) -> float:
         """Return the rough time to push one column."""
         L, M = law.multisets.L, law.multisets.M
-        padded = law.multisets.n_blocks * (1 + M / 2**L)
-        return 1e-9 * (4 + L) * padded * (2**L + 2 * M)
+        padded = math.comb(2**L + M, M)
+        return 1e-9 * padded * M * (2 + L / 2)
 
     def _select(self, rows: Array, tables: list[Array]) -> Array:
         from markov_exact.models.genetic.large.kernels import transform

@@ -1,0 +1,111 @@
+"""The solver that needs no matrix, on models small enough to solve in other ways too."""
+
+import random
+
+import numpy as np
+import pytest
+from helpers import assert_digits
+
+import markov_exact as mx
+from markov_exact.arithmetic.arithmetics import FLOATS, FloatsExhausted
+from markov_exact.models.genetic import operators
+from markov_exact.models.genetic.large import solver
+
+MODELS = [
+    (3, 3, 1e-6, "log(2)"),
+    (3, 3, 1e-12, 3),
+    (2, 6, 1e-6, "log(1/mu)"),
+    (2, 8, 1e-6, 0.1),
+    (2, 4, 1e-6, 0),
+    (2, 5, 1e-4, "inf"),
+    (2, 5, 0.2, 1),
+    (2, 5, 0.5, 1),
+    (2, 5, 0.99, 1),
+    (1, 40, 1e-5, 0.1),
+]
+
+
+def model(L, M, mu, beta, crossover=None):
+    return mx.GeneticAlgorithm(random.Random(M).sample(range(10), 2**L), M, mu, beta, crossover)
+
+
+@pytest.fixture(params=["factored", "stored"])
+def any_step(request, monkeypatch):
+    monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0 if request.param == "factored" else 10**6)
+
+
+@pytest.mark.parametrize("parameters", [*MODELS, (2, 4, 1e-6, 1, "one-point")], ids=str)
+def test_against_the_stored_chain(any_step, parameters):
+    ga = model(*parameters)
+    operator, large = operators.MultisetOperator(ga.law), solver.LargeChain(ga.law)
+    matrix, columns = operator.dense(FLOATS), np.random.default_rng(0).random((operator.size, 3))
+    np.testing.assert_allclose(large.apply(columns, FLOATS, push=True), matrix.T @ columns, 1e-13)
+    np.testing.assert_allclose(large.apply(columns, FLOATS, push=False), matrix @ columns, 1e-13)
+
+    pi = ga.chain().stationary_distribution(digits=30)
+    firsts = [ga.states[next(ga.multisets.members(b))] for b in range(operator.size)]
+    for mass, state, size in zip(large.stationary(), firsts, ga.multisets.sizes, strict=True):
+        assert_digits(float(mass), pi[state].lower * size, 11)
+    for label, members in ga.labels.items():
+        enclosure = large.enclosure(members.blocks)
+        assert enclosure.overlaps(pi.probability(label)) and enclosure.is_narrow(9)
+        assert (1 - enclosure).overlaps(pi.probability_outside(label))
+        assert (1 - enclosure).is_narrow(9)
+
+    gap = large.gap()
+    assert gap is not None or parameters[2] > 1e-6
+    if gap is not None:
+        assert_digits(gap, ga.chain().spectral_gap(digits=15).lower, 10)
+
+
+def test_the_bounds_notice_a_wrong_solution():
+    ga = model(2, 5, 1e-6, 1)
+    large = solver.LargeChain(ga.law)
+    visits = large._excursions.visits
+    visits *= 1 + 1e-6 * np.random.default_rng(0).random(visits.shape)
+    truth = ga.chain().stationary_distribution(digits=30).probability("all_optimal")
+    assert truth in large.enclosure(ga.labels["all_optimal"].blocks)
+    with pytest.raises(FloatsExhausted):
+        large.stationary()
+
+
+def test_entries_below_the_range_of_floats():
+    ga = mx.GeneticAlgorithm([1, 0], 120, 1e-6, 4)
+    floats, proven = (ga.chain().stationary_distribution(digits=x) for x in (None, 12))
+    for ones in range(121):
+        state = "|".join("1" * ones + "0" * (120 - ones))
+        assert_digits(floats[state], proven[state].lower)
+    assert floats["|".join("0" * 120)] == 0
+
+
+def test_a_neutral_population_has_the_wright_fisher_gap():
+    chain = mx.GeneticAlgorithm([0, 0], 400, 1e-9, 0).chain()
+    assert_digits(chain.spectral_gap(), 2e-9)
+    pi = chain.stationary_distribution()
+    assert_digits(pi["|".join("0" * 400)], pi["|".join("1" * 400)])
+
+
+def test_the_public_methods_go_without_the_matrix(monkeypatch):
+    expected = model(3, 3, "1e-6", "log(2)").chain().stationary_distribution()
+    monkeypatch.setattr(operators, "STORED_UP_TO", 0)
+    monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0)
+    monkeypatch.delattr(operators.Generation, "rows")
+    ga = model(3, 3, "1e-6", "log(2)")
+    chain, truth = ga.chain().to_float(), expected.probability("has_optimum")
+    assert_digits(chain.stationary_distribution().probability("has_optimum"), truth)
+    assert truth in chain.stationary_distribution(digits=8).probability("has_optimum")
+    assert truth in ga.stationary_enclosure()
+    assert chain.spectral_gap() > 0
+    with pytest.raises(mx.UndecidedError, match="stationary_enclosure"):
+        chain.stationary_distribution(digits=20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("L", "M"), [(4, 6), (2, 50), (1, 2000)])
+def test_reach_on_a_flat_landscape(L, M):
+    """With no selection the gap is 2 mu, and each genome has the same share."""
+    ga = mx.GeneticAlgorithm(range(2**L), M, 1e-6, 0)
+    pi = ga.chain().stationary_distribution()
+    assert_digits(pi[ga.states[0]], pi[ga.states[-1]])
+    assert_digits(ga.chain().spectral_gap(), 2e-6)
+    assert_digits(ga.stationary_enclosure("all_optimal"), pi[ga.states[0]], 6)
