@@ -8,7 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Floats
+from markov_exact.arithmetic.arithmetics import (
+    RATIONALS,
+    Arithmetic,
+    Array,
+    Floats,
+    FloatsExhausted,
+)
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.reading import read_number
@@ -17,7 +23,7 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, index_array
 from markov_exact.chains.passage_graph import possible_and_sure, with_random_time
 from markov_exact.chains.passage_system import System, difference, marks_of
-from markov_exact.chains.propagation import stepping_scope
+from markov_exact.chains.propagation import MOST_FLOAT_STEPS, stepping_scope
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet
@@ -155,6 +161,8 @@ def hitting_time_distribution(
             * (1e-5 + min(small.n_entries, 10**100) * arithmetic.entry_seconds / 4),
             way_out="use fewer steps or to_float()",
         )
+        if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
+            raise FloatsExhausted("rounding adds up over so many steps")
         masses = powers.lifted(start.masses(reduction.partition, arithmetic))
         arrivals, zero = arithmetic.zeros(steps + 1), arithmetic.number(0)
         with stepping_scope(small, 1, arithmetic):

@@ -2,8 +2,8 @@
 
 Strongly connected components are solved one after another. Within one, states are removed in
 rounds for as long as that is cheaper than leaving them to the dense kernel; large
-float systems with small cuts are dissected. Nothing is subtracted, so floats are accurate in
-every entry unless they underflow, which is reported.
+float systems are dissected or iterated on where that works. Elimination subtracts nothing, so
+floats are accurate in every entry unless they underflow, which is reported.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg import dissection
+from markov_exact.linalg import dissection, sparse_iteration
 from markov_exact.linalg.matrices import SparseMatrix, row_sums, to_dense
 from markov_exact.linalg.sparse_elimination import (
     Equations,
@@ -42,8 +42,9 @@ Solver = Callable[[Equations], Quotient]
 
 _SMALLEST_SPARSE = 8
 _SMALL_COMPONENT = 16
-_DISSECTED_FROM = 3000
-_CHEAP_COST = 25  # rates that the removal of one state may add, before dissection is tried
+_SHORTCUTS_FROM = 3000
+_ITERATED_COLUMNS = 8
+_CHEAP_COST = 25  # rates that the removal of one state may add, before a shortcut is tried
 _GUARD_BITS = 96  # a ball loses a bit or two in each round, though its midpoint does not
 # Rough costs, of which only the ratios matter: one round, and its work for each stored rate.
 _ROUND_SECONDS, _RATE_SECONDS = 3e-4, 6e-8
@@ -201,14 +202,18 @@ def _solve_connected(
 ) -> Quotient:
     """Remove states while that pays, and give the rest to `core`."""
     rounds: list[Round] = []
-    may_dissect = arithmetic == FLOATS
+    has_shortcuts = arithmetic == FLOATS
     while (size := len(equations.rates)) > _SMALLEST_SPARSE:
         costs = np.multiply(*degrees(equations.rates))
         typical = np.median(costs)
-        if may_dissect and size > _DISSECTED_FROM and typical > _CHEAP_COST:
+        if has_shortcuts and size > _SHORTCUTS_FROM and typical > _CHEAP_COST:
             if (clusters := dissection.clusters(equations.rates)) is not None:
                 return _restored(dissection.solve(equations, clusters, core), rounds)
-            may_dissect = False
+            if not equations.transposed and equations.rhs.size <= _ITERATED_COLUMNS * size:
+                solution = sparse_iteration.solve(equations.rates, equations.leak, equations.rhs)
+                if solution is not None:
+                    return _restored(Quotient(solution), rounds)
+            has_shortcuts = False
         chosen = independent_states(equations.rates, costs, costs <= 2 * typical)
         products = costs[chosen].sum() * (_RATE_SECONDS + 3 * arithmetic.entry_seconds)
         saved = chosen.sum() * (2e-5 + size**2 * arithmetic.entry_seconds / _DENSE_ADVANTAGE)

@@ -149,7 +149,7 @@ def test_questions_without_one_answer():
             ask()
 
 
-@pytest.mark.parametrize("given_as", ["floats", "fractions"])
+@pytest.mark.parametrize("given_as", ["floats", pytest.param("fractions", marks=pytest.mark.slow)])
 def test_entries_that_cancel_in_a_larger_matrix(given_as):
     rng = np.random.default_rng(1)
     weights = rng.integers(1, 1000, (130, 130))

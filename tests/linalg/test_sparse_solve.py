@@ -11,6 +11,7 @@ from helpers import assert_digits
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Balls, FloatsExhausted
 from markov_exact.arithmetic.precision import working_precision
+from markov_exact.linalg import sparse_iteration
 from markov_exact.linalg.matrices import SparseMatrix, converted, to_dense
 from markov_exact.linalg.solve import solve_balance, solve_leaky
 
@@ -103,3 +104,26 @@ def test_dissection_with_uneven_and_one_way_rates(transposed):
     expected = scipy.sparse.linalg.spsolve((matrix.T if transposed else matrix).tocsc(), rhs)
     found = solve_leaky(rates, leak, rhs, FLOATS, transposed).divided()
     np.testing.assert_allclose(found, expected, rtol=1e-10)
+
+
+def cube_rates(length, down):
+    """Return rates of 1 for setting a bit and `down` for clearing one."""
+    sources = np.arange(2**length).repeat(length)
+    targets = sources ^ np.tile(2 ** np.arange(length), 2**length)
+    rates = np.where(targets < sources, down, 1.0)
+    return SparseMatrix.from_entries(sources, targets, rates, (2**length, 2**length))
+
+
+def test_iteration_on_a_hypercube():
+    chain = mx.MarkovChain(cube_rates(13, 1.0).to_scipy(), normalize=True)
+    assert_digits(chain.hitting_times([0])[1], 2**13 - 1, 12)  # the return time, less 1
+
+
+@pytest.mark.parametrize("down", [1, 0.5, 0.1, 1e-3])
+def test_iteration_is_right_or_declines(down):
+    rates, leak, rhs = cube_rates(8, down), np.eye(256)[0], np.ones(256)
+    found = sparse_iteration.solve(rates, leak, rhs)
+    assert found is None or down > 1e-3
+    if found is not None:
+        expected = solve_leaky(to_dense(rates, FLOATS), leak, rhs, FLOATS).divided()
+        np.testing.assert_allclose(found, expected, rtol=1e-13)
