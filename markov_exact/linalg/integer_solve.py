@@ -37,7 +37,7 @@ def plan(size: int, columns: int, norm_bits: int, answer_bits: int) -> Plan:
     plans = [Plan(by_flint + answers, held + size**2 * (100 + 32 * words), answer_bits)]
     memory = held + size**2 * (130 + norm_bits / 2)
     for is_compiled in (False, True):
-        width = max(8, min(widest_digit(size, norm_bits, is_compiled), 22 if is_compiled else 42))
+        width = max(8, min(widest_digit(size, norm_bits, is_compiled), 20 if is_compiled else 42))
         limbs = limb_count(norm_bits, width)
         if is_compiled:
             per_bit = size**2 * columns * (2.5e-10 + 1.5e-10 * limbs) / (2 * width)
@@ -87,7 +87,7 @@ def _goals(chosen: Plan, enough: int) -> list[int]:
     """Return the lengths at which to look for the answer, which may be far shorter than likely."""
     likely = 3 * chosen.answer_bits // 2 + _FIRST_BITS
     # Trying often wastes attempts, and trying seldom wastes digits; this step balances the two.
-    step = 1 + max(0.04, 3 * math.sqrt(_try_seconds_per_bit(likely) / chosen.seconds_per_bit))
+    step = 1 + max(0.1, 12 * _try_seconds_per_bit(likely) / chosen.seconds_per_bit)
     goals = [likely]
     while goals[0] > 4 * _FIRST_BITS:
         goals.insert(0, int(goals[0] / (min(step, 4) if 8 * goals[0] > likely else 4)))

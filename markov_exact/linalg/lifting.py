@@ -95,14 +95,14 @@ class FloatLifting(Lifting):
         except np.linalg.LinAlgError:
             return None
         trials = np.random.default_rng(0).uniform(-1, 1, (len(matrix), 4))
-        trials[:, 0] = 1
+        trials[:, 0] = 1 / 4  # errors of one sign are the worst case, and need less safety
         error = np.abs(inverse @ (floats @ trials) - trials).max() + 2.0**-FLOAT_BITS
         if not error < 2.0 ** -(_FEWEST_FLOAT_BITS + _SAFETY_BITS):
             return None
         good_bits = int(-math.log2(error)) - _SAFETY_BITS
         width = min(good_bits, widest_digit(len(matrix), norm_bits, is_compiled))
         pieces = 1
-        if is_compiled and good_bits > 1.5 * width:
+        if is_compiled and good_bits > 1.3 * width:  # a second piece moves no more bytes
             pieces, width = 2, min(width, good_bits // 2)
         return cls(LimbMatrix(matrix, norm_bits, width, is_compiled), inverse, pieces, rhs)
 
