@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from flint import fmpq
@@ -15,11 +15,14 @@ from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.values import Number
+from markov_exact.arithmetic.values import Number, publish
+from markov_exact.chains.results import Distribution
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings, preview
 from markov_exact.errors import InputError, NoUniqueAnswerError, excerpt
-from markov_exact.limits import whole_number
+from markov_exact.limits import require_affordable, whole_number
+from markov_exact.models import terrain
+from markov_exact.models.gibbs import gibbs_distribution
 from markov_exact.models.levels import (
     IntegerLevels,
     Levels,
@@ -27,16 +30,12 @@ from markov_exact.models.levels import (
     rank_constants,
     rank_multiples,
 )
+from markov_exact.models.orbits import Grouping, Orbits, find_orbits
+from markov_exact.models.orbits import Symmetry as Symmetry
+from markov_exact.models.parameters import read_beta
 from markov_exact.models.quadratic import MAX_BITS as MAX_BITS
 from markov_exact.models.quadratic import Quadratic, read_ising, read_qubo
 from markov_exact.models.terms import Term, rank_sums, read_constant
-
-
-class Symmetry(NamedTuple):
-    """A map of strings: the bit at position i moves to ``places[i]``, and all flip if `flips`."""
-
-    places: tuple[int, ...]
-    flips: bool = False
 
 
 class Landscape:
@@ -78,6 +77,7 @@ class Landscape:
         self.L = _length_for(len(ranks))
         self.states = BitStrings(self.L)
         self.variables: tuple[Hashable, ...] = tuple(range(self.L))
+        self._orbits: dict[tuple[Symmetry, ...], Orbits | None] = {}
 
     @classmethod
     def from_levels(cls, levels: Levels, ranks: Array, kind: Kind) -> Self:
@@ -192,6 +192,65 @@ class Landscape:
     def spread(self) -> Number:
         """The highest energy minus the lowest: the report's F."""
         return self.public(self.exact_spread)
+
+    @cached_property
+    def level_sets(self) -> Grouping:
+        """The strings grouped by level."""
+        return Grouping(self.ranks, np.bincount(self.ranks))
+
+    def orbits(self, symmetries: tuple[Symmetry, ...]) -> Orbits | None:
+        """Return the orbits of those `symmetries` that keep every energy, if they are worth it."""
+        if symmetries not in self._orbits:
+            self._orbits[symmetries] = find_orbits(self.ranks, self.L, symmetries)
+        return self._orbits[symmetries]
+
+    def density_of_states(self) -> dict[Number, int]:
+        """Return the number of strings at each energy, lowest first.
+
+        Irrational energies are keyed by sympy expressions. Float energies that differ by less
+        than a float can show share a key.
+
+        >>> Landscape([2, 1, 1, 0]).density_of_states()[1]
+        2
+        """
+        count = len(self.levels)
+        require_affordable(
+            f"Listing {count:,} energies",
+            memory=300 * count,
+            seconds=2e-5 * count,
+            way_out="read the arrays levels.floats() and level_sets.counts",
+        )
+        key = self.public if self.kind is Kind.FLOAT else publish
+        density: dict[Number, int] = {}
+        for energy, strings in zip(map(key, self.levels), self.level_sets.counts, strict=True):
+            density[energy] = density.get(energy, 0) + int(strings)
+        return density
+
+    def local_minima(self, *, strict: bool = False) -> StateSet:
+        """Return the strings that no single flip lowers; if `strict`, that every flip raises.
+
+        >>> Landscape([1, 2, 2, 0]).local_minima()
+        ['00', '11']
+        """
+        return StateSet(self.states, terrain.local_minima(self.ranks, strict))
+
+    def critical_depth(self, digits: int | None = None) -> Number:
+        """Return Hajek's depth: the largest climb that single flips need to reach an optimum.
+
+        Cooling as ``c / log(n + 2)`` ends in the optima if and only if c is at least this.
+
+        >>> Landscape([1, 4, 3, 0]).critical_depth()
+        Exact(2, 1)
+        """
+        return self.public(terrain.critical_depth(self.levels, self.ranks), digits)
+
+    def gibbs(self, beta: Any, digits: int | None = None) -> Distribution:
+        """Return the law in proportion to ``exp(-beta * energy)``.
+
+        >>> Landscape([1, 0]).gibbs("log(2)")
+        Distribution({'0': 1/3, '1': 2/3})
+        """
+        return gibbs_distribution(self, read_beta(beta), digits)
 
     def __repr__(self) -> str:
         pairs = (f"{string!r}: {self[string]}" for string in self.states)

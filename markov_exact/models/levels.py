@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cmp_to_key
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
-from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
 from markov_exact.arithmetic.signs import sign
 
 # A long integer is a signed top limb and lower limbs of this many bits, each held in an int64.
 LIMB_BITS = 40
+_FEW_LEVELS = 2**12
 
 by_value = cmp_to_key(lambda left, right: sign(left - right))
 
@@ -27,6 +30,18 @@ class Levels(Sequence[Expression]):
     @abstractmethod
     def level(self, rank: int) -> Expression:
         """Return the level of a valid, nonnegative `rank`."""
+
+    @abstractmethod
+    def take(self, ranks: Array) -> Levels:
+        """Return the levels of some rising ranks."""
+
+    @abstractmethod
+    def above_lowest(self) -> Levels:
+        """Return each level minus the lowest, which becomes `ZERO` itself."""
+
+    @abstractmethod
+    def resolution(self) -> Expression:
+        """Return a positive number that no two levels are closer than."""
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]
@@ -60,6 +75,15 @@ class ListedLevels(Levels):
     def level(self, rank: int) -> Expression:
         return self._values[rank]
 
+    def take(self, ranks: Array) -> Levels:
+        return ListedLevels(map(self.level, ranks.tolist()))
+
+    def above_lowest(self) -> Levels:
+        return ListedLevels([ZERO, *(value - self._values[0] for value in self._values[1:])])
+
+    def resolution(self) -> Expression:
+        return min((b - a for a, b in pairwise(self._values)), key=by_value, default=ONE)
+
 
 class IntegerLevels(Levels):
     """Whole multiples of a positive `unit`. Each column of `limbs` is one, top limb first."""
@@ -75,6 +99,16 @@ class IntegerLevels(Levels):
         for limb in self.limbs[:, rank].tolist():
             total = (total << LIMB_BITS) + limb
         return rational(self.unit * total)
+
+    def take(self, ranks: Array) -> Levels:
+        return IntegerLevels(self.limbs[:, ranks], self.unit)
+
+    def above_lowest(self) -> Levels:
+        return IntegerLevels(self.limbs - self.limbs[:, :1], self.unit)
+
+    def resolution(self) -> Expression:
+        step = int(np.gcd.reduce(np.diff(self.limbs[0]))) if len(self.limbs) == 1 else 1
+        return rational(self.unit * (step or 1))
 
     def distinct_rises(self, start: Array, end: Array) -> tuple[Levels, Array]:
         return rank_multiples([limb[end] - limb[start] for limb in self.limbs], self.unit)
@@ -102,13 +136,28 @@ def rank_constants(values: Sequence[Expression]) -> tuple[Levels, Array]:
             if not levels or sign(value - levels[-1]):
                 levels.append(value)
             rank_of[value] = len(levels) - 1
-    return ListedLevels(levels), np.array([rank_of[value] for value in values], dtype=np.int64)
+    return _compact(levels), np.array([rank_of[value] for value in values], dtype=np.int64)
+
+
+def _compact(levels: list[Expression]) -> Levels:
+    """Return rising levels as multiples of one unit, if they are all small ones."""
+    scale = 1
+    for level in levels:
+        if level.value is None or (scale := math.lcm(scale, int(level.value.q))) > 2**1100:
+            return ListedLevels(levels)
+    multiples = [int((level.args[0] * scale).p) for level in levels]
+    common = math.gcd(*multiples) or 1
+    if max(map(abs, multiples), default=0) // common >= 2**59:
+        return ListedLevels(levels)
+    return IntegerLevels(np.array([[x // common for x in multiples]], int), fmpq(common, scale))
 
 
 def levels_of_floats(values: Array) -> Levels:
     """Return distinct, rising, finite floats as their exact binary values."""
+    if len(values) <= _FEW_LEVELS:
+        return _compact(list(map(rational, values.tolist())))
     exponents = np.frexp(values[values != 0])[1]
-    lowest, highest = int(exponents.min(initial=1)) - 53, int(exponents.max(initial=1))
+    lowest, highest = int(exponents.min()) - 53, int(exponents.max())
     if highest - lowest > 59 + 2 * LIMB_BITS:
         return ListedLevels(map(rational, values.tolist()))
     # Scaling by powers of two and splitting off a whole part are exact.
@@ -139,7 +188,7 @@ def rank_multiples(limbs: list[Array], unit: fmpq) -> tuple[Levels, Array]:
 
     The arrays of `limbs`, top limb first, are used up. The top one must stay below 2**61.
     """
-    if len(limbs) == 1:
+    if len(limbs) == 1 or not len(limbs[0]):
         distinct, ranks = rank_integers(limbs[0])
         return IntegerLevels(distinct.astype(np.int64)[None], unit), ranks
     for place in range(len(limbs) - 1, 0, -1):

@@ -1,0 +1,211 @@
+"""An annealer over the steps of a run."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Floats
+from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import Partition, Singletons
+from markov_exact.chains.starts import Start
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.errors import InputError
+from markov_exact.limits import require_affordable
+from markov_exact.models.annealing.float_steps import (
+    FloatStep,
+    LevelStep,
+    ListedStep,
+    goes_by_levels,
+)
+from markov_exact.models.annealing.gates import Cold
+from markov_exact.models.annealing.moves import count_moves
+from markov_exact.models.annealing.operator import AnnealingOperator
+from markov_exact.models.annealing.proposals import GivenProposal, MultiFlip, Proposal, SingleFlip
+from markov_exact.models.annealing.rules import Threshold
+from markov_exact.models.gibbs import float_beta, require_float_resolution
+from markov_exact.models.orbits import Orbits, Symmetry
+from markov_exact.models.parameters import Beta
+from markov_exact.models.runs import Dynamics, FloatLaw, Stepper, Timeline
+
+if TYPE_CHECKING:
+    from markov_exact.models.annealing.model import SimulatedAnnealing
+
+DEFAULT_TOLERANCE = 1e-10
+
+# Rough seconds for one move of a step: from a list, through links, and in a sweep.
+_LISTED, _LINKED, _SWEPT = 8e-9, 1.5e-9, 3e-10
+_COMPILING = 2.0
+_LEAST_COMPILED_BITS, _MOST_LISTED_MOVES = 8, 2**21
+# The share of the blocks that is hoped to hold mass when a run freezes or may drop much.
+_HOPED_LIVE = 0.01
+_LONGEST_COMPARED_START = 2**16
+_ANY_MU = read_number("1/2")  # for counting moves
+
+
+class Cooling(Dynamics):
+    """The steps of `model`."""
+
+    def __init__(self, model: SimulatedAnnealing, steps: range) -> None:
+        self.problem, self.steps = model.problem, steps
+        self.landscape, self.states, self.labels = model.landscape, model.states, model.labels
+        self._read, self._is_inverted = model.reader, model.reader.name == "temperature"
+        self._heat = Timeline(model.heat, model.reader.name, steps)
+        self._mu = None if model.mu is None else Timeline(model.mu, "mu", steps)
+        self._varies = self._heat.varies or (self._mu is not None and self._mu.varies)
+        self._latest: tuple[Hashable, TransitionOperator] | None = None
+
+    def _setting(self, step: int) -> tuple[Proposal, Beta]:
+        return self._read(self._heat.at(step), self._mu and self._mu.at(step))
+
+    def _beta(self, step: int) -> Beta:
+        return self._setting(step)[1]
+
+    def partition(self, start: Start, target: StateSet | None) -> Partition:
+        kept = tuple(
+            symmetry
+            for symmetry in self.landscape.symmetries
+            if _keeps_start(symmetry, start)
+            and (
+                target is None
+                or np.array_equal(np.sort(symmetry.image(target.indices())), target.indices())
+            )
+        )
+        is_given = isinstance(self._read.proposal, GivenProposal)
+        return (None if is_given else self.landscape.orbits(kept)) or Singletons(self.states.size)
+
+    def operator(self, step: int, partition: Partition) -> TransitionOperator:
+        key = (step * self._varies, partition)
+        if self._latest is None or self._latest[0] != key:
+            operator = AnnealingOperator(self.problem, *self._setting(step), _orbits(partition))
+            self._latest = (key, operator)
+        return self._latest[1]
+
+    def energies(self, partition: Partition, arithmetic: Arithmetic) -> Array:
+        levels, ranks, orbits = self.landscape.levels, self.landscape.ranks, _orbits(partition)
+        values = levels.floats() if isinstance(arithmetic, Floats) else arithmetic.array([*levels])
+        return values.take(ranks if orbits is None else ranks[orbits.firsts])
+
+    @cached_property
+    def _betas(self) -> Array:
+        """Every step's beta as a float. Making them checks every step."""
+
+        def settle(step: int) -> float:
+            proposal, beta = self._setting(step)
+            names = beta.value.symbols if beta.value is not None else ()
+            if names or proposal.inputs.kind is Kind.SYMBOLIC:
+                raise InputError(
+                    "A run with symbols other than n has no float form; pass exact=True."
+                )
+            value = float_beta(beta, LOOSE_FLOATS)
+            return (1 / value if value else math.inf) if self._is_inverted else value
+
+        others: dict[str, Expression] = {}
+        if self._mu is not None:
+            self._mu.floats(settle, below=1)
+            others = {} if self._mu.formula is None else {"mu": self._mu.formula}
+        values = self._heat.floats(settle, others=others)
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / values if self._is_inverted else values
+
+    def _cold(self, step: int) -> Cold:
+        return Cold(float(self._betas[step - self.steps.start]), partial(self._beta, step))
+
+    @cached_property
+    def _signatures(self) -> list[Hashable]:
+        """For each step, something that another shares only if it has the same float matrix."""
+        if len(self._betas) and not self._varies:
+            return [0] * len(self.steps)
+        if self._mu is not None and self._mu.varies:
+            return list(self.steps)
+        rule, heights = self.problem.rule, self.problem.heights
+        return [rule.signature(heights, self._cold(step)) for step in self.steps]
+
+    def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
+        require_float_resolution(self.landscape.levels)
+        orbits, L, steps = _orbits(partition), self.landscape.L, len(self.steps)
+        proposal = self._read.proposal or MultiFlip(L, _ANY_MU)
+        moves = count_moves(self.landscape, proposal, orbits)
+        listed_seconds = steps * moves * _LISTED
+        is_long = listed_seconds > _COMPILING or moves > _MOST_LISTED_MOVES
+        if isinstance(proposal, SingleFlip) and L >= _LEAST_COMPILED_BITS and is_long:
+            return self._live_stepper(orbits, moves, tolerance)
+        level_moves = len(self.landscape.levels) * self.states.size * 2
+        by_levels = (
+            isinstance(proposal, MultiFlip) and orbits is None and goes_by_levels(self.problem)
+        )
+        require_affordable(
+            f"A run of {steps:,} steps on {L} bits",
+            memory=100 * (self.states.size if by_levels else moves),
+            seconds=steps * level_moves * _LISTED if by_levels else listed_seconds,
+            way_out="take fewer steps or bits, or single flips",
+        )
+        build = self._level_step if by_levels else partial(self._listed_step, orbits)
+        return _PlainStepper(build, dict(zip(self.steps, self._signatures, strict=True)))
+
+    def _live_stepper(self, orbits: Orbits | None, moves: int, tolerance: float | None) -> Stepper:
+        seconds = len(self.steps) * moves * (_SWEPT if orbits is None else _LINKED)
+        freezes = tolerance is None and isinstance(self.problem.rule, Threshold)
+        require_affordable(
+            f"A run of {len(self.steps):,} steps on {self.landscape.L} bits",
+            memory=2 * moves + 64 * self.states.size if orbits is None else 16 * moves,
+            seconds=seconds * (_HOPED_LIVE if freezes or tolerance else 1),
+            way_out="pass tolerance= (the mass that may be dropped, such as 1e-6) to go ahead",
+        )
+        signatures = self._signatures
+        from markov_exact.models.annealing.live import LiveStepper
+
+        allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
+        return LiveStepper(self.problem, orbits, self.steps, self._cold, signatures, allowed)
+
+    def _listed_step(self, orbits: Orbits | None, step: int) -> FloatStep:
+        proposal = self._read.proposal or self._read.multi_flip(self._mu and self._mu.at(step))
+        moves = self.problem.moves(proposal, orbits)
+        chances = moves.chances(proposal, LOOSE_FLOATS)
+        return ListedStep(moves, chances, self.problem.rule, self._cold(step))
+
+    def _level_step(self, step: int) -> FloatStep:
+        proposal = self._read.multi_flip(self._mu and self._mu.at(step))
+        return LevelStep(self.problem, proposal, self._cold(step))
+
+
+class _PlainStepper(Stepper):
+    """Keeps every block, and builds a step anew only when its signature changes."""
+
+    def __init__(self, build: Callable[[int], FloatStep], signatures: dict[int, Hashable]) -> None:
+        self._build, self._signatures = build, signatures
+        self._latest: tuple[Hashable, FloatStep] | None = None
+
+    def advance(self, law: FloatLaw, step: int) -> FloatLaw:
+        with np.errstate(under="ignore"):
+            if self._latest is None or self._latest[0] != self._signatures[step]:
+                self._latest = (self._signatures[step], self._build(step))
+            kernel = self._latest[1]
+            return law.after(kernel.push(law.masses), kernel.rounding)
+
+
+def _orbits(partition: Partition) -> Orbits | None:
+    return partition if isinstance(partition, Orbits) else None
+
+
+def _keeps_start(symmetry: Symmetry, start: Start) -> bool:
+    if start.blocks is None or start.weights is None:
+        return True
+    if isinstance(start.partition, Orbits):
+        return symmetry in start.partition.symmetries
+    if not isinstance(start.partition, Singletons) or len(start.blocks) > _LONGEST_COMPARED_START:
+        return False
+    images = symmetry.image(start.blocks)
+    before, after = np.argsort(start.blocks), np.argsort(images)
+    return (
+        start.is_rational
+        and np.array_equal(start.blocks[before], images[after])
+        and np.array_equal(start.weights[before], start.weights[after])
+    )

@@ -1,0 +1,96 @@
+"""One step in floats with numpy alone: from a list of moves, or level by level."""
+
+from __future__ import annotations
+
+from functools import cached_property, reduce
+from typing import Protocol
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array
+from markov_exact.models.annealing.gates import Cold
+from markov_exact.models.annealing.moves import Moves
+from markov_exact.models.annealing.problem import Problem
+from markov_exact.models.annealing.proposals import MultiFlip
+from markov_exact.models.annealing.rules import Rises, Rule
+
+# Roundings in one probability: 32 in a rule's chance, which counts twice, and 100 in a proposal.
+_ENTRY_ROUNDINGS = 170
+_BITS_AT_ONCE = 5
+
+
+class FloatStep(Protocol):
+    """A step that adds at most `rounding` to the error of a law, for each unit of mass."""
+
+    rounding: float
+
+    def push(self, masses: Array) -> Array:
+        """Return where the masses are after the step."""
+
+
+class ListedStep:
+    """A step along `moves`, proposed with the given `chances`."""
+
+    def __init__(self, moves: Moves, chances: Array, rule: Rule, cold: Cold) -> None:
+        accept, refuse = rule.floats(moves.rises, cold)
+        self.moves, self._taken = moves, chances * accept[moves.codes]
+        self._stays = np.bincount(moves.rows, chances * refuse[moves.codes], moves.size)
+        self.rounding = (_ENTRY_ROUNDINGS + moves.longest_sums) * UNIT_ROUNDOFF
+
+    def push(self, masses: Array) -> Array:
+        """Return where the masses are after the step."""
+        moves = self.moves
+        arrived: Array = np.bincount(moves.columns, self._taken * masses[moves.rows], moves.size)
+        arrived += self._stays * masses
+        return arrived
+
+
+class LevelStep:
+    """A multi-flip step with no matrix: flips factor bit by bit, and the rule level by level."""
+
+    def __init__(self, problem: Problem, proposal: MultiFlip, cold: Cold) -> None:
+        landscape = problem.landscape
+        self.L, self.ranks, count = landscape.L, landscape.ranks, len(landscape.levels)
+        rises, codes = landscape.levels.distinct_rises(*np.divmod(np.arange(count**2), count))
+        self.rises = Rises(rises)
+        self.accept, self.refuse = (
+            chances[codes].reshape(count, count)
+            for chances in problem.rule.floats(self.rises, cold)
+        )
+        flip, keep = proposal.bit_chances(LOOSE_FLOATS)
+        self._one_bit = np.array([[keep, flip], [flip, keep]])
+        # Each bit adds at most 10 roundings to the proposal, which the diagonal uses too.
+        self.rounding = (_ENTRY_ROUNDINGS + 2 * (10 * self.L + count)) * UNIT_ROUNDOFF
+
+    def _flipped(self, values: Array) -> Array:
+        for first in range(0, self.L, _BITS_AT_ONCE):
+            block = reduce(np.kron, [self._one_bit] * min(_BITS_AT_ONCE, self.L - first))
+            values = values.reshape(len(block), -1).T @ block  # those bits go to the back
+        return values.ravel()
+
+    def _sum(self, chances: Array, values: Array | float) -> Array:
+        """Return, for each x, the sum over y of ``Q[x, y] chances[level y, level x] values[y]``."""
+        total = np.zeros(len(self.ranks))
+        for level, row in enumerate(chances):
+            total += row[self.ranks] * self._flipped(np.where(self.ranks == level, values, 0.0))
+        return total
+
+    @cached_property
+    def _stays(self) -> Array:
+        return self._sum(self.refuse.T, 1.0)
+
+    def pull(self, values: Array) -> Array:
+        """Return the expected values after the step."""
+        result: Array = self._sum(self.accept.T, values) + self._stays * values
+        return result
+
+    def push(self, masses: Array) -> Array:
+        """Return where the masses are after the step."""
+        result: Array = self._sum(self.accept, masses) + self._stays * masses
+        return result
+
+
+def goes_by_levels(problem: Problem) -> bool:
+    """Return whether a multi-flip step is cheaper level by level than move by move."""
+    landscape = problem.landscape
+    return landscape.L > 8 and 4 * len(landscape.levels) < min(landscape.states.size, 2**14)

@@ -1,0 +1,161 @@
+"""Thirty-two doubles side by side, as a type for numba kernels.
+
+numba vectorises neither a sum over neighbours nor a swap within a register. LLVM lowers these
+operations to the widest instructions that the processor has. Each rounds as a scalar one does,
+except that a product and a sum may share one rounding.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH_BITS = 5
+WIDTH = 2**WIDTH_BITS
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """The numba type of the doubles."""
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+register_model(_Lanes)(_LanesModel)
+LANES = _Lanes("Lanes")
+
+
+def _operation(result: Any = LANES) -> Callable[[Callable[..., Any]], Any]:
+    """Turn ``emit(builder, *arguments)`` into a function that kernels can call.
+
+    An array argument arrives as the address of its data, so it must be contiguous.
+    """
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            values = zip(signature.args[0], cgutils.unpack_tuple(builder, packed[0]), strict=True)
+            arguments = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in values
+            ]
+            return emit(builder, *arguments) or context.get_dummy_value()
+
+        def typer(_context: Any, *arguments: Any) -> Any:
+            kinds = tuple(
+                map(types.unliteral, arguments[0] if _is_packed(arguments) else arguments)
+            )
+            return result(types.StarArgTuple(kinds)), generate
+
+        return intrinsic(typer)
+
+    return define
+
+
+def _is_packed(arguments: Any) -> bool:
+    return len(arguments) == 1 and isinstance(arguments[0], types.BaseTuple)
+
+
+def _address(builder: Any, data: Any, start: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
+
+
+@_operation()
+def load(builder: Any, data: Any, start: Any) -> Any:
+    """``data[start : start + WIDTH]``"""
+    return builder.load(_address(builder, data, start), align=8)
+
+
+@_operation(types.none)
+def store(builder: Any, data: Any, start: Any, vector: Any) -> None:
+    """``data[start : start + WIDTH] = vector``"""
+    builder.store(vector, _address(builder, data, start), align=8)
+
+
+@_operation()
+def gather(builder: Any, data: Any, places: Any, start: Any) -> Any:
+    """``data[places[start : start + WIDTH]]``, for places that are not negative."""
+    vector, first = _VECTOR(ir.Undefined), builder.gep(places, [start])
+    for lane in map(_INDEX, range(WIDTH)):
+        place = builder.zext(builder.load(builder.gep(first, [lane])), ir.IntType(64))
+        vector = builder.insert_element(vector, builder.load(builder.gep(data, [place])), lane)
+    return vector
+
+
+@_operation()
+def equal_to(builder: Any, places: Any, start: Any, place: Any) -> Any:
+    """1 where ``places[start : start + WIDTH]``, of 32 bits each, equal `place`; else 0."""
+    kind = ir.VectorType(_INDEX, WIDTH)
+    found = builder.load(builder.bitcast(builder.gep(places, [start]), kind.as_pointer()), align=4)
+    wanted = builder.insert_element(kind(ir.Undefined), builder.trunc(place, _INDEX), _INDEX(0))
+    same = builder.icmp_unsigned("==", found, _shuffle(builder, wanted, [0] * WIDTH))
+    return builder.uitofp(same, _VECTOR)
+
+
+@_operation()
+def fill(builder: Any, value: Any) -> Any:
+    """One double in every lane."""
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
+    return _shuffle(builder, first, [0] * WIDTH)
+
+
+@_operation()
+def minimum(builder: Any, left: Any, right: Any) -> Any:
+    """The smaller of each pair."""
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@_operation()
+def at_most(builder: Any, left: Any, right: Any) -> Any:
+    """1 where ``left <= right``; else 0."""
+    holds = builder.fcmp_ordered("<=", left, right)
+    return builder.select(holds, _VECTOR([1.0] * WIDTH), _VECTOR([0.0] * WIDTH))
+
+
+@_operation()
+def exp(builder: Any, vector: Any) -> Any:
+    """The C library's exponential of each lane."""
+    kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.exp.v{WIDTH}f64")
+    return builder.call(function, [vector])
+
+
+def _swap(mask: int) -> Any:
+    """Return the operation that gives each lane the value of ``lane ^ mask``."""
+    order = [lane ^ mask for lane in range(WIDTH)]
+    return _operation()(lambda builder, vector: _shuffle(builder, vector, order))
+
+
+swap_1, swap_2, swap_4, swap_8, swap_16 = map(_swap, (1, 2, 4, 8, 16))
+
+
+def _install(function: Callable[[Any, Any], Any], instruction: str) -> None:
+    operation = _operation()(
+        lambda builder, left, right: getattr(builder, instruction)(left, right, flags=["contract"])
+    )
+
+    def choose(left, right):  # type: ignore[no-untyped-def]
+        return (lambda left, right: operation(left, right)) if left == right == LANES else None
+
+    overload(function)(choose)
+
+
+_install(operator.add, "fadd")
+_install(operator.sub, "fsub")
+_install(operator.mul, "fmul")
+_install(operator.truediv, "fdiv")

@@ -1,0 +1,241 @@
+"""The transition operator of an annealer at one temperature."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import (
+    SMALLEST_FLOAT,
+    Arithmetic,
+    Array,
+    Floats,
+    FloatsExhausted,
+)
+from markov_exact.arithmetic.evaluation import Inputs
+from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.operators import TransitionOperator, Weights
+from markov_exact.chains.partitions import Singletons
+from markov_exact.chains.reductions import Preserves, Reduction
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.matrices import Matrix, SparseMatrix, require_dense_fits
+from markov_exact.models import gibbs
+from markov_exact.models.annealing.float_steps import LevelStep, goes_by_levels
+from markov_exact.models.annealing.gates import CAPPED_EXP, CAPPED_RATIO, Cold
+from markov_exact.models.annealing.moves import Moves, count_moves
+from markov_exact.models.annealing.problem import Problem
+from markov_exact.models.annealing.proposals import MultiFlip, Proposal, SingleFlip
+from markov_exact.models.annealing.rules import Barker, Rises, Threshold, is_hot
+from markov_exact.models.landscape import Landscape
+from markov_exact.models.orbits import Orbits
+from markov_exact.models.parameters import Beta
+
+if TYPE_CHECKING:
+    from markov_exact.models.annealing.sweeps import Sweep
+
+SWEPT_BITS = 15  # from here on a single-flip step in floats repays loading the compiler
+_ENTRY_ERROR = 1e-11  # relative, in a step that has no matrix
+_ROWS_AT_ONCE = 2**16
+
+
+class AnnealingOperator(TransitionOperator):
+    """Propose a move, then accept or refuse it: between strings, or between their `orbits`."""
+
+    def __init__(
+        self, problem: Problem, proposal: Proposal, beta: Beta, orbits: Orbits | None = None
+    ) -> None:
+        self.problem, self.proposal, self.beta, self.orbits = problem, proposal, beta, orbits
+        landscape, rule = problem.landscape, problem.rule
+        inputs = Inputs.of(_rule_inputs(problem, beta), proposal.inputs)
+        super().__init__(landscape.states.size if orbits is None else orbits.n_blocks, *inputs)
+        self.is_rounded = proposal.is_rounded
+        self._takes_every_move = not (isinstance(rule, Threshold) or beta.is_infinite)
+        is_multi = isinstance(proposal, MultiFlip)
+        # Some move is refused or goes nowhere, which rules out a period.
+        waits = (
+            is_multi or isinstance(rule, Barker) or (len(landscape.levels) > 1 and not is_hot(beta))
+        )
+        self.is_primitive = self._takes_every_move and proposal.is_connected and waits
+        self.is_positive = self.is_primitive and is_multi
+
+    @property
+    def n_entries(self) -> int:
+        moves = count_moves(self.problem.landscape, self.proposal, self.orbits)
+        return min(moves + self.size, self.size**2)
+
+    def _moves(self) -> Moves:
+        return self.problem.moves(self.proposal, self.orbits)
+
+    def _pattern(self) -> SparseMatrix:
+        """Return whether each entry of `Moves.matrix` is above 0."""
+        moves = self._moves()
+        accept, refuse = self.problem.rule.possible(moves.rises, self.beta)
+        return moves.matrix(accept[moves.codes], refuse[moves.codes], False)
+
+    def _trimmed(self, matrix: SparseMatrix) -> Matrix:
+        kept = self.cached("pattern", self._pattern).data
+        if len(kept) == self.size**2 and kept.all():
+            return matrix.data.reshape(self.size, self.size)
+        indptr = np.append(0, np.cumsum(kept))[matrix.indptr]
+        return SparseMatrix(matrix.data[kept], matrix.indices[kept], indptr, self.size)
+
+    def _support(self) -> Matrix:
+        return self._trimmed(self.cached("pattern", self._pattern))
+
+    def _cold(self, arithmetic: Floats) -> Cold:
+        gibbs.require_float_resolution(self.problem.landscape.levels)
+        return Cold(gibbs.float_beta(self.beta, arithmetic), lambda: self.beta)
+
+    def _rule_chances(self, rises: Rises, arithmetic: Arithmetic) -> tuple[Array, Array]:
+        rule = self.problem.rule
+        if isinstance(arithmetic, Floats):
+            with np.errstate(under="ignore"):
+                return rule.floats(rises, self._cold(arithmetic))
+        accept, refuse = arithmetic.array(rule.formulas(rises, self.beta)).T
+        return accept, refuse
+
+    def probabilities(self, arithmetic: Arithmetic) -> Matrix:
+        return self.weights(arithmetic).matrix
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        count = count_moves(self.problem.landscape, self.proposal, self.orbits)
+        require_affordable(
+            f"A matrix of {magnitude(count)} moves",
+            memory=3 * count * arithmetic.entry_bytes,
+            seconds=4 * count * arithmetic.entry_seconds,
+        )
+        moves = self._moves()
+        accept, refuse = self._rule_chances(moves.rises, arithmetic)
+        proposed = moves.chances(self.proposal, arithmetic)
+        # The diagonal is the sum of what is refused, never 1 minus the rest.
+        parts = proposed * accept[moves.codes], proposed * refuse[moves.codes]
+        full = moves.matrix(*parts, arithmetic.number(0))
+        if arithmetic == Floats(strict=True):
+            _require_normal(full.data[self.cached("pattern", self._pattern).data])
+        return Weights(self._trimmed(full), arithmetic.full(self.size, 1))
+
+    def _unstored(self, arithmetic: Arithmetic) -> Sweep | LevelStep | None:
+        """Return the step without a matrix, where that is cheaper and as accurate."""
+        if not isinstance(arithmetic, Floats) or self.orbits is not None:
+            return None
+        return self._cached_in("unstored", arithmetic, partial(self._build_unstored, arithmetic))
+
+    def _build_unstored(self, arithmetic: Floats) -> Sweep | LevelStep | None:
+        problem, proposal = self.problem, self.proposal
+        with np.errstate(under="ignore"):
+            if isinstance(proposal, MultiFlip) and goes_by_levels(problem):
+                return LevelStep(problem, proposal, self._cold(arithmetic))
+            if not isinstance(proposal, SingleFlip) or proposal.L < SWEPT_BITS:
+                return None
+            gates = problem.rule.gates(problem.heights, self._cold(arithmetic))
+            if gates.error > _ENTRY_ERROR:
+                return None
+            from markov_exact.models.annealing.sweeps import Sweep
+
+            sweep = Sweep(problem.landscape, gates)
+            if gates.form in (CAPPED_RATIO, CAPPED_EXP) and not is_hot(self.beta):
+                self._redo_small_stays(sweep.stays, sweep.rounding / _ENTRY_ERROR / 10, arithmetic)
+            return sweep
+
+    def _redo_small_stays(self, stays: Array, least: float, arithmetic: Floats) -> None:
+        """Recompute, rise by rise, each diagonal entry where ``1 - chance`` may have cancelled."""
+        landscape, doubtful = self.problem.landscape, np.flatnonzero(stays < least)
+        for first in range(0, len(doubtful), _ROWS_AT_ONCE):
+            strings = doubtful[first : first + _ROWS_AT_ONCE]
+            rows, targets = self.proposal.moves(strings)
+            ends = landscape.ranks[strings][rows], landscape.ranks[targets]
+            rises, codes = landscape.levels.distinct_rises(*ends)
+            refuse = self._rule_chances(Rises(rises), arithmetic)[1]
+            stays[strings] = refuse[codes].reshape(len(strings), -1).mean(axis=1)
+
+    def pull(self, values: Array, arithmetic: Arithmetic) -> Array:
+        step = self._unstored(arithmetic)
+        return super().pull(values, arithmetic) if step is None else _by_column(step.pull, values)
+
+    def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        step = self._unstored(arithmetic)
+        return super().push(masses, arithmetic) if step is None else _by_column(step.push, masses)
+
+    @property
+    def _is_gibbs(self) -> bool:
+        return self._takes_every_move and self.proposal.is_symmetric
+
+    def reversible_weights(self, arithmetic: Arithmetic) -> Array | None:
+        if not self._is_gibbs:
+            return None
+        landscape, orbits = self.problem.landscape, self.orbits
+        factors = gibbs.level_factors(landscape.levels, self.beta, arithmetic)
+        if orbits is None:
+            return factors.take(landscape.ranks)
+        weights: Array = factors[landscape.ranks[orbits.firsts]] * arithmetic.array(orbits.counts)
+        return weights
+
+    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
+        if self._is_gibbs and self.orbits is None and len(subset) == self.size:
+            landscape = self.problem.landscape
+            return gibbs.gibbs_masses(landscape, self.beta, Singletons(self.size), arithmetic)
+        return super().stationary(subset, arithmetic)
+
+    def reductions(self) -> Sequence[Reduction]:
+        if self.orbits is not None or not isinstance(self.proposal, SingleFlip | MultiFlip):
+            return ()
+        return self.cached(("reductions", self.kind), self._reductions)
+
+    def _reductions(self) -> list[Reduction]:
+        landscape, found = self.problem.landscape, []
+        by_level = gibbs.gibbs_partition(landscape)
+        if self.is_primitive and not isinstance(by_level, Singletons):
+            draw = _GibbsDraw(landscape, self.beta, Inputs.of(self))
+            found.append(Reduction(draw, by_level, Preserves.STATIONARY))
+        if (orbits := landscape.orbits(landscape.symmetries)) is not None:
+            small = AnnealingOperator(self.problem, self.proposal, self.beta, orbits)
+            small.kind = self.kind
+            found.append(Reduction(small, orbits, Preserves.PASSAGE))
+        return found
+
+
+class _GibbsDraw(TransitionOperator):
+    """The chain that draws each level afresh from the Gibbs law, and so has that as its own."""
+
+    is_positive = True
+
+    def __init__(self, landscape: Landscape, beta: Beta, inputs: Inputs) -> None:
+        super().__init__(len(landscape.levels), *inputs)
+        self._masses = partial(gibbs.gibbs_masses, landscape, beta, landscape.level_sets)
+
+    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
+        return self._masses(arithmetic)
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        require_dense_fits(self.size, self.size, arithmetic)
+        rows = np.tile(self._masses(arithmetic).divided(), (self.size, 1))
+        return Weights(rows, arithmetic.full(self.size, 1))
+
+    def _support(self) -> Matrix:
+        return np.ones((self.size, self.size), dtype=bool)
+
+
+def _rule_inputs(problem: Problem, beta: Beta) -> Inputs:
+    landscape, rule = problem.landscape, problem.rule
+    if not isinstance(rule, Threshold):
+        return gibbs.factor_inputs(landscape, beta)
+    rule.accepts(ZERO, beta)  # refuses a beta with symbols
+    kinds = {landscape.kind, rule.scale.kind, beta.kind_with([])}
+    return Inputs(Kind.FLOAT if Kind.FLOAT in kinds else Kind.RATIONAL, is_rational=True)
+
+
+def _require_normal(entries: Array) -> None:
+    if entries.min() < SMALLEST_FLOAT:
+        raise FloatsExhausted("a transition probability lies below their range")
+
+
+def _by_column(apply: Callable[[Array], Array], operand: Array) -> Array:
+    if np.iscomplexobj(operand):
+        return _by_column(apply, operand.real) + 1j * _by_column(apply, operand.imag)
+    with np.errstate(under="ignore"):
+        return apply(operand) if operand.ndim == 1 else np.stack([*map(apply, operand.T)], axis=1)
