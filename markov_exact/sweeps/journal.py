@@ -9,7 +9,13 @@ import os
 from collections.abc import Iterable, Sequence
 
 from markov_exact.errors import FormatError
-from markov_exact.formats.files import as_path, from_spreadsheet_text, spreadsheet_text, write_text
+from markov_exact.formats.files import (
+    as_path,
+    csv_rows,
+    from_spreadsheet_text,
+    spreadsheet_text,
+    write_text,
+)
 from markov_exact.sweeps.records import Record
 
 VERSION = 1
@@ -37,7 +43,7 @@ class Journal:
             start = "".join(self._line({}).partition(self._stamp["settings"])[:2]).encode()
             if not (torn.startswith(start) or start.startswith(torn)):
                 raise ValueError("a foreign last line")
-        except (ValueError, csv.Error):
+        except ValueError:
             raise FormatError(
                 f"{self.path}: The file does not hold results of a sweep with these settings, "
                 "so it was left as it is; give another file, or delete this one."
@@ -65,8 +71,7 @@ class Journal:
     def _parse(self, text: str) -> list[Record]:
         lines = [line for line in text.split("\n") if line.strip()]
         if self._is_csv and lines:
-            csv.field_size_limit(max(csv.field_size_limit(), *map(len, lines)))
-            header, *rows = csv.reader(lines)
+            header, *rows = (cells for _, cells in csv_rows("\n".join(lines)))
             if header != self._columns:
                 raise ValueError("other columns")
             stamped = [dict(zip(header, map(from_spreadsheet_text, x), strict=True)) for x in rows]
