@@ -137,6 +137,10 @@ def dobrushin(operator: TransitionOperator, digits: int | None, complement: bool
         return _constant(int(not complement), operator, digits)
 
     def compute(arithmetic: Arithmetic) -> Scalar:
+        if arithmetic.is_exact and operator.kind in (Kind.FLOAT, Kind.IRRATIONAL):
+            # Asked only whether the result is zero.
+            is_zero = not complement and contraction.has_rank_one(_dense_weights(small, arithmetic))
+            return arithmetic.number(int(not is_zero))
         if isinstance(arithmetic, Balls):
             overlap = _overlap(small, arithmetic)
         else:

@@ -31,6 +31,7 @@ from markov_exact.arithmetic.precision import (
     refine,
     working_precision,
 )
+from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import pairs
@@ -96,9 +97,9 @@ def birkhoff(
         return 2 / (root + 1) if gap else excess / (root + 1) / (root + 1)
 
     def compute(arithmetic: Arithmetic) -> Scalar:
-        excess = cross_ratio_excess(build(arithmetic), arithmetic, exact)
         if arithmetic.is_exact:  # asked only whether the result is zero
-            return excess + 1 if gap else excess
+            return arithmetic.number(int(gap or not has_rank_one(build(arithmetic))))
+        excess = cross_ratio_excess(build(arithmetic), arithmetic, exact)
         return from_root(excess, (excess + 1) ** 0.5)
 
     what = "Birkhoff's coefficient"
@@ -119,6 +120,12 @@ def birkhoff(
         wanted,
         what,
     )
+
+
+def has_rank_one(matrix: Array) -> bool:
+    """Return whether the rows of an exact nonnegative matrix are all in proportion."""
+    first = matrix[0] / matrix[0].sum()
+    return all(all(map(is_zero, row / row.sum() - first)) for row in matrix[1:])
 
 
 def cross_ratio_excess(matrix: Array, arithmetic: Arithmetic, exact: bool = False) -> Scalar:

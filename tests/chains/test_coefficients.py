@@ -178,6 +178,12 @@ def test_reduced_models_equal_their_full_matrices(case):
         assert_matches(chain.to_float(), chain.matrix().tolist())
 
 
+def test_mutation_at_one_half_forgets_everything():
+    chain = mx.GeneticAlgorithm(mx.landscapes.onemax(2), M=3, mu="1/2", beta=1).chain()
+    for zero in (chain.dobrushin_coefficient(), chain.birkhoff_coefficient(), chain.hopf_bound()):
+        assert zero.lower == zero.upper == 0
+
+
 def test_a_large_annealer_needs_no_matrix():
     chain = mx.SimulatedAnnealing(mx.landscapes.onemax(18), beta=1.0).chain()
     assert (chain.dobrushin_coefficient(), chain.doeblin_coefficient()) == (1, 0)
