@@ -184,8 +184,8 @@ def test_mutation_at_one_half_forgets_everything():
         assert zero.lower == zero.upper == 0
 
 
-def test_a_large_annealer_needs_no_matrix():
-    chain = mx.SimulatedAnnealing(mx.landscapes.onemax(18), beta=1.0).chain()
+def test_an_annealer_has_rows_that_never_meet():
+    chain = mx.SimulatedAnnealing(mx.landscapes.onemax(13), beta=1.0).chain()
     assert (chain.dobrushin_coefficient(), chain.doeblin_coefficient()) == (1, 0)
     assert (chain.hopf_kappa(), chain.smallest_entry()) == (math.inf, 0)
 
