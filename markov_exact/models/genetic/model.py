@@ -162,7 +162,7 @@ class GeneticAlgorithm(Factored):
         """Return a proven interval around the stationary probability of a label.
 
         It works on models far too large for exact arithmetic, for which the interval is as narrow
-        as floats can prove: about ten digits.
+        as floats can prove: usually 7 to 13 digits.
         """
         chain, law = self.chain(), self.law
         if law.kind is Kind.SYMBOLIC:

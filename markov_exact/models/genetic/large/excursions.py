@@ -109,7 +109,9 @@ class Excursions:
             residual = source + self._advance(visits) - visits
             error = float(np.max(np.abs(residual) / visits))
             # The residual must also be small beside the source, as far as rounding allows.
-            wanted = max(min(tolerance, float(np.min(source / visits)) / 8), 4 * _ULP)
+            shares = source / visits
+            shares[self.anchors] = 1
+            wanted = max(min(tolerance, float(shares.min()) / 8), 8 * _ULP)
             if not error > wanted or (error < 1e-13 and error > best / 2):
                 break
             best = min(best, error)
@@ -142,7 +144,7 @@ class Excursions:
     @cached_property
     def ages(self) -> Array:
         """The visits once more summed along the chain: each weighs the steps before it."""
-        return self.solve(self.away(self.visits) + _FLOOR / _ULP, 1e-5)
+        return self.solve(self.away(self.visits) + _FLOOR / _ULP, 1e-3)
 
     @cached_property
     def length(self) -> float:
@@ -161,8 +163,9 @@ class Excursions:
         t z, because the inverse of I - Q is nonnegative.
         """
         visits, ages = self.visits, self.ages.copy()
-        ages[self.anchors] += visits[self.anchors]  # this does not change `ages` Q
         arriving, moved = self._first_step + self._pushed[0], self._pushed[1]
+        # Any z will do, and its entries on the anchors do not enter z Q.
+        ages[self.anchors] = (moved + visits + _FLOOR / _ULP)[self.anchors]
         # k roundings cost under 1.01 k / 2 ulps; the four ulps cover the lines below.
         slack = (0.51 * roundings + 4) * _ULP if roundings else 0
         residual = np.abs(arriving - visits) + slack * arriving + 4 * UNDERFLOW

@@ -101,7 +101,8 @@ class LargeChain:
         lower, guess, upper = self._masses(proven=False)
         total = guess.sum()
         with np.errstate(under="ignore"):
-            if not np.all(upper - lower <= 1e-9 * guess + total * 2.0**-1070):
+            errors = np.maximum(upper - guess, guess - lower)  # the total's error adds as much
+            if not np.all(errors <= 5e-10 * guess + total * 2.0**-1070):
                 raise FloatsExhausted("the stationary law of so large a chain did not settle")
             return np.asarray(guess / total)
 
