@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    SMALLEST_FLOAT,
+    Array,
+    Floats,
+    FloatsExhausted,
+)
 from markov_exact.limits import require_affordable
 from markov_exact.linalg import ball_solve
 from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
@@ -69,38 +76,78 @@ def leaky(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array:
     return _scaled(solved[:, 0].T, solved[:, 2].T.clip(-2000, 2000).astype(np.int32))
 
 
+class _WatchedFloats(Floats):
+    """Doubles whose matrix products raise if any term underflows, which BLAS would hide."""
+
+    def matmul(self, left: Array, right: Array) -> Array:
+        # The smallest term that passes through each inner index, zeros apart.
+        least = left.min(axis=0, where=left > 0, initial=1)
+        least *= right.min(axis=1, where=right > 0, initial=1)
+        if least.min() < SMALLEST_FLOAT:
+            raise FloatingPointError
+        return super().matmul(left, right)
+
+
+class _Attempt(NamedTuple):
+    """The solution is ``mantissas * 2**powers``. The rest is about the scaled system."""
+
+    mantissas: Array
+    powers: Array
+    sensitivity: Array  # the solution for a right-hand side of ones
+    longest: float  # the largest entry of any block's inverse
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(x).all() for x in (self.mantissas, self.sensitivity, self.longest))
+
+    def is_immune_to_underflow(self) -> bool:
+        """Return whether no underflow can have spoilt an entry that is not zero.
+
+        A product that underflows is off by a fixed tiny amount. In a rate, a probability or a
+        side, that is a change of A or rhs of the same order; in a block's inverse, one at most
+        `longest`**2 times larger. The inverse of A is nonnegative, so changes of e in each row
+        move x by at most ``e * (1 + max x) * sensitivity``.
+        """
+        x = self.mantissas
+        slack = _UNDERFLOW * np.square(1 + self.longest) * (1 + x.max(axis=0)) * self.sensitivity
+        return bool(slack.max() < 1 and ((x == 0) | (slack <= x)).all())
+
+
+def _attempt(rates: Array, leak: Array, rhs: Array, transposed: bool, floats: Floats) -> _Attempt:
+    # Powers of two bring each row's total, and each right-hand side, to just below 1.
+    table = beside_leak(rates, leak, floats)
+    totals = table.sum(axis=1, keepdims=True)
+    if not totals.max() < math.inf:
+        raise FloatsExhausted
+    row_powers = -np.frexp(totals)[1]
+    table *= np.ldexp(1.0, row_powers)
+    before, after = (0, row_powers) if transposed else (row_powers, 0)
+    powers = np.frexp(rhs)[1] + before
+    column_powers = powers.max(axis=0, where=rhs > 0, initial=powers.min())
+    sides = np.ones((len(rhs), rhs.shape[1] + 1))
+    sides[:, :-1] = np.ldexp(rhs, before - column_powers)
+
+    factors = BlockFactors(table, floats, (256, 32) if len(table) > 1024 else (96, 24))
+    solved = factors.solve(sides, transposed)
+    longest = np.max([times.max() for times in factors.times])
+    return _Attempt(solved[:, :-1], after + column_powers, solved[:, -1:], longest)
+
+
 def _solve_blocked(rates: Array, leak: Array, rhs: Array, transposed: bool) -> Array | None:
     """Return the solution by BLAS, or None if an intermediate out of range may have spoilt it."""
-    size = len(rates)
     with np.errstate(all="ignore"):
-        # Powers of two bring each row's total, and each right-hand side, to just below 1.
-        table = beside_leak(rates, leak, FLOATS)
-        totals = table.sum(axis=1, keepdims=True)
-        row_powers = -np.frexp(totals)[1]
-        table *= np.ldexp(1.0, row_powers)
-        before, after = (0, row_powers) if transposed else (row_powers, 0)
-        powers = np.frexp(rhs)[1] + before
-        column_powers = powers.max(axis=0, where=rhs > 0, initial=powers.min())
-        sides = np.ones((size, rhs.shape[1] + 1))
-        sides[:, :-1] = np.ldexp(rhs, before - column_powers)
-
-        factors = BlockFactors(table, FLOATS, (256, 32) if size > 1024 else (96, 24))
-        solved = factors.solve(sides, transposed)
-        solution, sensitivity = solved[:, :-1], solved[:, -1:]
-        longest = np.max([times.max() for times in factors.times])
-        # A product that underflows is off by a fixed tiny amount. In a rate, a probability or a
-        # side, that is a change of A or rhs of the same order; in a block's inverse, one at most
-        # `longest`**2 times larger. The inverse of A is nonnegative, so changes of e in each row
-        # move x by at most e * (1 + max x) * inverse(A) @ ones. Overflow leaves inf or nan.
-        slack = _UNDERFLOW * np.square(1 + longest) * (1 + solution.max(axis=0))
-        if not (totals.max() < math.inf and (slack * sensitivity.max()).max() < 1):
+        found = _attempt(rates, leak, rhs, transposed, FLOATS)
+        if not found.is_finite():  # overflow always leaves inf or nan
             return None
-        is_zero = solution == 0
-        if not (is_zero | (slack * sensitivity <= solution)).all():
+        is_sound = found.is_immune_to_underflow()
+    if is_sound and (is_zero := found.mantissas == 0).any():
+        is_sound = _truly_zero(is_zero, rates.T if transposed else rates, rhs)
+    if not is_sound:  # the bound is cautious, and it may be that nothing underflowed at all
+        try:
+            with np.errstate(all="raise"):
+                found = _attempt(rates, leak, rhs, transposed, _WatchedFloats())
+        except FloatingPointError:
             return None
-        if is_zero.any() and not _truly_zero(is_zero, rates.T if transposed else rates, rhs):
-            return None
-        return _scaled(solution, after + column_powers)
+    return _scaled(found.mantissas, found.powers)
 
 
 def _truly_zero(is_zero: Array, rates: Array, rhs: Array) -> bool:

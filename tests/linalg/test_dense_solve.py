@@ -112,6 +112,12 @@ def test_float_balance(size, up):
     assert np.allclose(masses / masses[0], up ** np.arange(size), rtol=1e-12, atol=0)
 
 
+@pytest.mark.parametrize("up", [2.0**-20, 2.0**20])
+def test_floats_reach_across_their_range_when_nothing_underflows(up):
+    masses = solve_balance(birth_and_death(40, up), FLOATS)
+    assert np.allclose(masses / masses[0], up ** np.arange(40), rtol=1e-12, atol=0)
+
+
 def test_a_float_law_that_spans_more_than_floats_do():
     rates = birth_and_death(80, 2.0**-40) / 2
     law = mx.MarkovChain(rates + np.diag(1 - rates.sum(axis=1))).stationary_distribution()
