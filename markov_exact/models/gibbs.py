@@ -18,6 +18,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.results import Distribution
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 # With levels at least this far apart, a beta past the range of floats acts as an infinite one.
 _FINEST_RESOLUTION = 1e-290
+_LARGEST_BETA = 2**1023
 _STRINGS_PER_LEVEL = 16
 
 
@@ -49,8 +51,10 @@ def require_float_resolution(levels: Levels) -> None:
 
 
 def float_beta(beta: Beta, arithmetic: Floats) -> float:
-    """Return beta as a float."""
-    return math.inf if beta.value is None else float(arithmetic.number(beta.value.exact()))
+    """Return beta as a float. One too large is infinite, given `require_float_resolution`."""
+    if beta.value is None or sign(beta.value.exact() - _LARGEST_BETA) > 0:
+        return math.inf
+    return float(arithmetic.number(beta.value.exact()))
 
 
 def exponents(beta: float, rises: Array) -> Array:

@@ -13,7 +13,7 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
-from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.expression import Expression, apply
 from markov_exact.arithmetic.kinds import Kind, combined_kind
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.results import Distribution
@@ -52,6 +52,8 @@ class Landscape:
     levels: Levels
     ranks: Array
     kind: Kind
+    # What the bits stand for, from left to right.
+    variables: tuple[Hashable, ...]
     # Maps that may keep every energy. Each is verified before anything relies on it.
     symmetries: tuple[Symmetry, ...] = ()
 
@@ -76,7 +78,7 @@ class Landscape:
         self.ranks = ranks.astype(np.min_scalar_type(len(levels)), copy=False)
         self.L = _length_for(len(ranks))
         self.states = BitStrings(self.L)
-        self.variables: tuple[Hashable, ...] = tuple(range(self.L))
+        self.variables = tuple(range(self.L))
         self._orbits: dict[tuple[Symmetry, ...], Orbits | None] = {}
 
     @classmethod
@@ -176,7 +178,7 @@ class Landscape:
             raise NoUniqueAnswerError(
                 "A constant landscape has no second-lowest energy, and so no delta."
             )
-        return self.levels.level(1) - self.levels.level(0)
+        return apply("sub", self.levels[1], self.levels[0])
 
     @property
     def delta(self) -> Number:
@@ -186,7 +188,7 @@ class Landscape:
     @property
     def exact_spread(self) -> Expression:
         """`spread` as an expression."""
-        return self.levels.level(len(self.levels) - 1) - self.levels.level(0)
+        return apply("sub", self.levels[-1], self.levels[0])
 
     @property
     def spread(self) -> Number:

@@ -21,7 +21,12 @@ from markov_exact.arithmetic.signs import sign
 LIMB_BITS = 40
 _FEW_LEVELS = 2**12
 
-by_value = cmp_to_key(lambda left, right: sign(left - right))
+
+def _order(left: Expression, right: Expression) -> int:
+    return sign(left - right)
+
+
+by_value = cmp_to_key(_order)
 
 
 class Levels(Sequence[Expression]):

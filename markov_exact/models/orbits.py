@@ -36,7 +36,8 @@ class Symmetry(NamedTuple):
 
     def image(self, strings: Array) -> Array:
         """Return where each of the strings goes."""
-        return self.moved(strings) ^ (self.flips * (2 ** len(self.places) - 1))
+        images: Array = self.moved(strings) ^ (self.flips * (2 ** len(self.places) - 1))
+        return images
 
     def half_tables(self) -> tuple[Array, Array]:
         """Return tables for the high and low half of the bits, whose XOR is the image."""
@@ -84,6 +85,12 @@ class Orbits(Grouping):
     ) -> None:
         super().__init__(of_string, counts)
         self.symmetries, self.firsts = symmetries, firsts
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Orbits) and other.symmetries == self.symmetries
+
+    def __hash__(self) -> int:
+        return hash(self.symmetries)
 
 
 def find_orbits(ranks: Array, L: int, candidates: tuple[Symmetry, ...]) -> Orbits | None:

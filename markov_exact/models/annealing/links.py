@@ -65,7 +65,10 @@ class Links:
                 *tables, values, out, leaks, (groups * part // parts, groups * (part + 1) // parts)
             )
 
-        _ = in_threads(work) if groups >= _THREADED_GROUPS else work(0, 1)
+        if groups >= _THREADED_GROUPS:
+            in_threads(work)
+        else:
+            work(0, 1)
         return out[: self.count] * self.sizes, float(leaks[: self.count] @ masses)
 
     def _by_block(self, table: Array) -> Array:

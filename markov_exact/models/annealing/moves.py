@@ -27,19 +27,28 @@ class Moves:
     """Each move from a string, or from the first string of an orbit, and its rise in energy.
 
     Move i goes from block ``rows[i]`` to block ``columns[i]``, and has rise number ``codes[i]``.
+    If only some `strings` are listed, the rows are places among them.
     """
 
-    def __init__(self, landscape: Landscape, proposal: Proposal, orbits: Orbits | None) -> None:
-        count = count_moves(landscape, proposal, orbits)
+    def __init__(
+        self,
+        landscape: Landscape,
+        proposal: Proposal,
+        orbits: Orbits | None,
+        strings: Array | None = None,
+    ) -> None:
+        if strings is None:
+            size = landscape.states.size
+            strings = np.arange(size) if orbits is None else orbits.firsts.astype(np.int64)
+        count = proposal.n_moves * len(strings) // landscape.states.size
         require_affordable(
             f"Listing {magnitude(count)} moves",
             memory=_MOVE_BYTES * count,
             way_out="use fewer bits, or ask in floats for a run, a gap or the stationary law",
         )
-        strings = np.arange(landscape.states.size) if orbits is None else orbits.firsts.astype(int)
         self.size = len(strings)
         self.rows, self.targets = proposal.moves(strings)
-        self.sources = self.rows if orbits is None else strings[self.rows]
+        self.sources = strings[self.rows]
         self.columns = self.targets if orbits is None else orbits.blocks_of(self.targets)
         ranks = landscape.ranks
         levels, self.codes = landscape.levels.distinct_rises(

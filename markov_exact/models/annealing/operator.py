@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
     SMALLEST_FLOAT,
     Arithmetic,
     Array,
@@ -23,13 +24,13 @@ from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Singletons
 from markov_exact.chains.reductions import Preserves, Reduction
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.matrices import Matrix, SparseMatrix, require_dense_fits
+from markov_exact.linalg.matrices import Matrix, SparseMatrix, require_dense_fits, stored_values
 from markov_exact.models import gibbs
 from markov_exact.models.annealing.float_steps import LevelStep, goes_by_levels
 from markov_exact.models.annealing.gates import CAPPED_EXP, CAPPED_RATIO, Cold
 from markov_exact.models.annealing.moves import Moves, count_moves
 from markov_exact.models.annealing.problem import Problem
-from markov_exact.models.annealing.proposals import MultiFlip, Proposal, SingleFlip
+from markov_exact.models.annealing.proposals import GivenProposal, MultiFlip, Proposal, SingleFlip
 from markov_exact.models.annealing.rules import Barker, Rises, Threshold, is_hot
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.orbits import Orbits
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 SWEPT_BITS = 15  # from here on a single-flip step in floats repays loading the compiler
 _ENTRY_ERROR = 1e-11  # relative, in a step that has no matrix
 _ROWS_AT_ONCE = 2**16
+_LISTED_ROW_BITS = 8  # from here on, one row is listed without building the matrix
 
 
 class AnnealingOperator(TransitionOperator):
@@ -110,14 +112,16 @@ class AnnealingOperator(TransitionOperator):
             seconds=4 * count * arithmetic.entry_seconds,
         )
         moves = self._moves()
+        # The diagonal is the sum of what is refused, never 1 minus the rest.
+        matrix = self._trimmed(moves.matrix(*self._parts(moves, arithmetic), arithmetic.number(0)))
+        _require_normal(stored_values(matrix), arithmetic)
+        return Weights(matrix, arithmetic.full(self.size, 1))
+
+    def _parts(self, moves: Moves, arithmetic: Arithmetic) -> tuple[Array, Array]:
+        """Return the probability that each move is proposed and taken, and proposed and refused."""
         accept, refuse = self._rule_chances(moves.rises, arithmetic)
         proposed = moves.chances(self.proposal, arithmetic)
-        # The diagonal is the sum of what is refused, never 1 minus the rest.
-        parts = proposed * accept[moves.codes], proposed * refuse[moves.codes]
-        full = moves.matrix(*parts, arithmetic.number(0))
-        if arithmetic == Floats(strict=True):
-            _require_normal(full.data[self.cached("pattern", self._pattern).data])
-        return Weights(self._trimmed(full), arithmetic.full(self.size, 1))
+        return proposed * accept[moves.codes], proposed * refuse[moves.codes]
 
     def _unstored(self, arithmetic: Arithmetic) -> Sweep | LevelStep | None:
         """Return the step without a matrix, where that is cheaper and as accurate."""
@@ -144,14 +148,31 @@ class AnnealingOperator(TransitionOperator):
 
     def _redo_small_stays(self, stays: Array, least: float, arithmetic: Floats) -> None:
         """Recompute, rise by rise, each diagonal entry where ``1 - chance`` may have cancelled."""
-        landscape, doubtful = self.problem.landscape, np.flatnonzero(stays < least)
+        doubtful = np.flatnonzero(stays < least)
         for first in range(0, len(doubtful), _ROWS_AT_ONCE):
             strings = doubtful[first : first + _ROWS_AT_ONCE]
-            rows, targets = self.proposal.moves(strings)
-            ends = landscape.ranks[strings][rows], landscape.ranks[targets]
-            rises, codes = landscape.levels.distinct_rises(*ends)
-            refuse = self._rule_chances(Rises(rises), arithmetic)[1]
-            stays[strings] = refuse[codes].reshape(len(strings), -1).mean(axis=1)
+            moves = Moves(self.problem.landscape, self.proposal, None, strings)
+            refuse = self._rule_chances(moves.rises, arithmetic)[1]
+            stays[strings] = refuse[moves.codes].reshape(len(strings), -1).mean(axis=1)
+
+    def row(self, index: int, arithmetic: Arithmetic) -> tuple[Array, Array]:
+        if (
+            self.size < 2**_LISTED_ROW_BITS
+            or self.orbits
+            or isinstance(self.proposal, GivenProposal)
+        ):
+            return super().row(index, arithmetic)
+        moves = Moves(self.problem.landscape, self.proposal, None, np.array([index]))
+        taken, refused = self._parts(moves, arithmetic)
+        accept, refuse = self.problem.rule.possible(moves.rises, self.beta)
+        kept = np.append(accept[moves.codes], refuse[moves.codes].any())
+        columns, values = (
+            np.append(moves.columns, index)[kept],
+            np.append(taken, refused.sum())[kept],
+        )
+        row = SparseMatrix.from_entries(np.zeros_like(columns), columns, values, (1, self.size))
+        _require_normal(row.data, arithmetic)
+        return row.indices, row.data
 
     def pull(self, values: Array, arithmetic: Arithmetic) -> Array:
         step = self._unstored(arithmetic)
@@ -229,8 +250,8 @@ def _rule_inputs(problem: Problem, beta: Beta) -> Inputs:
     return Inputs(Kind.FLOAT if Kind.FLOAT in kinds else Kind.RATIONAL, is_rational=True)
 
 
-def _require_normal(entries: Array) -> None:
-    if entries.min() < SMALLEST_FLOAT:
+def _require_normal(entries: Array, arithmetic: Arithmetic) -> None:
+    if arithmetic == FLOATS and entries.min() < SMALLEST_FLOAT:
         raise FloatsExhausted("a transition probability lies below their range")
 
 

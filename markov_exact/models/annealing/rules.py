@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.arithmetics import FLOATS, Array
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
@@ -134,7 +134,7 @@ class Threshold(Rule):
         self.scale = read_number(scale, "scale")
         if self.scale.symbols or sign(self.scale.exact()) < 0:
             raise InputError(f"A threshold's scale must be a number, 0 or more, not {self.scale}.")
-        self._float_scale = float(LOOSE_FLOATS.number(self.scale))
+        self._float_scale = float(FLOATS.number(self.scale))
 
     def accepts(self, rise: Expression, beta: Beta) -> bool:
         """Return whether ``beta * rise <= scale``."""
@@ -146,7 +146,7 @@ class Threshold(Rule):
 
     def _bracket(self, cold: Cold) -> tuple[float, float]:
         """Return floats on either side of the largest rise that is accepted."""
-        if not cold.value > 1e-150 or 0 < self._float_scale < 1e-150:
+        if cold.value < 1e-150 or self._float_scale > 1e10:  # the quotient may be out of range
             return 0.0, math.inf
         ceiling = self._float_scale / cold.value
         return min(ceiling, 1e300) * (1 - _MARGIN), ceiling * (1 + _MARGIN) + 1e-295
@@ -180,7 +180,7 @@ class Threshold(Rule):
         """Return the largest rise that is accepted, in whole units."""
         top = float(heights.values[-1])
         low, high = (int(min(end / heights.unit, top)) + 1 for end in self._bracket(cold))
-        return self._first_refused(lambda i: rational(i * heights.exact_unit), low, high, cold) - 1
+        return self._first_refused(lambda i: rational(i) * heights.exact_unit, low, high, cold) - 1
 
     def signature(self, heights: Heights, cold: Cold) -> Hashable:
         return self._units_accepted(heights, cold) if heights.is_whole else cold
@@ -197,7 +197,7 @@ class Threshold(Rule):
         low = np.maximum(np.searchsorted(values, values + (least - slack)), own)
         high = np.maximum(np.searchsorted(values, values + (most + slack), side="right"), own)
 
-        def rise(start: int, end: int) -> Expression:
+        def rise(start: int, end: int) -> Any:
             return level(end) - level(start)
 
         for rank in np.flatnonzero(low < high).tolist():

@@ -72,7 +72,10 @@ class Sweep:
                 tiles = (count * part // parts, count * (part + 1) // parts)
                 kernel(*arguments, (room[:tile], room[-tile:]), (L, run, low, high), tiles)
 
-            _ = in_threads(work) if count > 2 else work(0, 1)
+            if count > 2:
+                in_threads(work)
+            else:
+                work(0, 1)
 
         middle = min(L, max(_TILE_BITS, L - _MOST_HIGH_BITS))
         cover(0, 0, middle)

@@ -79,7 +79,7 @@ def max_sat(
 
 
 def _read_clause(clause: Any, number: int) -> list[int]:
-    literals = list(clause) if isinstance(clause, Iterable) else [None]
+    literals: list[Any] = list(clause) if isinstance(clause, Iterable) else [None]
     if not all(isinstance(literal, Integral) and literal != 0 for literal in literals):
         raise InputError(
             f"Clause {number} must be a list of nonzero whole numbers, such as [1, -3], "

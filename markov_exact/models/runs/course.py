@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -33,9 +32,6 @@ class Course(ABC):
         self.dynamics, self.start, self.previous = dynamics, start, previous
         self.steps, self.progress = dynamics.steps, progress
         self.partition = dynamics.partition(start, None)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "progress": False}
 
     @abstractmethod
     def law(self, steps: int) -> Quotient:

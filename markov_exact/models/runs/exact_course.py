@@ -143,7 +143,7 @@ def _total(masses: Array, blocks: Array, weights: Array, arithmetic: Arithmetic)
 
 def _inputs(course: Course) -> Inputs:
     """Return the kind of number of all the steps, each of which is thereby checked."""
-    found = set()
+    found: set[Inputs] = set()
     for step in course.steps:
         with naming_step(step):
             operator = course.dynamics.operator(step, course.partition)

@@ -152,7 +152,7 @@ class FloatCourse(Course):
     def probability(self, target: StateSet) -> Array:
         for column, label in enumerate(self.dynamics.labels.values()):
             if label is target:
-                return np.minimum(self._labelled[:, column], 1)
+                return self._labelled[:, column].clip(max=1)
         gauge = _Gauge([target], self.partition)
         return np.minimum([gauge.read(law)[0] for law in self._replay()], 1)
 

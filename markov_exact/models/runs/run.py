@@ -32,6 +32,8 @@ class Run:
     def __init__(self, course: Course) -> None:
         self.course = course
         self.labels = course.dynamics.labels
+        if callable(course.progress):  # it was for the first pass, and may not pickle
+            course.progress = False
 
     @property
     def steps(self) -> int:
