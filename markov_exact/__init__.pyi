@@ -40,10 +40,12 @@ from .models import examples as examples
 from .models import landscapes as landscapes
 from .models import schedules as schedules
 from .models.annealing import SimulatedAnnealing as SimulatedAnnealing
+from .models.annealing import Threshold as Threshold
 from .models.genetic import GeneticAlgorithm as GeneticAlgorithm
 from .models.landscape import Landscape as Landscape
 from .models.quantum import QuantumAnnealing as QuantumAnnealing
 from .models.runs import Run as Run
+from .models.runs import RunInterrupted as RunInterrupted
 from .sweeps.quantities import Quantity as Quantity
 from .sweeps.quantities import register_quantity as register_quantity
 from .sweeps.sweep import sweep as sweep
