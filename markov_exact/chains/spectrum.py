@@ -144,12 +144,16 @@ def _proved(
 ) -> Interval:
     blocks = class_blocks(operator)
 
-    def attempt(bits: int) -> Interval:
+    def enclose(bits: int) -> Interval:
         modulus = Interval(0)
         for block in blocks:
             if block.is_stochastic or _largest_row_sum(block, Balls(bits)) > modulus.low:
                 modulus = largest([modulus, block.radius(bits)])
-        result = of(Interval(modulus.low, min(modulus.high, fmpq(1))))
+        return Interval(modulus.low, min(modulus.high, fmpq(1)))
+
+    def attempt(bits: int) -> Interval:
+        # The slem, the gap and the relaxation time share their enclosures.
+        result = of(operator.cached(("slem", bits), lambda: enclose(bits)))
         if result.is_narrow(digits + 1) or (as_float and result.high < fmpq(2) ** -1074):
             return result
         raise PrecisionTooLow(result)

@@ -23,7 +23,7 @@ _LARGEST_SHAKEN = 10_000
 
 
 def float_slems(operator: TransitionOperator) -> Iterator[Interval | None]:
-    """Yield ever costlier estimates for a chain with one aperiodic closed class; None for a miss."""
+    """Yield ever costlier estimates for a chain with one aperiodic closed class, or Nones."""
     gap = getattr(operator, "unstored_gap", lambda: None)()  # a model's own method
     if gap is not None:
         yield 1 - Interval(gap)
@@ -53,7 +53,8 @@ def _by_lapack(block: ClassBlock) -> Interval | None:
         return None
     dense = to_dense(matrix, FLOATS)
     if block.size == 1:
-        return Interval(0 if block.is_stochastic else dense[0, 0]) * Interval(1 - 1e-14, 1 + 1e-14)
+        stay = 0 if block.is_stochastic else dense[0, 0]
+        return Interval(stay * (1 - 1e-14), stay * (1 + 1e-14))
     return estimate_radius(dense, block.is_stochastic)
 
 

@@ -163,3 +163,12 @@ def test_symbolic_quadratic_roots():
     found = [complex(z.subs(point)) for z in mx.MarkovChain(rows).eigenvalues()]
     expected = np.linalg.eigvals([[0.8, 0.2, 0], [0, 2 / 3, 1 / 3], [0.5, 0, 0.5]])
     assert np.sort_complex(found) == pytest.approx(np.sort_complex(expected))
+
+
+@pytest.mark.parametrize("beta", [1, 1.0])
+def test_heat_bath_has_one_zero_eigenvalue(beta):
+    # The chain averages projections, whose kernels share just one function.
+    chain = mx.SimulatedAnnealing(mx.Landscape([0, 1, 3, 1, 2, 0, 1, 2]), beta=beta, rule="barker")
+    values = chain.chain().eigenvalues()
+    assert all(z.imag == 0 for z in values)
+    assert values[-2].real > 0 == values[-1].real

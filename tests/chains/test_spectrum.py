@@ -243,3 +243,21 @@ def test_chain_pickles_after_use():
     chain = mx.MarkovChain(random_rows(random.Random(0), 30))
     gap = chain.spectral_gap()
     assert pickle.loads(pickle.dumps(chain)).spectral_gap().overlaps(gap)
+
+
+@pytest.mark.parametrize("beta", [0.25, 2.0])
+def test_lanczos_agrees_with_the_proof_on_an_ising_lattice(beta):
+    lattice = mx.landscapes.ising_lattice(3)
+    chain = mx.SimulatedAnnealing(lattice, beta=beta, rule="barker").chain()
+    assert_digits(chain.spectral_gap(), chain.spectral_gap(digits=20).midpoint)
+
+
+def test_heat_bath_gap_of_an_ising_ring():
+    # Glauber's closed form for a ring of L spins.
+    spins, beta = 12, 0.75
+    energies = [
+        sum(2 * ((x >> i ^ x >> (i + 1) % spins) & 1) - 1 for i in range(spins))
+        for x in range(2**spins)
+    ]
+    chain = mx.SimulatedAnnealing(mx.Landscape(energies), beta=beta, rule="barker").chain()
+    assert_digits(chain.spectral_gap(), (1 - math.tanh(2 * beta)) / spins)

@@ -43,7 +43,7 @@ def balancing_exponents(floats: Array) -> Array:
         with np.errstate(all="ignore"):
             scaled = sizes * np.exp2(np.minimum(heights[:, None] - heights, 1000))
             if np.linalg.norm(scaled) < np.linalg.norm(sizes):
-                return np.rint(heights - heights.max()).astype(np.int64)
+                return np.array(np.rint(heights - heights.max()), dtype=np.int64)
     return np.zeros(len(floats), dtype=np.int64)
 
 

@@ -59,10 +59,11 @@ class Deflation:
         self._guesses = leading_subspaces(self._floats, count)
         self._split: _Split | None = None
 
+    @np.errstate(all="ignore")  # a guess that overflows fails its test like any other bad guess
     def moduli(self, operand: Operand, bits: int) -> list[arb] | None:
         """Enclose the `count` largest moduli, aiming at `bits` bits; None if floats cannot help.
 
-        The working precision should be some 60 bits higher.
+        The working precision should be some 30 bits higher.
         """
 
         def times(columns: arb_mat) -> arb_mat:
@@ -129,18 +130,17 @@ class _Split:
     def _newton_step(self, residual: Array, small: Array) -> Array:
         """Solve ``Z M - C Z = F`` by the series of ``C^i F M^-(i+1)``, summed by doubling."""
         *doublings, last = self.powers.squares
-        with np.errstate(all="ignore"):
-            inverse = np.linalg.pinv(small / self.radius)
-            step: Array = residual @ inverse / self.radius
-            for square in doublings:
-                step += square @ step @ inverse
-                inverse = inverse @ inverse
-            term = step
-            for _ in range(_MAX_SERIES_TERMS):
-                term = last @ term @ inverse
-                step = step + term
-                if not np.abs(term).max() > 1e-13 * np.abs(step).max():
-                    break
+        inverse = np.linalg.pinv(small / self.radius)
+        step: Array = residual @ inverse / self.radius
+        for square in doublings:
+            step += square @ step @ inverse
+            inverse = inverse @ inverse
+        term = step
+        for _ in range(_MAX_SERIES_TERMS):
+            term = last @ term @ inverse
+            step = step + term
+            if not np.abs(term).max() > 1e-13 * np.abs(step).max():
+                break
         return step
 
 

@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
+from flint import fmpq
 from scipy.linalg import eigh_tridiagonal, lapack, schur
 from scipy.linalg.blas import daxpy
 from scipy.sparse.csgraph import breadth_first_order
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.limits import magnitude, memory_allowed, require_affordable
 from markov_exact.linalg.eigen.subspaces import moduli_on_diagonal
@@ -31,8 +33,8 @@ def _is_converged(modulus: float, residual: float, margin: float = 1) -> bool:
     return residual <= max(_GOAL * min(modulus, 1 - modulus) / margin, _ROUNDING / 2)
 
 
-def _around(value: float, error: float) -> Interval:
-    return Interval(value) + Interval(-error, error)
+def _around(value: float | fmpq, error: float) -> Interval:
+    return Interval(to_fmpq(value) - to_fmpq(error), to_fmpq(value) + to_fmpq(error))
 
 
 def reversible_radius(
@@ -60,11 +62,11 @@ def reversible_radius(
         _dirichlet(_ritz_vector(product, root, *pair), matrix)
         for pair in enumerate([coefficients, other[2]])
     )
-    return 1 - _around(first, 100 * (abs(first - second) + slack * first) + 1e-28)
+    return _around(1 - to_fmpq(first), 100 * (abs(first - second) + slack * first) + 1e-28)
 
 
 def symmetrised(matrix: SparseMatrix) -> tuple[SparseMatrix, Array, float] | None:
-    """Return the `product`, `root` and `slack` of an irreducible chain that is nearly reversible."""
+    """Return the `product`, `root` and `slack` of an irreducible, nearly reversible chain."""
     reverse, rows, columns = matrix.T, matrix.rows(), matrix.indices
     if not (np.array_equal(reverse.indices, columns) and matrix.data.all()):
         return None

@@ -98,7 +98,7 @@ def _intervals(block: Eigenproblem, digits: int, as_floats: bool) -> list[Comple
                 return is_narrow(ball.real, digits) and is_narrow(ball.imag, digits)
             return is_narrow(ball, digits + 1) or (as_floats and bool(abs(ball) < SMALLEST_FLOAT))
 
-        values = block.values(bits, suffices)
+        values = block.values(bits, suffices, as_floats)
         balls = [value for value in values if isinstance(value, acb)]
         if not all(ball.is_finite() for ball in balls):
             raise PrecisionTooLow

@@ -70,7 +70,7 @@ def characteristic_factors(matrix: Array) -> list[Factor]:
     atoms, common, cleared = _cleared(matrix)
     # det(x - N/d) is a multiple of det(d x - N). The last generator of the wider ring is x.
     ring, wider = polynomial_ring(len(atoms)), polynomial_ring(max(len(atoms), 1) + 1)
-    terms = {}
+    terms: dict[tuple[int, ...], fmpz] = {}
     for power, coefficient in enumerate(_berkowitz(cleared, ring.constant(1))[::-1]):
         if coefficient and not is_zero(RationalFunction(coefficient, ring.constant(1), atoms)):
             terms |= {(*key, power): c for key, c in (coefficient * common**power).terms()}

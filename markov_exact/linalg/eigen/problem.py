@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from flint import acb, arb, ctx, fmpq, fmpz, fmpz_mat
+from flint import acb, arb, ctx, fmpq
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, RATIONALS, Arithmetic, Array, Balls
 from markov_exact.arithmetic.expression import rational
@@ -22,6 +22,7 @@ from markov_exact.linalg.eigen.enclosures import (
     enclosure_seconds,
     snap_to_axis,
 )
+from markov_exact.linalg.eigen.nullity import exact_nullity, likely_nullity
 from markov_exact.linalg.eigen.polynomials import (
     Factor,
     characteristic_factors,
@@ -33,7 +34,7 @@ from markov_exact.linalg.matrices import Matrix, to_dense
 if TYPE_CHECKING:
     from markov_exact.linalg.eigen.deflation import Deflation
 
-EXTRA_BITS = 64  # carried beyond the accuracy aimed at, for what conditioning takes
+EXTRA_BITS = 32  # carried beyond the accuracy aimed at, for what conditioning takes
 _ALWAYS_EXACT_UP_TO = 8
 _QUICKLY_EXACT_UP_TO = 24
 _QUICK_SECONDS = 0.01
@@ -88,13 +89,15 @@ class Eigenproblem:
                     return largest([_real(abs(ball)) for ball in self._enclosed(bits)])
             return largest([m for factor in self.factors() for m in _moduli(factor)])
 
-    def values(self, bits: int, suffices: Callable[[acb], bool]) -> list[acb | fmpq]:
+    def values(
+        self, bits: int, suffices: Callable[[acb], bool], as_floats: bool
+    ) -> list[acb | fmpq]:
         """Enclose all eigenvalues; go to the polynomial unless each ball `suffices`."""
         with working_precision(bits + EXTRA_BITS):
             if not self._is_quickly_exact():
                 balls = self._enclosed(bits)
                 if not all(map(suffices, balls)):
-                    balls = self._with_zeros(balls)
+                    balls = self._with_zeros(balls, as_floats)
                 if all(map(suffices, balls)) or not self._try_factoring(bits, 0):
                     return list(balls)
             found: list[acb | fmpq] = []
@@ -173,14 +176,13 @@ class Eigenproblem:
     def _real_if_known(self, balls: list[acb]) -> list[acb]:
         return [acb(ball.real) for ball in balls] if self.is_real(Balls(ctx.prec)) else balls
 
-    def _with_zeros(self, balls: list[acb]) -> list[acb]:
+    def _with_zeros(self, balls: list[acb], as_floats: bool) -> list[acb]:
         """If as many balls hold 0 as the kernel has dimensions, their eigenvalues all are 0."""
         suspects = sum(ball.contains(0) for ball in balls)
-        if not (self.is_rational and suspects):
+        if not suspects or not (self.is_rational or as_floats):
             return balls
-        scales = [reduce(fmpz.lcm, (entry.q for entry in row)) for row in self._exact]
-        rows = [[(x * scales[i]).p for x in row] for i, row in enumerate(self._exact)]
-        if len(rows) - fmpz_mat(rows).rank() < suspects:
+        nullity = exact_nullity if self.is_rational else likely_nullity
+        if nullity(self._exact) < suspects:
             return balls
         return [acb(0) if ball.contains(0) else ball for ball in balls]
 

@@ -57,14 +57,14 @@ def _best_cut(moduli: Array, count: int) -> tuple[int, float] | None:
     """Choose how many of the falling `moduli` to keep, and the radius.
 
     The distance from the wanted ones to the rest sets the number of squarings; the step at the
-    cut sets how fast the subspace is refined.
+    cut sets how fast the subspace is refined, and each column kept adds to that work.
     """
     if len(moduli) <= count or not moduli[count - 1] > 0:
         return None
     logs = np.log(np.maximum(moduli / moduli[count - 1], 1e-3))
     distances, steps = -logs[count:], logs[count - 1 : -1] - logs[count:]
     scores = np.minimum(np.minimum(distances, 8 * steps), _AMPLE_SEPARATION)
-    best = int(scores.argmax())
+    best = int((scores / (1 + np.arange(len(scores)) / _USUAL_WIDTH)).argmax())
     if scores[best] < _LEAST_SEPARATION:
         return None
     return count + best, float(moduli[count - 1] * np.exp(-distances[best] / 32))
