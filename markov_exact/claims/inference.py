@@ -7,7 +7,7 @@ whoever makes a new formula goes through `claim`, which adds the goals that show
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
 from typing import Any
@@ -121,10 +121,10 @@ def _bernstein(goal: Goal) -> list[Goal]:
             along = fmpz_poly(view[line].tolist())
             view[line] = polynomials.on_half_line(along, shape[axis] - 1, span.low, span.high)
     # At a closed end only the basis function of that end is nonzero; inside, all of them are.
-    faces: Iterable[list[Any]] = (
-        [0] * span.has_low + [-1 if span.low is not None else 0] * span.has_high or [slice(None)]
-        for span in spans
-    )
+    faces: list[list[Any]] = []
+    for span in spans:
+        ends: list[Any] = [0] * span.has_low + [0 if span.low is None else -1] * span.has_high
+        faces.append(ends if ends else [slice(None)])
     is_strict = all(np.any(table[face] > 0) for face in product(*faces))
     return _closed(np.all(table >= 0) and (is_strict or goal.relation == ">="))
 

@@ -21,9 +21,9 @@ from markov_exact.arithmetic.values import Quotient
 from markov_exact.errors import InputError
 from markov_exact.limits import require_affordable
 from markov_exact.linalg import series_solve
+from markov_exact.linalg.polynomial_determinant import interpolated_determinant
 
-_MOST_ATOMS_FOR_SERIES = 3
-_LEAST_SIZE_FOR_SERIES = 8
+_MOST_ATOMS, _LEAST_SIZE, _SPARSEST = 3, 8, 4
 _SECONDS_PER_TERM = 3e-8
 
 
@@ -59,7 +59,12 @@ def determinant(rates: Array, leak: Array) -> RationalFunction:
     """Return the determinant of the matrix of `solve_leaky`."""
     atoms, (rates, leak) = _over_common_atoms(rates, leak)
     matrix, scales = _laplacian(rates, leak)
-    return RationalFunction(_eliminate(matrix, matrix[:, :0])[1], math.prod(scales), atoms)
+    if _suits_evaluation(matrix):  # each term of a determinant takes one entry from every row
+        degrees = [sum(column) for column in zip(*map(_degrees, matrix), strict=True)]
+        value = interpolated_determinant(matrix, degrees)
+    else:
+        value = _eliminate(matrix, matrix[:, :0])[1]
+    return RationalFunction(value, math.prod(scales), atoms)
 
 
 def _over_common_atoms(*arrays: Array) -> tuple[Atoms, list[Array]]:
@@ -98,16 +103,17 @@ def _laplacian(rates: Array, leak: Array) -> tuple[Array, Array]:
 
 def _solve(matrix: Array, rhs: Array) -> tuple[Array, fmpz_mpoly]:
     """Return polynomials N and D with ``matrix @ N == D * rhs``."""
-    size, degrees = len(matrix), _degrees(matrix.flat)
-    # Series work with every monomial up to the degrees; elimination only with those that occur.
-    if (
-        size >= _LEAST_SIZE_FOR_SERIES
-        and len(degrees) <= _MOST_ATOMS_FOR_SERIES
-        and math.prod(degree + 1 for degree in degrees) <= size**2 / 2
-        and (solution := series_solve.solve(matrix, rhs)) is not None
-    ):
-        return solution
-    return _eliminate(matrix, rhs)
+    solution = series_solve.solve(matrix, rhs) if _suits_evaluation(matrix) else None
+    return _eliminate(matrix, rhs) if solution is None else solution
+
+
+def _suits_evaluation(matrix: Array) -> bool:
+    """Evaluation pays for every monomial up to the degrees; elimination for those that occur."""
+    if len(matrix) < _LEAST_SIZE or matrix[0, 0].context().nvars() > _MOST_ATOMS:
+        return False
+    occurring = {monomial for entry in matrix.diagonal() for monomial in entry.monoms()}
+    possible = math.prod(degree + 1 for degree in _degrees(matrix.flat))
+    return possible <= max(_SPARSEST * len(occurring), len(matrix) ** 2 / 2)
 
 
 def _degrees(polynomials: Iterable[fmpz_mpoly]) -> list[int]:

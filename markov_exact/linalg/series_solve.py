@@ -50,7 +50,7 @@ def solve(matrix: Array, rhs: Array) -> tuple[Array, fmpz_mpoly] | None:
 
     D divides the determinant, up to a constant.
     """
-    sides, ring = (_by_monomial(matrix), _by_monomial(rhs)), matrix[0, 0].context()
+    sides, ring = (by_monomial(matrix), by_monomial(rhs)), matrix[0, 0].context()
     degrees = [max(column) for column in zip(*sides[0], *sides[1], strict=True)]
     for attempt in range(_ATTEMPTS):
         rng = Random(attempt)
@@ -70,7 +70,8 @@ def solve(matrix: Array, rhs: Array) -> tuple[Array, fmpz_mpoly] | None:
     return None
 
 
-def _by_monomial(polynomials: Array) -> Terms:
+def by_monomial(polynomials: Array) -> Terms:
+    """Return a matrix of polynomials as `Terms`, by tuples of exponents."""
     tables: dict[Any, list[Any]] = {}
     for place, polynomial in enumerate(polynomials.flat):
         for exponents, coefficient in zip(polynomial.monoms(), polynomial.coeffs(), strict=True):
@@ -85,7 +86,7 @@ def _along(terms: Terms, point: Sequence[int], strides: Sequence[int]) -> Terms:
     images = [fmpz_poly([0] * stride + [1]) + at for at, stride in zip(point, strides, strict=True)]
     result: Terms = {}
     for exponents, matrix in terms.items():
-        monomial = math.prod(map(pow, images, exponents), start=fmpz_poly([1]))
+        monomial: fmpz_poly = math.prod(map(pow, images, exponents))
         for power, factor in enumerate(monomial.coeffs()):
             if factor or not power:
                 term = matrix * factor

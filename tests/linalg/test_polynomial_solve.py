@@ -74,6 +74,16 @@ def test_the_genetic_law_matches_the_literal_model(beta):
     assert masses.sum() == 1 and np.array_equal(np.array(matrix) @ masses, masses)
 
 
+@pytest.mark.parametrize(("size", "names"), SYSTEMS)
+def test_the_determinant_at_a_point(size, names):
+    rng = random.Random(size)
+    rates, leak = (random_functions(rng, shape, names, True) for shape in ((size, size), (size,)))
+    point = {sympy.Symbol(name): sympy.Rational(1, 3 + i) for i, name in enumerate(names)}
+    at_point = np.frompyfunc(lambda function: function.to_sympy().xreplace(point), 1, 1)
+    expected = sympy.Matrix(at_point(system_matrix(rates, leak))).det()
+    assert polynomial_solve.determinant(rates, leak).to_sympy().xreplace(point) == expected
+
+
 def test_a_solve_too_large_is_refused():
     rates = random_functions(random.Random(0), (12, 12), "xy")
     with mx.time_limit(1e-6), pytest.raises(mx.TooLargeError, match="give some symbols values"):
