@@ -127,7 +127,9 @@ def sympy_row(M: int, target: float | None) -> Row:
     def theirs() -> list[Any]:
         matrix = sympy.Matrix(onemax_matrix(M))
         system = DomainMatrix.from_Matrix(matrix.T - sympy.eye(matrix.rows))
-        (vector,) = system.convert_to(sympy.QQ[MU]).nullspace().to_field().to_list()
+        # Gauss-Jordan over the field is many times faster here than the default method.
+        echelon, pivots = system.convert_to(sympy.ZZ.frac_field(MU)).rref(method="GJ")
+        (vector,) = echelon.nullspace_from_rref(pivots).to_list()
         total = sum(vector)
         return [(entry / total).as_expr() for entry in vector]
 
@@ -137,7 +139,7 @@ def sympy_row(M: int, target: float | None) -> Row:
     return Row(
         "Symbolic pi, GA, all states, build included",
         f"L=2, M={M}",
-        "SymPy DomainMatrix.nullspace",
+        "SymPy DomainMatrix.rref",
         target,
         lambda: whole_law(mx.landscapes.onemax(2), M),
         theirs,
