@@ -119,3 +119,9 @@ def test_krylov_methods_need_only_products():
     root = np.full(4096, 1 / 64)
     assert_digits(1 - krylov.reversible_radius(product, root, lambda: None), "1/20")
     assert_digits(1 - krylov.general_radius(product, product, 4096, True), "1/20")
+
+
+def test_lowest_eigenvalues_of_a_multiple_of_the_identity():
+    with working_precision(100):
+        found = lowest_eigenvalues(np.eye(16, dtype=int) * arb.pi(), 2)
+        assert all(ball.overlaps(arb.pi()) and ball.rad() < 1e-25 for ball in found)

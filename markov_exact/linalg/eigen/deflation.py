@@ -23,7 +23,6 @@ import numpy as np
 from flint import acb, arb, arb_mat
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of, falling
 from markov_exact.linalg.eigen.operands import Operand
@@ -53,8 +52,6 @@ class Deflation:
             seconds=1e-9 * size**3,
         )
         self._floats, error = operand.rounded()
-        if error > 1e-6:
-            raise PrecisionTooLow
         self._error, self._count, self._scale = error + leeway, count, operand.scale
         self._guesses = leading_subspaces(self._floats, count)
         self._split: _Split | None = None

@@ -49,6 +49,8 @@ def from_balls(matrix: Matrix) -> Operand:
 
     def rounded() -> tuple[Array, float]:
         floats, radii = each(float, values, float), each(arb.rad, values).astype(float)
+        if frobenius(radii) > 1e-12:  # these floats are kept, so wait for better ones
+            raise PrecisionTooLow
         error = gamma(0) * frobenius(floats) + frobenius(radii)
         return to_dense(with_values(matrix, floats), arithmetic), error
 

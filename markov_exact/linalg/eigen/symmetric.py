@@ -28,6 +28,7 @@ def lowest_eigenvalues(matrix: Array, count: int) -> list[arb]:
         # By Gershgorin no eigenvalue exceeds the ceiling, so in ceiling - H all are their moduli.
         diagonal = matrix.diagonal()
         ceiling = max(map(arb.upper, np.abs(matrix).sum(axis=1) - np.abs(diagonal) + diagonal))
+        ceiling = (ceiling + abs(ceiling) / 2**20).upper()  # or c I would leave only rounding
         flipped = -matrix
         np.fill_diagonal(flipped, ceiling - diagonal)
         operand = from_balls(flipped)
