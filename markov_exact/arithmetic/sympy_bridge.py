@@ -32,6 +32,7 @@ _FUNCTIONS = {
     "pow": sympy.Pow,
     "sin": sympy.sin,
 }
+_FACTORED_BITS = 80
 _NAMES = {function: name for name, function in _FUNCTIONS.items()}
 _CALLS: dict[str, Any] = {**OPERATORS, **_FUNCTIONS, "pi": lambda: sympy.pi}
 
@@ -91,4 +92,9 @@ def vanishes(value: Any) -> bool:
             return bool(sympy.minimal_polynomial(value, unknown) == unknown)
         except (NotImplementedError, sympy.polys.polyerrors.NotAlgebraic):
             pass
+    # Factoring shows log(6) = log(2) + log(3), but would not end on long numbers.
+    parts = [part for log in value.atoms(sympy.log) for part in log.atoms(sympy.Rational)]
+    short = all(max(abs(part.p), part.q).bit_length() <= _FACTORED_BITS for part in parts)
+    if not short:
+        return bool(sympy.logcombine(sympy.expand(value)) == 0)
     return bool(sympy.simplify(sympy.expand_log(value, factor=True)) == 0)

@@ -140,3 +140,9 @@ def test_random_text_gives_a_number_or_a_clear_error():
         except mx.ExpressionError:
             pass
     assert 100 < read < 3900
+
+
+def test_logarithms_of_long_numbers_are_not_factored():
+    p, q = sympy.nextprime(10**60), sympy.nextprime(10**70)
+    assert is_zero(read_number(f"log({p * q}) - log({p}) - log({q})"))
+    assert sign(read_number(f"log({p * q + 1}) - log({p}) - log({q})")) == 1
