@@ -13,7 +13,7 @@ from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.errors import ExpressionError, TooLargeError, UndecidedError, excerpt
 
 # A ball that holds zero at this precision is worth the cost of an exact test.
-SUSPECT_BITS = 256
+SUSPECT_BITS = 2048
 
 
 def sign(number: Any) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import sympy
@@ -32,7 +33,6 @@ _FUNCTIONS = {
     "pow": sympy.Pow,
     "sin": sympy.sin,
 }
-_FACTORED_BITS = 80
 _NAMES = {function: name for name, function in _FUNCTIONS.items()}
 _CALLS: dict[str, Any] = {**OPERATORS, **_FUNCTIONS, "pi": lambda: sympy.pi}
 
@@ -92,9 +92,28 @@ def vanishes(value: Any) -> bool:
             return bool(sympy.minimal_polynomial(value, unknown) == unknown)
         except (NotImplementedError, sympy.polys.polyerrors.NotAlgebraic):
             pass
-    # Factoring shows log(6) = log(2) + log(3), but would not end on long numbers.
-    parts = [part for log in value.atoms(sympy.log) for part in log.atoms(sympy.Rational)]
-    short = all(max(abs(part.p), part.q).bit_length() <= _FACTORED_BITS for part in parts)
-    if not short:
-        return bool(sympy.logcombine(sympy.expand(value)) == 0)
-    return bool(sympy.simplify(sympy.expand_log(value, factor=True)) == 0)
+    return bool(sympy.simplify(_over_coprime_logarithms(value)) == 0)
+
+
+def _over_coprime_logarithms(value: Any) -> Any:
+    """Rewrite logarithms of rationals, as log(6) = log(2) + log(3), by gcds and not by factoring."""
+    value = sympy.expand_log(value)
+    logs = [log for log in value.atoms(sympy.log) if log.args[0].is_Rational]
+    pending = [int(part) for log in logs for part in log.args[0].as_numer_denom()]
+    base: set[int] = set()
+    while pending:
+        number = pending.pop()
+        if partner := next((other for other in base if math.gcd(other, number) > 1), None):
+            base.remove(partner)
+            common = math.gcd(partner, number)
+            pending += [common, partner // common, number // common]
+        elif number > 1:
+            base.add(number)
+
+    def rewritten(number: Any) -> Any:
+        return sum(
+            (sympy.multiplicity(b, number.p) - sympy.multiplicity(b, number.q)) * sympy.log(b)
+            for b in base
+        )
+
+    return value.xreplace({log: rewritten(log.args[0]) for log in logs})

@@ -54,7 +54,7 @@ def read_entries(raw: Array | list[Any], indptr: Array, place: Place) -> Entries
         if raw.dtype.kind == "f":
             return _floats(raw, place)
         if raw.dtype.kind in "bi":
-            return _rationals(raw.astype(np.int64), np.ones(len(raw), np.int64), indptr, place)
+            return _rationals(raw.astype(np.int64), None, indptr, place)
         raw = raw.tolist()
     types = set(map(type, raw))
     if types <= {Fraction, Exact}:  # their slots are several times faster than the properties
@@ -127,10 +127,15 @@ def _floats(raw: Array, place: Place) -> Entries:
     return Entries(values, Kind.FLOAT, epsilon=max(float(np.finfo(raw.dtype).eps), 2.0**-52))
 
 
-def _rationals(tops: Array, bottoms: Array, indptr: Array, place: Place) -> Entries:
+def _rationals(tops: Array, bottoms: Array | None, indptr: Array, place: Place) -> Entries:
+    """Bring each row to one denominator. Without `bottoms` the entries are whole."""
     if len(tops) and tops.min() < 0:
         raise _negative(place(int(np.argmax(tops < 0))))
     counts = np.diff(indptr)
+    if bottoms is None:
+        fits = int(tops.max(initial=0)) * int(counts.max()) < _INT64_ROOM
+        values = tops if fits else tops.astype(object)
+        return Entries(values, Kind.RATIONAL, np.ones(len(counts), dtype=values.dtype))
     filled = indptr[:-1][counts > 0]
     if tops.dtype != object and bottoms.dtype != object and len(tops):
         scales = np.ones(len(counts), dtype=np.int64)
