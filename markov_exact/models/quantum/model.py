@@ -1,0 +1,129 @@
+"""`QuantumAnnealing`: the public face of the transverse-field model."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.evaluation import evaluate
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.values import Number, publish_array
+from markov_exact.errors import InputError
+from markov_exact.limits import require_affordable, whole_number
+from markov_exact.models.landscape import as_landscape
+from markov_exact.models.quantum import spectrum
+from markov_exact.models.quantum.field import Field, read_field, read_time
+from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem, neighbours
+from markov_exact.models.quantum.positive import ImaginaryTime, ShiftedPower
+
+
+class QuantumAnnealing:
+    """The Hamiltonian ``H = diag(E) - gamma * sum of sigma^x``, with levels h0 <= h1 <= ...
+
+    Parameters
+    ----------
+    landscape
+        A `Landscape`, or a table or list of energies.
+    gamma
+        The transverse field, 0 or more: a number, or a schedule, formula or callable in the
+        time t, which is continuous. A schedule's n stands for t.
+
+    Examples
+    --------
+    >>> QuantumAnnealing([1, 0], gamma="1/2").energy_gap()
+    Interval(1.41421356237310)
+    """
+
+    def __init__(self, landscape: Any, gamma: Any) -> None:
+        self.landscape = as_landscape(landscape)
+        self.L, self.states = self.landscape.L, self.landscape.states
+        self.labels, self._problem = self.landscape.labels, Problem(self.landscape)
+        self._set(gamma)
+
+    def _set(self, gamma: Any) -> None:
+        self.gamma, self._field = gamma, Field(gamma)
+        self._fixed = None
+        if not self._field.varies:
+            self._fixed = Hamiltonian(self._problem, read_field(self._field.formula))
+
+    @property
+    def _hamiltonian(self) -> Hamiltonian:
+        if self._fixed is None:
+            raise InputError(
+                "gamma changes with time, so there is no single Hamiltonian; "
+                "call evolve(time), minimum_gap(time), or at(t) for the model at time t."
+            )
+        return self._fixed
+
+    def at(self, time: Any) -> Self:
+        """Return the model with gamma fixed at its value at one time."""
+        fixed = copy.copy(self)
+        fixed._set(self._field.at(read_time(time)))
+        return fixed
+
+    def hamiltonian(self, digits: int | None = None) -> Array:
+        """Return H as a full array, its strings in counting order."""
+        return publish_array(evaluate(self._hamiltonian.entries, self._hamiltonian.inputs, digits))
+
+    def sparse_hamiltonian(self) -> Any:
+        """Return H in floats, as a `scipy.sparse.csr_array`."""
+        from scipy.sparse import csr_array, diags_array
+
+        size, gamma = self.states.size, self._hamiltonian.float_gamma
+        require_affordable(
+            f"The sparse Hamiltonian of {self.L} spins",
+            memory=48 * size * (self.L + 1),
+            way_out="use fewer spins",
+        )
+        columns = np.sort(neighbours(self.L)).ravel()
+        flips = csr_array((np.full(len(columns), gamma), columns, self.L * np.arange(size + 1)))
+        return csr_array(diags_array(self.landscape.levels.floats()[self.landscape.ranks]) - flips)
+
+    def energy_gap(self, digits: int | None = None) -> Number:
+        """Return h1 - h0, counting multiplicity: an `Interval`, or a float for float input.
+
+        It is certified for up to 11 spins, and at any size if gamma is 0 or the energy depends
+        only on the number of ones. Beyond that, a float gamma gives a residual-checked float.
+        """
+        return spectrum.energy_gap(self._hamiltonian, digits)
+
+    def ground_energy(self, digits: int | None = None) -> Number:
+        """Return h0, within the same limits as `energy_gap`."""
+        return spectrum.ground_energy(self._hamiltonian, digits)
+
+    def energies(self, count: int = 2, digits: int | None = None) -> list[Number]:
+        """Return the `count` lowest levels, at the sizes where `energy_gap` is certified."""
+        count = whole_number("count", count, 1, self.states.size)
+        return spectrum.energies(self._hamiltonian, count, digits)
+
+    def gaps(self, gammas: Iterable[Any]) -> Array:
+        """Return the gap in floats at each of some fields, whatever the model's own gamma."""
+        fields = (read_number(float(LOOSE_FLOATS.number(read_field(x)))) for x in gammas)
+        return np.array([spectrum.energy_gap(Hamiltonian(self._problem, x), None) for x in fields])
+
+    def imaginary_time(self, tau: Any) -> ImaginaryTime:
+        """Return the positive matrix ``exp(-tau H)``.
+
+        >>> QuantumAnnealing([1, 0], gamma="1/2").imaginary_time(1).gap_bound(digits=6)
+        Interval(0.621145)
+        """
+        return ImaginaryTime(self._hamiltonian, tau)
+
+    def shifted_power(
+        self, c: Any = None, power: int | None = None, gamma0: Any = None
+    ) -> ShiftedPower:
+        """Return the matrix ``(c - H)**power``, which is positive with the default arguments.
+
+        Those are ``gamma0 = gamma``, ``c = max E + gamma0`` and ``power = L``.
+
+        >>> QuantumAnnealing([2, 1, 1, 0], gamma="1/2").shifted_power().hopf_kappa()
+        Exact(27, 2)
+        """
+        return ShiftedPower(self._hamiltonian, c, power, gamma0)
+
+    def __repr__(self) -> str:
+        return f"<QuantumAnnealing: L={self.L}, gamma={self.gamma}>"
