@@ -96,7 +96,7 @@ def vanishes(value: Any) -> bool:
 
 
 def _over_coprime_logarithms(value: Any) -> Any:
-    """Rewrite logarithms of rationals, as log(6) = log(2) + log(3), by gcds and not by factoring."""
+    """Split logarithms of rationals, as log(6) = log(2) + log(3), by gcds, not by factoring."""
     value = sympy.expand_log(value)
     logs = [log for log in value.atoms(sympy.log) if log.args[0].is_Rational]
     pending = [int(part) for log in logs for part in log.args[0].as_numer_denom()]
