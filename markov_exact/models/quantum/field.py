@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -34,6 +35,14 @@ def read_time(value: Any) -> Expression:
     if time.symbols or constant_sign(time) == -1:
         raise InputError(f"time must be a number, 0 or more, not {excerpt(value)}.")
     return time
+
+
+def float_within(time: Expression) -> float:
+    """Return a time rounded down, since a schedule such as 1 - 10*t is negative past its end."""
+    rounded = float(LOOSE_FLOATS.number(time))
+    return (
+        math.nextafter(rounded, 0) if constant_sign(time - read_number(rounded)) == -1 else rounded
+    )
 
 
 class Field:

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.evaluation import evaluate
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish_array
-from markov_exact.errors import InputError
+from markov_exact.chains.starts import UNIFORM
+from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import require_affordable, whole_number
 from markov_exact.models.landscape import as_landscape
 from markov_exact.models.quantum import spectrum
-from markov_exact.models.quantum.field import Field, read_field, read_time
+from markov_exact.models.quantum.field import Field, float_within, read_field, read_time
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem, neighbours
 from markov_exact.models.quantum.positive import ImaginaryTime, ShiftedPower
+from markov_exact.models.runs.progress import Progress
+
+if TYPE_CHECKING:
+    from markov_exact.models.quantum.evolution import Evolution
+    from markov_exact.models.quantum.minimum import MinimumGap
+
+_MOST_POINTS = 10**6
 
 
 class QuantumAnnealing:
@@ -124,6 +133,67 @@ class QuantumAnnealing:
         Exact(27, 2)
         """
         return ShiftedPower(self._hamiltonian, c, power, gamma0)
+
+    def minimum_gap(
+        self, time: Any = 1, digits: int | None = None, *, points: int = 256
+    ) -> MinimumGap:
+        """Return the least gap along the schedule, from time 0 to `time`.
+
+        The schedule is read at `points` + 1 evenly spaced times, and the result is the global
+        minimum over every field between the least and the greatest value found. That is the
+        minimum along the schedule if it is continuous and monotone. For exact input the gap is
+        an `Interval`; the sizes allowed are those of `energy_gap`.
+
+        >>> qa = QuantumAnnealing([0, 2, 2, 1], gamma="2*(1 - t)")
+        >>> qa.minimum_gap(time=1, digits=8).gap
+        Interval(0.95896951)
+        """
+        from markov_exact.models.quantum.minimum import minimum_gap
+
+        end, points = read_time(time), whole_number("points", points, 1, _MOST_POINTS)
+        times = [end * fmpq(point, points) for point in range(points + 1)]
+        return minimum_gap(self._problem, self._field, times, digits)
+
+    def evolve(
+        self,
+        time: Any,
+        start: Any = UNIFORM,
+        *,
+        imaginary: bool = False,
+        points: int = 100,
+        tolerance: Any = 1e-8,
+        progress: Progress = None,
+    ) -> Evolution:
+        """Solve ``i psi' = H psi`` in floats, or ``-psi' = H psi`` with psi kept at unit norm.
+
+        Parameters
+        ----------
+        start
+            `UNIFORM`, the ground state of an infinite field; "ground", that of the field at time
+            0; a string; a mapping from strings to probabilities; or a vector of amplitudes.
+        imaginary : bool
+            Follow imaginary time. The probabilities are still the squared amplitudes.
+        points : int
+            Results are recorded at `points` + 1 evenly spaced times, from 0 to `time`.
+        tolerance
+            The absolute error aimed at. The result's `error_estimate` says what was reached.
+        progress : bool or callable, optional
+            As for an annealer's ``run``.
+
+        Examples
+        --------
+        >>> qa = QuantumAnnealing([2, 1, 1, 0], gamma="3*(1 - t/10)")
+        >>> print(f"{qa.evolve(10).probability('optimal')[-1]:.6f}")
+        0.754484
+        """
+        from markov_exact.models.quantum.evolution import Evolution
+
+        end = float_within(read_time(time))
+        times = np.linspace(0, end, whole_number("points", points, 1, _MOST_POINTS) + 1)
+        allowed = float(LOOSE_FLOATS.number(read_number(tolerance, "tolerance")))
+        if not 1e-14 <= allowed < 1:
+            raise InputError(f"tolerance must be from 1e-14 to below 1, not {excerpt(tolerance)}.")
+        return Evolution(self._problem, self._field, times, start, imaginary, allowed, progress)
 
     def __repr__(self) -> str:
         return f"<QuantumAnnealing: L={self.L}, gamma={self.gamma}>"
