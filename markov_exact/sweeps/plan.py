@@ -21,7 +21,7 @@ from markov_exact.errors import InputError
 from markov_exact.limits import whole_number
 from markov_exact.models.landscape import Landscape
 from markov_exact.sweeps.grids import MAX_POINTS, read_axis
-from markov_exact.sweeps.quantities import find_quantity
+from markov_exact.sweeps.quantities import Quantity, find_quantity
 from markov_exact.sweeps.records import RESULT_COLUMNS, one_line
 from markov_exact.sweeps.subjects import Subject
 
@@ -31,7 +31,7 @@ class Plan:
     """The model, its fixed `parameters`, the `axes` of the grid, and what to compute."""
 
     model: str
-    quantities: tuple[str, ...]
+    quantities: dict[str, Quantity]
     axes: dict[str, list[Any]]
     parameters: dict[str, Any]
     digits: int | None
@@ -41,7 +41,7 @@ class Plan:
     def read(
         cls,
         model: str,
-        quantities: str | Iterable[str],
+        quantities: str | Quantity | Iterable[str | Quantity],
         grid: Mapping[str, Any],
         parameters: Mapping[str, Any],
         digits: int | None,
@@ -55,12 +55,12 @@ class Plan:
             raise InputError(f"{twice.pop()} is both fixed and on the grid; keep one of the two.")
         whole_number("The number of points", math.prod(map(len, axes.values())), 1, MAX_POINTS)
         Subject(model, {**parameters, **{name: values[0] for name, values in axes.items()}})
-        names = dict.fromkeys([quantities] if isinstance(quantities, str) else quantities)
-        if not names:
+        asked = [quantities] if isinstance(quantities, str | Quantity) else quantities
+        found = [q if isinstance(q, Quantity) else find_quantity(q, model) for q in asked]
+        if not found:
             raise InputError("Name at least one quantity to compute.")
         read_digits(digits)
-        checked = tuple(find_quantity(name, model).name for name in names)
-        return cls(model, checked, axes, dict(parameters), digits, floats)
+        return cls(model, {q.name: q for q in found}, axes, dict(parameters), digits, floats)
 
     @property
     def columns(self) -> list[str]:
@@ -73,7 +73,13 @@ class Plan:
 
     def fingerprint(self) -> str:
         """Return a digest that differs whenever the results might."""
-        settings = [self.model, self.quantities, list(self.axes.items()), self.digits, self.floats]
+        settings = [
+            self.model,
+            list(self.quantities),
+            list(self.axes.items()),
+            self.digits,
+            self.floats,
+        ]
         described = _described([*settings, sorted(self.parameters.items())])
         return "s" + hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 

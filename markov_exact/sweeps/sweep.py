@@ -10,7 +10,7 @@ from markov_exact.arithmetic.precision import read_digits
 from markov_exact.sweeps.executors import WorkerLostError, run_tasks
 from markov_exact.sweeps.journal import Journal
 from markov_exact.sweeps.plan import Plan, cell_text
-from markov_exact.sweeps.quantities import Quantity, find_quantity
+from markov_exact.sweeps.quantities import Quantity
 from markov_exact.sweeps.records import Record, encode
 from markov_exact.sweeps.subjects import Subject
 from markov_exact.sweeps.table import SweepResult
@@ -26,7 +26,7 @@ class _Task(NamedTuple):
 
 def sweep(
     model: str,
-    quantities: str | Iterable[str],
+    quantities: str | Quantity | Iterable[str | Quantity],
     grid: Mapping[str, Any],
     *,
     out: str | os.PathLike[str] | None = None,
@@ -69,7 +69,7 @@ def sweep(
     points = plan.points()
     pending: dict[int, _Task] = {}
     for number, point in enumerate(points):
-        missing = [find_quantity(q, model) for q in plan.quantities if (str(number), q) not in done]
+        missing = [q for name, q in plan.quantities.items() if (str(number), name) not in done]
         if missing:
             pending[number] = _Task(model, parameters | point, missing, digits, floats)
 

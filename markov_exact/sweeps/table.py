@@ -30,7 +30,7 @@ class SweepResult:
     @property
     def quantities(self) -> tuple[str, ...]:
         """The names of the quantities computed."""
-        return self.plan.quantities
+        return tuple(self.plan.quantities)
 
     @property
     def errors(self) -> list[Record]:

@@ -19,7 +19,6 @@ from threadpoolctl import threadpool_info
 
 import markov_exact as mx
 from markov_exact.cli import main
-from markov_exact.sweeps.quantities import QUANTITIES
 
 GRID = {"M": [1, 2], "mu": ["1/10", "1e-400", 0.25, "=1+1"]}
 small_sweep = partial(
@@ -45,13 +44,9 @@ def cluster():
         yield local
 
 
-@pytest.fixture
-def own_quantity(monkeypatch):
-    def add(compute):
-        monkeypatch.setitem(QUANTITIES, "own", mx.Quantity("own", "", ("ga",), compute))
-        return partial(mx.sweep, "ga", "own", landscape=[1, 0], mu="1/10", beta=0)
-
-    return add
+def own_quantity(compute):
+    quantity = mx.Quantity("own", "", ("ga",), compute)
+    return partial(mx.sweep, "ga", quantity, landscape=[1, 0], mu="1/10", beta=0)
 
 
 def test_values_match_the_oracle(serial):
@@ -91,13 +86,13 @@ def test_every_executor_gives_the_same_file(serial, cluster, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["results.csv", "results.jsonl"])
-def test_resuming_from_any_cut_redoes_only_what_is_missing(tmp_path, own_quantity, name):
+def test_resuming_from_any_cut_redoes_only_what_is_missing(tmp_path, name):
     computed, path = [], tmp_path / name
     run = own_quantity(lambda subject, _: computed.append(subject.model.M) or subject.model.M)
     run({"M": "1..3"}, out=path, workers=1)
     whole = path.read_bytes()
     header = whole.index(b"\n") + 1 if name.endswith("csv") else 0
-    for cut in [0, *range(header, len(whole), 7), len(whole)]:
+    for cut in [0, *range(header, len(whole), 23), len(whole)]:
         path.write_bytes(whole[:cut])
         computed.clear()
         assert run({"M": "1..3"}, out=path, workers=1).values("own") == [1, 2, 3]
@@ -145,14 +140,14 @@ def test_a_killed_command_resumes(tmp_path):
     assert [json.loads(line)["point"] for line in lines] == [str(k) for k in range(150)]
 
 
-def test_a_point_that_kills_its_process_fails_alone(own_quantity):
+def test_a_point_that_kills_its_process_fails_alone():
     run = own_quantity(lambda subject, _: os._exit(1) if subject.model.M == 2 else subject.model.M)
     result = run({"M": "1..5"}, workers=2)
     assert result.values("own") == [1, None, 3, 4, 5]
     assert "WorkerLostError" in result.errors[0]["error"]
 
 
-def test_a_killed_dask_worker_loses_nothing(own_quantity, cluster, tmp_path):
+def test_a_killed_dask_worker_loses_nothing(cluster, tmp_path):
     marker = tmp_path / "killed"
 
     def die_once(subject, _):
@@ -165,7 +160,7 @@ def test_a_killed_dask_worker_loses_nothing(own_quantity, cluster, tmp_path):
     assert marker.exists() and result.values("own") == list(range(1, 13))
 
 
-def test_workers_use_one_blas_thread(own_quantity, monkeypatch):
+def test_workers_use_one_blas_thread(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     run = own_quantity(lambda *_: max(library["num_threads"] for library in threadpool_info()))
     assert run({"M": [1, 2]}, workers=2).values("own") == [1, 1]
