@@ -1,0 +1,129 @@
+"""`markov-exact plan`: the report's parameters for a target, and its tests for a schedule."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from markov_exact.cli import options
+from markov_exact.cli.output import in_command_terms, plain, print_json, print_table
+from markov_exact.errors import InputError, TooLargeError
+from markov_exact.limits import DEFAULT_SECONDS, time_limit
+
+if TYPE_CHECKING:
+    from markov_exact.models.planning import Plan
+
+_PLANNED = ("L", "M", "J", "delta", "epsilon", "mu", "beta", "generations", "evaluations")
+
+
+def plan(
+    length: options.Length = None,
+    population: options.PopulationSize = None,
+    candidates: Annotated[
+        int | None,
+        Option("-J", "--candidates", help="The most candidates in a list.", show_default="M"),
+    ] = None,
+    delta: Annotated[
+        str | None, Option(help="The gap between the two lowest energies, or a lower bound.")
+    ] = None,
+    epsilon: Annotated[
+        str | None, Option("--epsilon", "--failure", help="The failure probability allowed.")
+    ] = None,
+    landscape: options.LandscapeName = None,
+    crossover: Annotated[str | None, Option(help="one-point or uniform.")] = None,
+    start: Annotated[
+        str | None, Option(help='The first population, such as "00|00|01".', show_default="uniform")
+    ] = None,
+    alpha: Annotated[
+        str | None, Option(help="Test the schedule mu = mu0 (1 + n/n0)**-alpha.")
+    ] = None,
+    b: Annotated[
+        str | None,
+        Option("-b", "--b", help="The schedule has beta = b log(1/mu), not a fixed beta."),
+    ] = None,
+    seconds: options.TimeLimit = DEFAULT_SECONDS,
+    digits: options.Digits = None,
+    floats: options.Floats = False,
+    json: options.Json = False,
+) -> None:
+    """Plan a genetic algorithm for a failure probability, or test a schedule.
+
+    With --landscape, the true least number of generations is given beside the report's.
+    """
+    from markov_exact.arithmetic.arithmetics import FLOATS
+    from markov_exact.arithmetic.reading import read_number
+    from markov_exact.models import planning
+    from markov_exact.sweeps.subjects import resolve_landscape
+
+    if epsilon is None and alpha is None:
+        raise InputError("Give --epsilon to plan a run, or --alpha to test a schedule.")
+    if b is not None and alpha is None:
+        raise InputError("-b describes a schedule; give --alpha too.")
+    if start is not None and landscape is None:
+        raise InputError("--start matters only on a given landscape; give --landscape too.")
+    surface = None if landscape is None else resolve_landscape(landscape, length)
+    length = length if surface is None else surface.L
+    if length is None or population is None:
+        raise InputError("Give the size of the model: -M, and -L or --landscape.")
+
+    def number(text: str | None, name: str) -> Any:
+        return float(FLOATS.number(read_number(text, name))) if floats and text else text
+
+    results: dict[str, Any] = {}
+    if epsilon is not None:
+        with time_limit(seconds):
+            found = planning.plan(
+                length,
+                population,
+                candidates,
+                number(delta, "delta"),
+                number(epsilon, "epsilon"),
+                digits=digits,
+                **options.given(landscape=surface, crossover=crossover, start=start),
+            )
+            results["plan"] = {name: getattr(found, name) for name in _PLANNED}
+            results["plan"] |= {} if surface is None else _truth(found)
+    if alpha is not None:
+        gap = surface.exact_delta if surface is not None and delta is None else delta
+        tests = planning.guarantees(length, population, alpha, b, gap, digits=digits)
+        results["schedule"] = {k: {**v._asdict(), "status": v.status} for k, v in tests.items()}
+    if json:
+        print_json(results)
+    else:
+        _show(results)
+
+
+def _truth(found: Plan) -> dict[str, Any]:
+    """Return the true counts, or why they are out of reach; the plan stands without them."""
+    try:
+        least = found.least_generations
+    except TooLargeError as error:
+        return {"least_generations": None, "refused": in_command_terms(error)}
+    return {"least_generations": least, "least_evaluations": found.least_evaluations}
+
+
+def _show(results: dict[str, Any]) -> None:
+    from markov_exact.arithmetic.encoding import number_text
+
+    if planned := dict(results.get("plan", {})):
+        refused = planned.pop("refused", None)
+        rows = ((k.replace("_", " "), number_text(v)) for k, v in planned.items() if v is not None)
+        print_table(["Quantity", "Value"], rows)
+        if refused:
+            print(plain(refused))
+    if tests := results.get("schedule"):
+        print(end="\n" if planned else "")
+        print_table(
+            ["As n grows", "Sufficient condition", "Status", "Rate"],
+            (
+                (x["conclusion"], x["condition"], x["status"], _order(x["rate"]))
+                for x in tests.values()
+            ),
+        )
+        if not all(test["holds"] for test in tests.values()):
+            print('"Not guaranteed" means that the report leaves it open, not that it fails.')
+
+
+def _order(rate: Any) -> str:
+    return "" if rate is None else f"O(n**-({rate}))"

@@ -1,0 +1,295 @@
+"""A genetic algorithm over the steps of a run."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array
+from markov_exact.arithmetic.expression import ZERO, Expression
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.chain import MarkovChain
+from markov_exact.chains.operators import TransitionOperator, Weights
+from markov_exact.chains.partitions import Partition, Refined, Singletons, add_by_block
+from markov_exact.chains.propagation import common_partition
+from markov_exact.chains.starts import UNIFORM, Start
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.chains.states import States
+from markov_exact.errors import InputError
+from markov_exact.linalg.matrices import Matrix, require_dense_fits, submatrix
+from markov_exact.models.genetic.candidates import Rule
+from markov_exact.models.genetic.law import Generation
+from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
+from markov_exact.models.genetic.populations import Multisets
+from markov_exact.models.genetic.stepping import GenerationStepper, SelectionStepper
+from markov_exact.models.gibbs import float_beta, require_float_resolution
+from markov_exact.models.landscape import Landscape
+from markov_exact.models.parameters import read_beta, read_probability
+from markov_exact.models.runs import Dynamics, Run, Stepper, Timeline, start_run
+from markov_exact.models.runs.progress import Progress
+
+COMPLEMENTS = {"has_optimum": "no_optimum", "all_optimal": "not_all_optimal"}
+
+
+class Runnable(ABC):
+    """A model of populations whose law can be followed step by step."""
+
+    states: States
+
+    @abstractmethod
+    def dynamics(self, steps: range) -> Dynamics:
+        """Return the model over these step numbers."""
+
+    def run(
+        self,
+        steps: int,
+        start: Any = UNIFORM,
+        *,
+        exact: bool = False,
+        digits: int | None = None,
+        progress: Progress = None,
+    ) -> Run:
+        """Return the law after each of `steps` generations, in floats with a bound on their error.
+
+        Besides the model's labels, the run has their complements "no_optimum" and
+        "not_all_optimal", which keep their digits when they are tiny.
+
+        Parameters
+        ----------
+        start
+            A population such as "01|11", a mapping from populations to probabilities, `UNIFORM`,
+            or a `Run` to continue from its final law and its next step number.
+        exact : bool
+            Give fractions or formulas, or intervals where the numbers are irrational.
+        digits : int, optional
+            Give intervals of this many digits.
+        progress : bool or callable, optional
+            Show a bar with the time left, or call ``progress(done, steps)``. By default a long
+            run shows a bar on a terminal.
+
+        Examples
+        --------
+        >>> import markov_exact as mx
+        >>> ga = mx.GeneticAlgorithm([1, 0], M=2, mu="1 / (n + 4)", beta="log(1/mu)")
+        >>> ga.run(1, start="0|0", exact=True).probability("no_optimum").tolist()
+        [Exact(1, 1), Exact(9, 16)]
+        """
+        run = start_run(
+            self.dynamics,
+            self.states,
+            steps,
+            start,
+            exact=exact,
+            digits=digits,
+            tolerance=None,
+            progress=progress,
+        )
+        return run if run.labels else _RunWithoutLandscape(run.course)
+
+
+class _RunWithoutLandscape(Run):
+    def mean_energy(self) -> Array:
+        raise InputError(
+            "A model made by from_selection has no energies; ask for probability(states)."
+        )
+
+
+class _Mutating(Dynamics):
+    """What all steps that end in a mutation at the rate `mu` share."""
+
+    def __init__(self, states: States, steps: range, mu: Any) -> None:
+        self.states, self.steps, self.labels = states, steps, {}
+        self._mu = Timeline(mu, "mu", steps)
+        self._varies = self._mu.varies
+        self._latest: tuple[Hashable, TransitionOperator] | None = None
+
+    def mu(self, step: int) -> Expression:
+        """Return the mutation rate of one step."""
+        return read_probability(self._mu.at(step))
+
+    def _float_mus(self) -> Array:
+        return self._mu.floats(lambda step: LOOSE_FLOATS.number(_numeric(self.mu(step))), below=1)
+
+    @abstractmethod
+    def _operator(self, step: int, partition: Partition) -> TransitionOperator:
+        """Build the matrix of one step."""
+
+    def operator(self, step: int, partition: Partition) -> TransitionOperator:
+        key = (step * self._varies, partition)
+        if self._latest is None or self._latest[0] != key:
+            self._latest = (key, self._operator(step, partition))
+        return self._latest[1]
+
+
+def _numeric(parameter: Expression) -> Expression:
+    if parameter.symbols:
+        raise InputError("A run with symbols other than n has no float form; pass exact=True.")
+    return parameter.exact()
+
+
+class Generations(_Mutating):
+    """The steps of a model that draws its children from lists of candidates.
+
+    Laws live on multisets. A start or a target that depends on order splits some of them.
+    """
+
+    def __init__(
+        self,
+        states: States,
+        steps: range,
+        landscape: Landscape,
+        rule: Rule,
+        mu: Any,
+        beta: Any,
+        labels: Mapping[str, StateSet],
+    ) -> None:
+        super().__init__(states, steps, mu)
+        self.landscape, self.rule, self.multisets = landscape, rule, Multisets(rule.L, rule.M)
+        self._beta = Timeline(beta, "beta", steps)
+        self._varies |= self._beta.varies
+        everything = np.arange(self.multisets.n_blocks)
+        self.labels = {**labels} | {
+            COMPLEMENTS[name]: StateSet(
+                states, np.delete(everything, label.blocks), label.partition
+            )
+            for name, label in labels.items()
+        }
+
+    def law(self, step: int) -> Generation:
+        """Return the law of one generation."""
+        mu = self.mu(step)
+        beta = read_beta(self._beta.at(step), mu)
+        return Generation(self.landscape, self.multisets, self.rule, mu, beta)
+
+    def partition(self, start: Start, target: StateSet | None) -> Partition:
+        if not self.rule.ignores_order:
+            return Singletons(self.states.size)
+        found = common_partition(start, self.multisets)
+        if isinstance(found, Refined) and found.n_blocks == self.multisets.n_blocks:
+            found = self.multisets
+        if target is None or target.whole_blocks(self.multisets) is not None:
+            return found
+        return found if isinstance(found, Singletons) else Refined(found, [target.indices()])
+
+    def _homes(self, partition: Partition) -> Array:
+        """Return the multiset that holds each block."""
+        if partition == self.multisets:
+            return np.arange(partition.n_blocks)
+        if isinstance(partition, Refined):
+            homes: Array = self._homes(partition.base)[partition.parents]
+            return homes
+        blocks, homes, _ = partition.overlaps(self.multisets)
+        return homes[np.argsort(blocks)]
+
+    def _pieces(self, partition: Partition) -> tuple[Array, Array]:
+        """Return each block's multiset, and its share of that multiset's arrangements."""
+        homes = self._homes(partition)
+        shares = map(fmpq, partition.sizes, self.multisets.sizes[homes])
+        return homes, np.fromiter(shares, object)
+
+    def _operator(self, step: int, partition: Partition) -> TransitionOperator:
+        if not self.rule.ignores_order:
+            return PopulationOperator(self.law(step))
+        small = MultisetOperator(self.law(step))
+        return small if partition == self.multisets else _Split(small, *self._pieces(partition))
+
+    @cached_property
+    def _floats(self) -> tuple[Array, Array]:
+        """Every step's mu and beta as floats. Making them checks every step."""
+
+        def settle(step: int) -> float:
+            beta = self.law(step).beta
+            if beta.value is not None:
+                _numeric(beta.value)
+            return float_beta(beta, LOOSE_FLOATS)
+
+        others = {} if self._mu.formula is None else {"mu": self._mu.formula}
+        return self._float_mus(), self._beta.floats(settle, others=others)
+
+    def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
+        require_float_resolution(self.landscape.levels)
+        pieces = None if partition == self.multisets else self._pieces(partition)
+        shape = Generation(self.landscape, self.multisets, self.rule, ZERO, read_beta(0))
+        return GenerationStepper(shape, self.steps, lambda: self._floats, self.law, pieces)
+
+    def energies(self, partition: Partition, arithmetic: Arithmetic) -> Array:
+        levels = self.landscape.levels
+        values = levels.floats() if arithmetic == LOOSE_FLOATS else arithmetic.array([*levels])
+        by_genome = values[self.landscape.ranks] / arithmetic.number(self.multisets.M)
+        genomes, counts = self.multisets.runs
+        means: Array = (by_genome[genomes] * arithmetic.array(counts)).sum(axis=1)
+        return means[self._homes(partition)]
+
+
+class _Split(TransitionOperator):
+    """The multiset chain on pieces of multisets. Children are equally likely in any order."""
+
+    def __init__(self, small: TransitionOperator, homes: Array, shares: Array) -> None:
+        super().__init__(len(homes), small.kind, small.is_rational)
+        self.small, self.homes, self.shares = small, homes, shares
+        self.is_positive = small.is_positive
+
+    @property
+    def n_entries(self) -> int:
+        return self.small.n_entries + self.size
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        require_dense_fits(self.size, self.size, arithmetic)
+        repeated = self.small.dense(arithmetic)[np.ix_(self.homes, self.homes)]
+        return Weights(repeated * arithmetic.array(self.shares), arithmetic.full(self.size, 1))
+
+    def _support(self) -> Matrix:
+        return submatrix(self.small.support(), self.homes, self.homes)
+
+    def _spread(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        spread: Array = masses[self.homes] * arithmetic.array(self.shares)
+        return spread
+
+    def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        gathered = add_by_block(masses, self.homes, self.small.size, arithmetic.number(0))
+        return self._spread(self.small.push(gathered, arithmetic), arithmetic)
+
+    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
+        held, masses = np.unique(self.homes[subset]), arithmetic.zeros(self.small.size)
+        masses[held] = self.small.stationary(held, arithmetic).divided()
+        return Quotient(self._spread(masses, arithmetic)[subset])
+
+
+class _Selections(_Mutating):
+    """The steps of K = BA for an A that is given as a matrix."""
+
+    def __init__(self, chain_at: Callable[[Expression], MarkovChain], steps: range, mu: Any):
+        self._chain_at, self._unmutated = chain_at, chain_at(ZERO)
+        super().__init__(self._unmutated.states, steps, mu)
+
+    def partition(self, start: Start, target: StateSet | None) -> Partition:
+        return Singletons(self.states.size)
+
+    def _operator(self, step: int, partition: Partition) -> TransitionOperator:
+        return self._chain_at(self.mu(step)).operator
+
+    def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
+        unmutated: Any = self._unmutated.operator
+        if unmutated.kind is Kind.SYMBOLIC:
+            raise InputError("A selection with symbols has no float form; pass exact=True.")
+        return SelectionStepper(unmutated.selection, self.steps, self._float_mus)
+
+    def energies(self, partition: Partition, arithmetic: Arithmetic) -> Array:
+        return np.full(partition.n_blocks, np.nan)  # the run refuses to report them
+
+
+def selection_dynamics(
+    chain_at: Callable[[Expression], MarkovChain], steps: range, mu: Any
+) -> Dynamics:
+    """Return the steps of a model whose chain at a mutation rate is ``chain_at(rate)``."""
+    unmutated = chain_at(ZERO)
+    if not isinstance(unmutated.operator, PopulationOperator):
+        return _Selections(chain_at, steps, mu)
+    law = unmutated.operator.law
+    return Generations(unmutated.states, steps, law.landscape, law.rule, mu, law.beta.value, {})

@@ -1,0 +1,259 @@
+"""One generation after another in floats, with a bound on what rounding adds to a law's error.
+
+Errors are sums of absolute differences, counted in roundings for each unit of mass.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Arithmetic, Array
+from markov_exact.arithmetic.evaluation import Inputs, evaluate
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.stored import StoredOperator
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.matrices import Matrix, multiply, stored_values, with_values
+from markov_exact.models.genetic.candidates import ParentsOnly
+from markov_exact.models.genetic.large.steps import SCALE, FactoredStep
+from markov_exact.models.genetic.law import Generation, mutated
+from markov_exact.models.genetic.monomials import monomials
+from markov_exact.models.genetic.populations import Multisets, distinct_rows
+from markov_exact.models.runs import FloatLaw, Stepper
+
+# The margin covers second-order terms, and underflow, which is below 2**-900 for each operation.
+_ROUNDING = 1.01 * UNIT_ROUNDOFF
+_BIT_ROUNDINGS = 8  # of one bit's mutation: 2 in mu, 3 in 1 - mu, and 3 in the sum of products
+_BATCH_ENTRIES = 2**16
+_LEAST_FACTORED_MU = 1e-300
+# Rough seconds: an entry of a table, a multiply-add in BLAS, a step's calls, compiling.
+_ENTRY, _MULTIPLY, _CALLS, _COMPILING = 4e-9, 6e-11, 5e-5, 2.0
+_FACTORED_SETUP = 3e-3
+
+
+def _multinomial(multisets: Multisets, laws: Array) -> Array:
+    """Return the probability of each multiset of independent draws, for each row of `laws`."""
+    products = monomials(multisets)
+    if multisets.L * multisets.M > 100:  # an underflow could meet a huge count of arrangements
+        return products.multinomial(laws)
+    rows: Array = products.of(laws, 1.0)
+    rows *= products.float_sizes
+    return rows
+
+
+class _ListStep:
+    """Parents lead to lists, and each list to independent children.
+
+    A large model needs no matrix. The children are drawn in two groups, whose joint law is the
+    product of two thin tables; pairs of groups are then added up by the multiset they form.
+    """
+
+    def __init__(self, shape: Generation, mus: Array, betas: Array, is_split: bool) -> None:
+        self.multisets, self.mus, self.betas = shape.multisets, mus, betas
+        L, M = self.multisets.L, self.multisets.M
+        self._list_parents(shape)
+        ranks, held = shape.landscape.ranks.astype(np.int64), self.counts > 0
+        best = np.where(held, ranks, ranks.max()).min(axis=1, keepdims=True)
+        ends = np.where(held, ranks, best).ravel()
+        rises, codes = shape.landscape.levels.distinct_rises(np.repeat(best, 2**L), ends)
+        self.rises, self.codes = rises.floats(), codes.reshape(held.shape)
+        self.groups = _groups(self.multisets) if is_split else [self.multisets]
+        self.unions = self._unions() if is_split else None
+        width = len(self.counts) * self.groups[-1].n_blocks
+        self._batch_length = max(1, _BATCH_ENTRIES // width)
+        self._batch: tuple[range, list[Array]] = (range(0), [])
+
+        # An exponent x is off by 12 roundings of itself, and exp adds 8. The best weight is 1, so
+        # the mean x is at most the entropy, log J. Dividing by the total doubles the error.
+        child = 2 * (12 * math.log(shape.rule.longest) + 9) + 2**L + 1 + _BIT_ROUNDINGS * L
+        # Each child adds its own error and 3 products. Then come the three sums of a step.
+        longest_union = 0 if self.unions is None else np.bincount(self.unions).max()
+        sums = np.bincount(self.choices).max() + len(self.counts) + longest_union
+        self.roundings = float(M * (child + 3) + sums + 12)
+
+    def _list_parents(self, shape: Generation) -> None:
+        counts, owners, choices, shares, seen = [], [], [], [], 0
+        for part, lists in shape.chunks(shape.distinct_parents(), 2**self.multisets.L):
+            totals = np.add.reduceat(lists.weights, lists.starts)[lists.owners]
+            counts.append(lists.counts)
+            owners.append(lists.owners + part.start)
+            choices.append(lists.choices + seen)
+            shares.append((lists.weights / totals).astype(float))  # of integers: one rounding
+            seen += len(lists.counts)
+        self.counts, places = distinct_rows(np.concatenate(counts))
+        self.owners, self.shares = np.concatenate(owners), np.concatenate(shares)
+        self.choices = places[np.concatenate(choices)]
+
+    def _unions(self) -> Array:
+        first, second = (group.genomes for group in self.groups)
+        joined = np.c_[np.repeat(first, len(second), axis=0), np.tile(second, (len(first), 1))]
+        return self.multisets.blocks_holding(joined)
+
+    def _tables(self, places: slice) -> list[Array]:
+        """Return the law of each group of children, by step and list."""
+        mus, betas = self.mus[places, None, None], self.betas[places, None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            factors = np.exp(-np.where(self.rises == 0, 0.0, betas * self.rises))
+        laws = factors[:, self.codes] * self.counts
+        laws /= laws.sum(axis=2, keepdims=True)
+        for bit in range(self.multisets.L):
+            halves = laws.reshape(len(laws), -1, 2, 2**bit)
+            laws = halves * (1 - mus[..., None]) + halves[:, :, ::-1] * mus[..., None]
+        laws = laws.reshape(-1, 2**self.multisets.L)
+        tables = {group: _multinomial(group, laws) for group in set(self.groups)}
+        return [tables[group].reshape(len(mus), len(self.counts), -1) for group in self.groups]
+
+    def push(self, masses: Array, place: int) -> Array:
+        """Return the masses of the multisets after the step at `place`."""
+        if place not in self._batch[0]:
+            places = range(place, place + self._batch_length)
+            self._batch = (places, self._tables(slice(places.start, places.stop)))
+        first, *second = (table[place - self._batch[0].start] for table in self._batch[1])
+        listed = np.bincount(self.choices, masses[self.owners] * self.shares, len(self.counts))
+        if self.unions is None:
+            return np.asarray(listed @ first)
+        return np.bincount(self.unions, ((first.T * listed) @ second[0]).ravel())
+
+
+def _groups(multisets: Multisets) -> list[Multisets]:
+    half = multisets.M // 2
+    return [Multisets(multisets.L, size) for size in (half, multisets.M - half)]
+
+
+def _list_costs(shape: Generation, is_split: bool) -> tuple[float, float]:
+    """Return the rough seconds of one `_ListStep`, and its bytes."""
+    multisets, rule = shape.multisets, shape.rule
+    parents = multisets.n_blocks if rule.ignores_order else multisets.n_states
+    choices = parents * rule.most_lists
+    longest = Multisets(multisets.L, rule.longest).n_blocks
+    lists = choices if rule.most_lists == 1 else min(choices, 2 * longest)
+    entries, products, pairs = lists * multisets.n_blocks, 0, 0
+    if is_split:
+        small, large = (group.n_blocks for group in _groups(multisets))
+        entries, products, pairs = 2 * lists * large, lists * small * large, small * large
+    entries += lists * 2**multisets.L * (multisets.L + multisets.M) + choices + pairs
+    seconds = _CALLS * (1 + is_split) + entries * _ENTRY + products * _MULTIPLY
+    return seconds, 24 * entries + 8 * pairs * multisets.M + 8 * choices * 2**multisets.L
+
+
+class GenerationStepper(Stepper):
+    """The `steps` of a model with the landscape and rule of `shape`.
+
+    `floats` gives every step's mu and beta, and `law` one step exactly. With `pieces`, masses are
+    those of parts of multisets: it says which multiset holds each, and its share of it.
+    """
+
+    def __init__(
+        self,
+        shape: Generation,
+        steps: range,
+        floats: Callable[[], tuple[Array, Array]],
+        law: Callable[[int], Generation],
+        pieces: tuple[Array, Array] | None,
+    ) -> None:
+        self.shape, self.steps, self._law = shape, steps, law
+        multisets = shape.multisets
+        ways = [False, True] if multisets.M > 1 else [False]
+        self._costs, self._is_split = min((_list_costs(shape, way), way) for way in ways)
+        factored = _FACTORED_SETUP + FactoredStep.estimate_seconds(shape)
+        self._is_factored = (
+            isinstance(shape.rule, ParentsOnly)
+            and (self._costs[0] - factored) * len(steps) > _COMPILING
+        )
+        self._require_affordable(*((factored, 0) if self._is_factored else self._costs))
+        self.mus, self.betas = floats()
+        if self._is_factored:
+            is_plain = np.all((self.mus > _LEAST_FACTORED_MU) & (self.mus < 1))
+            self._is_factored = bool(is_plain) and FactoredStep.suits(law(steps.start))
+            if not self._is_factored:
+                self._require_affordable(*self._costs)
+        self._factored: tuple[int, FactoredStep] | None = None
+        # A step with the floats of the one before may stand for it: both are within the bound.
+        is_new = (self.mus != np.roll(self.mus, 1)) | (self.betas != np.roll(self.betas, 1))
+        is_new[:1] = True
+        self._firsts, self._settings = np.flatnonzero(is_new), (np.cumsum(is_new) - 1).tolist()
+        self._homes = None if pieces is None else pieces[0]
+        if pieces is not None:
+            self._shares = LOOSE_FLOATS.array(pieces[1])
+            self._piece_roundings = float(np.bincount(pieces[0]).max() + 2)
+
+    def _require_affordable(self, seconds: float, memory: float) -> None:
+        count = magnitude(self.shape.multisets.n_blocks)
+        require_affordable(
+            f"A run of {len(self.steps):,} steps on {count} multisets",
+            memory=memory * bool(self.steps),
+            seconds=seconds * len(self.steps),
+            way_out="take fewer steps, or a smaller L or M",
+        )
+
+    @cached_property
+    def _listed(self) -> _ListStep:
+        mus, betas = self.mus[self._firsts], self.betas[self._firsts]
+        return _ListStep(self.shape, mus, betas, self._is_split)
+
+    def _push(self, masses: Array, step: int) -> tuple[Array, float]:
+        setting = self._settings[step - self.steps.start]
+        if not self._is_factored:
+            return self._listed.push(masses, setting), self._listed.roundings
+        if self._factored is None or self._factored[0] != setting:
+            self._factored = (setting, FactoredStep(self._law(step)))
+        kernel, multisets = self._factored[1], self.shape.multisets
+        # The kernel's own mu and beta may differ from this step's by 4 roundings: see `_ListStep`.
+        drift = 8 * multisets.M * (multisets.L + math.log(multisets.M))
+        return kernel.push(masses[:, None] * SCALE)[:, 0] / SCALE, kernel.roundings + drift
+
+    def advance(self, law: FloatLaw, step: int) -> FloatLaw:
+        masses, homes = law.masses, self._homes
+        if homes is not None and self.shape.rule.ignores_order:
+            masses = np.bincount(homes, masses)
+        with np.errstate(under="ignore"):
+            masses, roundings = self._push(masses, step)
+            if homes is not None:
+                masses, roundings = masses[homes] * self._shares, roundings + self._piece_roundings
+        return law.after(masses, roundings * _ROUNDING)
+
+
+class SelectionStepper(Stepper):
+    """The `steps` of a fixed `selection` on bit strings, each followed by mutation."""
+
+    def __init__(self, selection: TransitionOperator, steps: range, mus: Callable[[], Array]):
+        size, bits = selection.size, selection.size.bit_length() - 1
+        entries = min(selection.n_entries, 2**200)
+        require_affordable(
+            f"A run of {len(steps):,} steps on {magnitude(size)} states",
+            memory=40 * entries,
+            seconds=len(steps) * (entries + min(size, 2**200) * bits) * _ENTRY,
+            way_out="take fewer steps, or a smaller L or M",
+        )
+        self.steps, self.mus = steps, mus()
+        self._transpose = _float_matrix(selection).T
+        # An entry is a weight over a sum of weights, and a push adds a column of entries.
+        longest = size if entries > size else 1
+        self._rounding = (2 * longest + 8 + _BIT_ROUNDINGS * bits) * _ROUNDING
+
+    def advance(self, law: FloatLaw, step: int) -> FloatLaw:
+        mu = self.mus[step - self.steps.start]
+        with np.errstate(under="ignore"):
+            selected = multiply(self._transpose, law.masses, LOOSE_FLOATS)
+            return law.after(mutated(selected[None], 1 - mu, mu)[0], self._rounding)
+
+
+def _float_matrix(selection: TransitionOperator) -> Matrix:
+    """Return the probabilities, each within a row's length and 4 more roundings of the truth."""
+    if isinstance(selection, StoredOperator):
+        with np.errstate(under="ignore"):
+            return selection.probabilities(LOOSE_FLOATS)
+    # A model's own floats promise nine digits only.
+    kind = Kind.RATIONAL if selection.is_rational else Kind.IRRATIONAL
+    layouts = []
+
+    def entries(arithmetic: Arithmetic) -> Array:
+        layouts.append(selection.probabilities(arithmetic))
+        return stored_values(layouts[-1])
+
+    found = evaluate(entries, Inputs(kind, selection.is_rational), 18, what="The selection")
+    return with_values(layouts[-1], LOOSE_FLOATS.array(found.divided()))
