@@ -28,7 +28,7 @@ def evaluations_after(generations: Any, M: int, J: int) -> Any:
     return M + J * generations
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     """After `generations` at this `mu` and `beta`, failure has probability at most `epsilon`.
 
@@ -44,7 +44,7 @@ class Plan:
     mu: Number
     beta: Number
     generations: int
-    _asked: tuple[GeneticAlgorithm, Expression, Any] | None = field(repr=False, compare=False)
+    _asked: tuple[GeneticAlgorithm, Expression, Any] | None = field(repr=False)
 
     @property
     def evaluations(self) -> int:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from typing import Any
+import copy
+from abc import abstractmethod
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,13 +31,21 @@ from markov_exact.models.genetic.law import Generation, keep_and_flip, mutated, 
 from markov_exact.models.genetic.operators import PopulationOperator, ReducibleOperator
 from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
 from markov_exact.models.genetic.rings import ring_for
+from markov_exact.models.genetic.running import Runnable, selection_dynamics
 from markov_exact.models.landscape import MAX_BITS, Landscape
-from markov_exact.models.parameters import Beta, read_probability, varies
+from markov_exact.models.parameters import (
+    Beta,
+    at_step,
+    changes_with_time,
+    read_probability,
+    varies,
+)
+from markov_exact.models.runs import Dynamics
 
 _VERIFIED_UP_TO = 2**13
 
 
-class Factored(ABC):
+class Factored(Runnable):
     """A model whose step is a selection A followed by a mutation B."""
 
     @abstractmethod
@@ -60,9 +69,8 @@ class MutatedSelection(Factored):
     """The model that `GeneticAlgorithm.from_selection` returns."""
 
     def __init__(self, A: Any, mu: Any, L: int, M: int | None, convention: str) -> None:
-        if varies(mu, "mu"):
-            raise InputError("from_selection takes a fixed mu, not one that changes with the step.")
-        self.mu, self.L = read_probability(mu), whole_number("L", L, 1, MAX_BITS)
+        self.mu = mu if varies(mu, "mu") else read_probability(mu)
+        self.L = whole_number("L", L, 1, MAX_BITS)
         self._selection: str | TransitionOperator = A
         if not isinstance(A, str):
             given = A if isinstance(A, MarkovChain) else MarkovChain(A, convention=convention)
@@ -93,15 +101,29 @@ class MutatedSelection(Factored):
             operator = PopulationOperator(law)
         return MarkovChain.from_operator(operator, self.states)
 
+    def at(self, n: int) -> Self:
+        """Return the model with mu fixed at its value for step `n`."""
+        fixed = copy.copy(self)
+        fixed.mu = read_probability(at_step(self.mu, whole_number("n", n), "mu"))
+        return fixed
+
+    def dynamics(self, steps: range) -> Dynamics:
+        return selection_dynamics(self._chain_at, steps, self.mu)
+
+    def _fixed_mu(self) -> Expression:
+        if varies(self.mu, "mu"):
+            raise changes_with_time("mu")
+        return read_probability(self.mu)
+
     def chain(self) -> MarkovChain:
         """Return the chain of K."""
-        return self._chain_at(self.mu)
+        return self._chain_at(self._fixed_mu())
 
     def selection_chain(self) -> MarkovChain:
         return self._chain_at(ZERO)
 
     def mutation_chain(self) -> MarkovChain:
-        return MarkovChain.from_operator(mutation_operator(self.d, self.mu), self.states)
+        return MarkovChain.from_operator(mutation_operator(self.d, self._fixed_mu()), self.states)
 
     def __repr__(self) -> str:
         return f"<MutatedSelection: L={self.L}, M={self.M}, mu={self.mu}>"

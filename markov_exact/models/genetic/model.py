@@ -24,6 +24,7 @@ from markov_exact.models.genetic.factored import Factored, MutatedSelection, mut
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
 from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
+from markov_exact.models.genetic.running import Generations
 from markov_exact.models.landscape import as_landscape
 from markov_exact.models.parameters import (
     at_step,
@@ -126,6 +127,11 @@ class GeneticAlgorithm(Factored):
         if self._chain is None:
             self._chain = self._chain_of(self.law)
         return self._chain
+
+    def dynamics(self, steps: range) -> Generations:
+        return Generations(
+            self.states, steps, self.landscape, self.rule, self.mu, self.beta, self.labels
+        )
 
     def selection_chain(self) -> MarkovChain:
         """Return the chain of the report's A: one generation without its mutation."""
