@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cmp_to_key
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -27,6 +27,18 @@ def _order(left: Expression, right: Expression) -> int:
 
 
 by_value = cmp_to_key(_order)
+
+
+class FloatPairs(NamedTuple):
+    """The numbers ``(high + low) * unit``, good to 2**-100 of the largest; exact if `is_whole`.
+
+    Each `high` is within one rounding of its sum.
+    """
+
+    high: Array
+    low: Array
+    unit: Expression
+    is_whole: bool
 
 
 class Levels(Sequence[Expression]):
@@ -62,6 +74,12 @@ class Levels(Sequence[Expression]):
     def floats(self) -> Array:
         """Return each level to a relative error of 8 roundings, where floats can hold it."""
         return LOOSE_FLOATS.array(list(self))
+
+    def float_pairs(self) -> FloatPairs:
+        """Return each level, none being negative, to twice the precision of a float."""
+        high = LOOSE_FLOATS.array(list(self))
+        rests = [level - rational(near) for level, near in zip(self, high.tolist(), strict=True)]
+        return FloatPairs(high, LOOSE_FLOATS.array(rests), ONE, is_whole=False)
 
     def count_up_to(self, ceiling: Expression) -> int:
         """Return how many levels are at most `ceiling`."""
@@ -118,14 +136,34 @@ class IntegerLevels(Levels):
     def distinct_rises(self, start: Array, end: Array) -> tuple[Levels, Array]:
         return rank_multiples([limb[end] - limb[start] for limb in self.limbs], self.unit)
 
+    @property
+    def _suits_floats(self) -> bool:
+        return len(self.limbs) <= 3 and bool(fmpq(1, 2**800) < self.unit < 2**800)
+
+    def float_pairs(self) -> FloatPairs:
+        if not self._suits_floats:
+            return super().float_pairs()
+        high, low = np.zeros(len(self)), np.zeros(len(self))
+        # Each part is a float exactly, and Knuth's two-sum keeps what adding it rounds away.
+        for part in (self.limbs[0] >> LIMB_BITS, self.limbs[0] % 2**LIMB_BITS, *self.limbs[1:]):
+            high, lost = _two_sum(high * 2.0**LIMB_BITS, part.astype(np.float64))
+            high, low = _two_sum(high, low * 2.0**LIMB_BITS + lost)
+        return FloatPairs(high, low, rational(self.unit), is_whole=bool(high[-1] < 2.0**100))
+
     def floats(self) -> Array:
-        if len(self.limbs) > 3 or not fmpq(1, 2**800) < self.unit < 2**800:
+        if not self._suits_floats:
             return super().floats()
         # A partial sum is exact, or so large that the next limb cancels almost none of it.
         total = np.zeros(len(self))
         for limb in self.limbs:
             total = total * 2.0**LIMB_BITS + limb
         return total * LOOSE_FLOATS.number(self.unit)
+
+
+def _two_sum(left: Array, right: Array) -> tuple[Array, Array]:
+    total = left + right
+    from_right = total - left
+    return total, (left - (total - from_right)) + (right - from_right)
 
 
 def rank_constants(values: Sequence[Expression]) -> tuple[Levels, Array]:

@@ -46,6 +46,7 @@ _COMPILING = 2.0
 _LEAST_COMPILED_BITS, _MOST_LISTED_MOVES = 8, 2**21
 # The share of the blocks that is hoped to hold mass when a run freezes or may drop much.
 _HOPED_LIVE = 0.01
+_MOST_MERGED_MOVES = 2**24
 _LONGEST_COMPARED_START = 2**16
 _ANY_MU = read_number("1/2")  # for counting moves
 
@@ -79,7 +80,11 @@ class Cooling(Dynamics):
             )
         )
         is_given = isinstance(self._read.proposal, GivenProposal)
-        return (None if is_given else self.landscape.orbits(kept)) or Singletons(self.states.size)
+        orbits, size = None if is_given else self.landscape.orbits(kept), self.states.size
+        # The multi-bit proposal moves from each orbit to every string.
+        if orbits is None or (self._mu is not None and orbits.n_blocks * size > _MOST_MERGED_MOVES):
+            return Singletons(size)
+        return orbits
 
     def operator(self, step: int, partition: Partition) -> TransitionOperator:
         key = (step * self._varies, partition)
@@ -137,6 +142,7 @@ class Cooling(Dynamics):
         is_long = listed_seconds > _COMPILING or moves > _MOST_LISTED_MOVES
         if isinstance(proposal, SingleFlip) and L >= _LEAST_COMPILED_BITS and is_long:
             return self._live_stepper(orbits, moves, tolerance)
+        merged_moves = min(moves, (L + 1) * partition.n_blocks**2)
         level_moves = len(self.landscape.levels) * self.states.size * 2
         by_levels = (
             isinstance(proposal, MultiFlip) and orbits is None and goes_by_levels(self.problem)
@@ -144,7 +150,7 @@ class Cooling(Dynamics):
         require_affordable(
             f"A run of {steps:,} steps on {L} bits",
             memory=100 * (self.states.size if by_levels else moves),
-            seconds=steps * level_moves * _LISTED if by_levels else listed_seconds,
+            seconds=steps * _LISTED * (level_moves if by_levels else merged_moves),
             way_out="take fewer steps or bits, or single flips",
         )
         build = self._level_step if by_levels else partial(self._listed_step, orbits)
@@ -168,8 +174,7 @@ class Cooling(Dynamics):
     def _listed_step(self, orbits: Orbits | None, step: int) -> FloatStep:
         proposal = self._read.proposal or self._read.multi_flip(self._mu and self._mu.at(step))
         moves = self.problem.moves(proposal, orbits)
-        chances = moves.chances(proposal, LOOSE_FLOATS)
-        return ListedStep(moves, chances, self.problem.rule, self._cold(step))
+        return ListedStep(moves, proposal, self.problem.rule, self._cold(step))
 
     def _level_step(self, step: int) -> FloatStep:
         proposal = self._read.multi_flip(self._mu and self._mu.at(step))

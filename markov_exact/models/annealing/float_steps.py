@@ -11,11 +11,11 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Arr
 from markov_exact.models.annealing.gates import Cold
 from markov_exact.models.annealing.moves import Moves
 from markov_exact.models.annealing.problem import Problem
-from markov_exact.models.annealing.proposals import MultiFlip
+from markov_exact.models.annealing.proposals import MultiFlip, Proposal
 from markov_exact.models.annealing.rules import Rises, Rule
 
-# Roundings in one probability: 32 in a rule's chance, which counts twice, and 100 in a proposal.
-_ENTRY_ROUNDINGS = 170
+# Roundings in a rule's two chances, and in the products that they enter.
+_ENTRY_ROUNDINGS = 36
 _BITS_AT_ONCE = 5
 
 
@@ -29,13 +29,14 @@ class FloatStep(Protocol):
 
 
 class ListedStep:
-    """A step along `moves`, proposed with the given `chances`."""
+    """A step along `moves`, which are those of `proposal`."""
 
-    def __init__(self, moves: Moves, chances: Array, rule: Rule, cold: Cold) -> None:
+    def __init__(self, moves: Moves, proposal: Proposal, rule: Rule, cold: Cold) -> None:
+        chances = moves.chances(proposal, LOOSE_FLOATS)
         accept, refuse = rule.floats(moves.rises, cold)
         self.moves, self._taken = moves, chances * accept[moves.codes]
         self._stays = np.bincount(moves.rows, chances * refuse[moves.codes], moves.size)
-        self.rounding = (_ENTRY_ROUNDINGS + moves.longest_sums) * UNIT_ROUNDOFF
+        self.rounding = (_ENTRY_ROUNDINGS + proposal.roundings + moves.longest_sums) * UNIT_ROUNDOFF
 
     def push(self, masses: Array) -> Array:
         """Return where the masses are after the step."""

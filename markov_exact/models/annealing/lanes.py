@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, overload, register_model
 WIDTH_BITS = 5
 WIDTH = 2**WIDTH_BITS
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_LINE_BYTES = 64
 _INDEX = ir.IntType(32)
 
 
@@ -87,12 +88,35 @@ def store(builder: Any, data: Any, start: Any, vector: Any) -> None:
     builder.store(vector, _address(builder, data, start), align=8)
 
 
+@_operation(types.none)
+def prefetch(builder: Any, data: Any, start: Any) -> None:
+    """Hint that ``data[start : start + WIDTH]`` is wanted soon. It need not exist."""
+    byte = ir.IntType(8).as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [byte, _INDEX, _INDEX, _INDEX])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    first = builder.bitcast(builder.gep(data, [start]), byte)
+    item_bits = getattr(data.type.pointee, "width", 64)
+    for offset in range(0, WIDTH * item_bits // 8, _LINE_BYTES):
+        line = builder.gep(first, [_INDEX(offset)])
+        builder.call(function, [line, _INDEX(0), _INDEX(2), _INDEX(1)])  # read, to level 2, data
+
+
 @_operation()
 def gather(builder: Any, data: Any, places: Any, start: Any) -> Any:
     """``data[places[start : start + WIDTH]]``, for places that are not negative."""
     vector, first = _VECTOR(ir.Undefined), builder.gep(places, [start])
     for lane in map(_INDEX, range(WIDTH)):
         place = builder.zext(builder.load(builder.gep(first, [lane])), ir.IntType(64))
+        vector = builder.insert_element(vector, builder.load(builder.gep(data, [place])), lane)
+    return vector
+
+
+@_operation()
+def look_up(builder: Any, data: Any, places: Any) -> Any:
+    """``data[places]``, for places that are whole numbers."""
+    vector = _VECTOR(ir.Undefined)
+    for lane in map(_INDEX, range(WIDTH)):
+        place = builder.fptosi(builder.extract_element(places, lane), ir.IntType(64))
         vector = builder.insert_element(vector, builder.load(builder.gep(data, [place])), lane)
     return vector
 

@@ -2,24 +2,41 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.compiled import in_threads
 from markov_exact.models.annealing import kernels
-from markov_exact.models.annealing.gates import Gates, Heights
+from markov_exact.models.annealing.gates import Direction, Gates, Heights
 from markov_exact.models.annealing.lanes import WIDTH
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.levels import rank_integers
 from markov_exact.models.orbits import Orbits
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 _FEW_LEVELS = 2**12
 _THREADED_GROUPS = 256
+
+
+class PackedStep:
+    """The nonzero `entries` of each row, in groups of `WIDTH` rows of about one length."""
+
+    def __init__(self, entries: Array, columns: Array, leaks: Array) -> None:
+        lengths = np.count_nonzero(entries, axis=1)
+        order = np.argsort(-lengths.astype(np.int8), kind="stable")
+        self._place_of = np.empty_like(order)
+        self._place_of[order] = np.arange(len(order))
+        self._starts = WIDTH * np.append(0, np.cumsum(lengths[order[::WIDTH]]))
+        self._entries = np.zeros(self._starts[-1])
+        self._columns = np.zeros(self._starts[-1], dtype=np.min_scalar_type(len(order)))
+        kernels.pack(entries, columns, order, self._starts, self._entries, self._columns)
+        self._leaks = leaks
+
+    def push(self, masses: Array) -> tuple[Array, float]:
+        """Return the masses after the step, and the mass that has gone to other blocks."""
+        out = kernels.step_packed(
+            self._starts, self._entries, self._columns, masses, self._place_of
+        )
+        return out, float(np.einsum("i,i", self._leaks, masses))
 
 
 class Links:
@@ -58,7 +75,7 @@ class Links:
         values, out, leaks = np.zeros(self.padded + 1), np.empty(self.padded), np.empty(self.padded)
         np.divide(masses, self.sizes, out=values[: self.count])
         kernel, groups = kernels.step_linked(gates.form), len(self.places)
-        tables = (gates.slope, gates.leaving, gates.arriving, self.ranks, self.places, self.levels)
+        tables = (gates.leaving, gates.arriving, self.ranks, self.places, self.levels)
 
         def work(part: int, parts: int) -> None:
             kernel(
@@ -69,35 +86,26 @@ class Links:
             in_threads(work)
         else:
             work(0, 1)
-        return out[: self.count] * self.sizes, float(leaks[: self.count] @ masses)
+        return out[: self.count] * self.sizes, float(np.einsum("i,i", leaks[: self.count], masses))
 
     def _by_block(self, table: Array) -> Array:
         return table.transpose(0, 2, 1).reshape(-1, self.L)[: self.count]
 
-    def _chances(self, gates: Gates, tables: tuple[Array, Array]) -> Array:
+    def _chances(self, gates: Gates, direction: Direction) -> Array:
         kernel = kernels.link_chances(gates.form)
-        return self._by_block(kernel(gates.slope, *tables, self.ranks, self.levels))
+        return self._by_block(kernel(direction, self.ranks, self.levels))
 
-    def matrix(self, gates: Gates) -> csr_array[Any]:
-        """Return `push` without its zeros, as a matrix whose last row gives the mass that goes."""
-        from scipy.sparse import csr_array
-
+    def packed(self, gates: Gates) -> PackedStep:
+        """Return `push` for fixed gates, with its zeros left out."""
         places, own = self._by_block(self.places), np.arange(self.count, dtype=np.int32)
         is_inside = places < self.count
         leaving = self._chances(gates, gates.leaving)
         stays, leaks = (1 - leaving).sum(axis=1), (leaving * ~is_inside).sum(axis=1)
         entries = np.column_stack([self._chances(gates, gates.arriving) * is_inside, stays])
-        kept, leaking = entries != 0, leaks != 0
-        counts, columns = kept.sum(axis=1), np.column_stack([places, own])[kept]
-        data = entries[kept] * np.repeat(self.sizes, counts) / self.sizes[columns]
-        return csr_array(
-            (
-                np.concatenate([data, leaks[leaking]]) / self.L,
-                np.concatenate([columns, own[leaking]]),
-                np.cumsum(np.concatenate([[0], counts, [leaking.sum()]]), dtype=np.int32),
-            ),
-            shape=(self.count + 1, self.count),
-        )
+        columns = np.column_stack([np.where(is_inside, places, 0), own])
+        entries *= self.sizes[:, None] / self.L
+        entries /= self.sizes[columns]
+        return PackedStep(entries, columns, leaks / self.L)
 
     def outflow(self, masses: Array, gates: Gates) -> tuple[Array, Array]:
         """Return the other blocks that a step reaches, and the mass that each gets."""

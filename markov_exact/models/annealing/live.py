@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.models.annealing.gates import Cold, Gates
-from markov_exact.models.annealing.links import Links
+from markov_exact.models.annealing.links import Links, PackedStep
 from markov_exact.models.annealing.problem import Problem
 from markov_exact.models.annealing.sweeps import Sweep, flip_rounding
 from markov_exact.models.orbits import Orbits
@@ -20,7 +19,8 @@ from markov_exact.models.runs import FloatLaw, Stepper
 # A linked string costs about as much as this many swept ones.
 _LINK_COST = 8
 # A matrix repays its building if it serves this many steps.
-_MATRIX_STEPS = 40
+_MATRIX_STEPS = 20
+_MOST_PACKED = 2**20  # blocks; packing takes a kilobyte for each
 _WORTH_RELINKING = 0.75
 # Sums of up to 2**25 masses are good to this factor, in any order.
 _SUMMING = 1 + 2**26 * UNIT_ROUNDOFF
@@ -53,7 +53,7 @@ class LiveStepper(Stepper):
         self._stale_at = steps.start
         self._gates: Gates
         self._sweep: Sweep
-        self._matrix: Any = None
+        self._matrix: PackedStep | None = None
 
     def _allowance(self, done: int) -> float:
         """Return what one step may drop: more early on, and at most `tolerance` over all steps."""
@@ -94,14 +94,14 @@ class LiveStepper(Stepper):
             self._sweep = Sweep(landscape, self._gates)
         else:
             serves = min(self._stale_at - step, step - self.steps.start)
-            self._matrix = links.matrix(self._gates) if serves >= _MATRIX_STEPS else None
+            repays = serves >= _MATRIX_STEPS and links.count <= _MOST_PACKED
+            self._matrix = links.packed(self._gates) if repays else None
 
     def _linked_step(self, links: Links, law: FloatLaw, allowed: float) -> tuple[FloatLaw, bool]:
         if self._matrix is None:
             masses, leak = links.push(law.masses, self._gates)
         else:
-            result = self._matrix @ law.masses
-            masses, leak = result[:-1], float(result[-1])
+            masses, leak = self._matrix.push(law.masses)
         rounding = flip_rounding(self._gates, links.L)
         if leak <= allowed:
             return law.after(masses, rounding, leak * _SUMMING), False

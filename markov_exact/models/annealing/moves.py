@@ -9,9 +9,10 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import SparseMatrix, segment_sums
-from markov_exact.models.annealing.proposals import Proposal
+from markov_exact.models.annealing.proposals import MultiFlip, Proposal
 from markov_exact.models.annealing.rules import Rises
 from markov_exact.models.landscape import Landscape
+from markov_exact.models.levels import rank_integers
 from markov_exact.models.orbits import Orbits
 
 _MOVE_BYTES = 130
@@ -50,11 +51,24 @@ class Moves:
         self.rows, self.targets = proposal.moves(strings)
         self.sources = strings[self.rows]
         self.columns = self.targets if orbits is None else orbits.blocks_of(self.targets)
+        self.repeats = None
+        if orbits is not None and isinstance(proposal, MultiFlip):
+            self._merge_alike(landscape.L)
         ranks = landscape.ranks
         levels, self.codes = landscape.levels.distinct_rises(
             ranks[self.sources], ranks[self.targets]
         )
         self.rises = Rises(levels)
+
+    def _merge_alike(self, L: int) -> None:
+        """Keep one of the moves that join two orbits by flipping equally many bits."""
+        distances = np.bitwise_count(self.sources ^ self.targets)
+        _, kinds = rank_integers((self.rows * self.size + self.columns) * (L + 1) + distances)
+        self.repeats = np.bincount(kinds)
+        kept = np.empty(len(self.repeats), dtype=np.int64)
+        kept[kinds] = np.arange(len(kinds))
+        self.rows, self.columns = self.rows[kept], self.columns[kept]
+        self.sources, self.targets = self.sources[kept], self.targets[kept]
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
@@ -73,7 +87,8 @@ class Moves:
 
     def chances(self, proposal: Proposal, arithmetic: Arithmetic) -> Array:
         """Return the probability that each move is proposed."""
-        return proposal.chances(self.sources, self.targets, arithmetic)
+        chances = proposal.chances(self.sources, self.targets, arithmetic)
+        return chances if self.repeats is None else chances * arithmetic.array(self.repeats)
 
     @cached_property
     def longest_sums(self) -> int:

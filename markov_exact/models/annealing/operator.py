@@ -101,6 +101,10 @@ class AnnealingOperator(TransitionOperator):
         accept, refuse = arithmetic.array(rule.formulas(rises, self.beta)).T
         return accept, refuse
 
+    def dense(self, arithmetic: Arithmetic) -> Array:
+        require_dense_fits(self.size, self.size, arithmetic)  # before the moves are listed
+        return super().dense(arithmetic)
+
     def probabilities(self, arithmetic: Arithmetic) -> Matrix:
         return self.weights(arithmetic).matrix
 

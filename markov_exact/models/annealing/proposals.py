@@ -32,6 +32,7 @@ class Proposal(ABC):
     # Proposals with equal layouts have the same `moves`.
     layout: Hashable
     n_moves: int
+    roundings: int
     is_symmetric = True
     # Every string is known to lead to every other.
     is_connected = False
@@ -44,7 +45,7 @@ class Proposal(ABC):
 
     @abstractmethod
     def chances(self, sources: Array, targets: Array, arithmetic: Arithmetic) -> Array:
-        """Return the probability of each of the `moves`, in floats to 100 roundings."""
+        """Return the probability of each of the `moves`, in floats to `roundings`."""
 
 
 class SingleFlip(Proposal):
@@ -53,7 +54,7 @@ class SingleFlip(Proposal):
     inputs, layout, is_connected = Inputs(Kind.RATIONAL, is_rational=True), "single", True
 
     def __init__(self, L: int) -> None:
-        self.L, self.n_moves = L, L * 2**L
+        self.L, self.n_moves, self.roundings = L, L * 2**L, 1
 
     def moves(self, strings: Array) -> tuple[Array, Array]:
         targets = strings[:, None] ^ (1 << np.arange(self.L))
@@ -70,6 +71,7 @@ class MultiFlip(Proposal):
         self.L, self.mu, self.inputs = L, mu, Inputs.of(mu)
         self.layout = {ZERO: "none", ONE: "all"}.get(mu.exact(), "any")
         self.is_connected = self.layout == "any"
+        self.roundings = 2 * L + 20
         self.n_moves = 4**L if self.is_connected else 2**L
 
     def moves(self, strings: Array) -> tuple[Array, Array]:
@@ -102,6 +104,7 @@ class GivenProposal(Proposal):
         self.inputs, self.is_rounded = Inputs.of(operator), operator.is_rounded
         self._rows, self._columns = graph.adjacency(operator).nonzero()
         self.n_moves = len(self._rows)
+        self.roundings = 4 + int(np.bincount(self._rows).max())  # each row is divided by its sum
 
     def moves(self, strings: Array) -> tuple[Array, Array]:
         return self.strings[self._rows], self.strings[self._columns]

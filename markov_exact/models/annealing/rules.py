@@ -57,7 +57,7 @@ class Rule(ABC):
 
     @abstractmethod
     def floats(self, rises: Rises, cold: Cold) -> tuple[Array, Array]:
-        """Return both chances for each rise, to an absolute error of 32 roundings."""
+        """Return both chances for each rise, to an absolute error of 16 roundings."""
 
     @abstractmethod
     def possible(self, rises: Rises, beta: Beta) -> tuple[Array, Array]:
@@ -88,7 +88,7 @@ class Metropolis(Rule):
         return (rises.signs <= 0) | (not beta.is_infinite), (rises.signs > 0) & (not is_hot(beta))
 
     def gates(self, heights: Heights, cold: Cold) -> Gates:
-        if cold.value == math.inf:
+        if gates.is_frozen(heights, cold.value):
             return gates.step_gates(np.arange(len(heights.levels)))
         return gates.smooth_gates(heights, cold.value, gates.CAPPED_RATIO, gates.CAPPED_EXP)
 
@@ -190,9 +190,9 @@ class Threshold(Rule):
         if heights.is_whole:
             ceilings = values + self._units_accepted(heights, cold)
             return gates.step_gates(np.searchsorted(values, ceilings, side="right") - 1)
-        least, most = self._bracket(cold)
+        least, most = (end / heights.unit for end in self._bracket(cold))
         # Rounding may have put close heights out of order, by less than the slack.
-        slack, values = _MARGIN * values[-1], np.maximum.accumulate(values)
+        slack, values = _MARGIN * float(values[-1]), np.maximum.accumulate(values)
         own = np.arange(1, len(values) + 1)
         low = np.maximum(np.searchsorted(values, values + (least - slack)), own)
         high = np.maximum(np.searchsorted(values, values + (most + slack), side="right"), own)

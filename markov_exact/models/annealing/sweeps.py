@@ -9,12 +9,14 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.linalg.compiled import in_threads
 from markov_exact.models.annealing import kernels
-from markov_exact.models.annealing.gates import Gates
+from markov_exact.models.annealing.gates import Direction, Gates
 from markov_exact.models.annealing.lanes import WIDTH_BITS
 from markov_exact.models.landscape import Landscape
 
 _TILE_BITS = 14  # two tiles of doubles fill a quarter of a megabyte
+_STRIDED_TILE_BITS = 12
 _MOST_HIGH_BITS = 10
+_CACHED_LEVELS = 2**17  # a longer table of keys is better read in the order of the strings
 _LINE = 8  # doubles in a cache line
 
 
@@ -38,29 +40,39 @@ class Sweep:
     def __init__(self, landscape: Landscape, gates: Gates) -> None:
         self.L, self.ranks, self.gates = landscape.L, landscape.ranks, gates
         self.rounding = flip_rounding(gates, self.L)
+        self._by_string = len(landscape.levels) > _CACHED_LEVELS
+
+    def _laid_out(self, direction: Direction) -> Direction:
+        if not self._by_string:
+            return direction
+        return direction._replace(keys=direction.keys.take(self.ranks))
+
+    @cached_property
+    def _leaving(self) -> Direction:
+        return self._laid_out(self.gates.leaving)
+
+    @cached_property
+    def _arriving(self) -> Direction:
+        return self._laid_out(self.gates.arriving)
 
     @cached_property
     def stays(self) -> Array:
         """The probability that the flip proposed at each string is refused."""
-        unused = self.gates.leaving[0]
-        return self._sum(True, self.gates.leaving, unused, unused)
+        unused = self.gates.leaving.keys
+        return self._sum(True, self._leaving, unused, unused)
 
     def pull(self, values: Array) -> Array:
         """Return the expected values after the step."""
-        return self._sum(False, self.gates.leaving, self.stays, np.ascontiguousarray(values, float))
+        return self._sum(False, self._leaving, self.stays, np.ascontiguousarray(values, float))
 
     def push(self, masses: Array) -> Array:
         """Return where the masses are after the step."""
-        return self._sum(
-            False, self.gates.arriving, self.stays, np.ascontiguousarray(masses, float)
-        )
+        return self._sum(False, self._arriving, self.stays, np.ascontiguousarray(masses, float))
 
-    def _sum(
-        self, refusing: bool, tables: tuple[Array, Array], stays: Array, values: Array
-    ) -> Array:
+    def _sum(self, refusing: bool, direction: Direction, stays: Array, values: Array) -> Array:
         L, out = self.L, _aligned(len(self.ranks))
         kernel = kernels.sweep(self.gates.form, refusing)
-        arguments = (self.gates.slope, *tables, self.ranks, stays, values, out)
+        arguments = (direction, self._by_string, self.ranks, stays, values, out)
 
         def cover(run: int, low: int, high: int) -> None:
             tile = 2 ** (run + high - low)
@@ -80,5 +92,5 @@ class Sweep:
         middle = min(L, max(_TILE_BITS, L - _MOST_HIGH_BITS))
         cover(0, 0, middle)
         if middle < L:
-            cover(max(WIDTH_BITS, _TILE_BITS - (L - middle)), middle, L)
+            cover(max(WIDTH_BITS, _STRIDED_TILE_BITS - (L - middle)), middle, L)
         return out

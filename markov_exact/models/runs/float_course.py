@@ -94,7 +94,10 @@ class FloatCourse(Course):
             if law.blocks is not live:
                 live = law.blocks
                 live_energies = energies if live is None else energies[live]
-            self._labelled[done], self._energies[done] = gauge.read(law), law.masses @ live_energies
+            self._labelled[done], self._energies[done] = (
+                gauge.read(law),
+                _dot(law.masses, live_energies),
+            )
             self._kept += [law] * keeps
             return done, law
 
@@ -168,6 +171,11 @@ class FloatCourse(Course):
 
     def mean_energy(self) -> Array:
         return self._energies.copy()
+
+
+def _dot(left: Array, right: Array) -> float:
+    # BLAS would leave its threads spinning beside those of the next step.
+    return float(np.einsum("i,i", left, right))
 
 
 def _without_overflow(start: Start) -> Start:

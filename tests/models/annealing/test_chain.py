@@ -122,6 +122,14 @@ def test_steps_without_a_matrix(rule, E, beta, mu):
     assert not operator.problem._moves
 
 
+def test_a_step_on_more_levels_than_the_cache_holds():
+    energies = np.random.default_rng(4).normal(size=2**18)
+    operator = SimulatedAnnealing(energies, 0.5).chain().operator
+    matrix, values = float_matrix(energies, 0.5, "metropolis"), np.abs(energies)
+    assert np.allclose(operator.pull(values, FLOATS), matrix @ values, 1e-11, 1e-15)
+    assert np.allclose(operator.push(values, FLOATS), matrix.T @ values, 1e-11, 1e-15)
+
+
 def test_large_chains_answer_through_levels_and_orbits():
     chain = SimulatedAnnealing(landscapes.onemax(18), "log(2)").chain()
     assert chain.stationary_distribution().probability("optimal") == Fraction(2, 3) ** 18

@@ -176,6 +176,26 @@ def test_multi_flip_on_the_joint_schedule(E):
     assert_literal(sa, 6, mx.UNIFORM, lambda n: -1 / math.log(mu(n)), "metropolis", mu)
 
 
+def test_multi_flip_between_orbits():
+    E, options = landscapes.barrier(12), {"mu": "1/5", "beta": "log(2)"}
+    merged = SimulatedAnnealing(E, **options).run(3, exact=True)
+    plain = SimulatedAnnealing(float_energies(E), **options).run(3)
+    assert merged.course.partition.n_blocks == 13
+    difference = merged.final.to_numpy().astype(float) - plain.final.to_numpy()
+    assert np.abs(difference).sum() <= plain.error_bound < 1e-12
+
+
+@pytest.mark.parametrize("rule", ["metropolis", "barker"])
+@pytest.mark.parametrize("tiny", [2.0**-70, "sqrt(2) / 10**12"])
+def test_deep_cold_tells_apart_energies_that_floats_do_not(rule, tiny, monkeypatch):
+    monkeypatch.setattr(cooling, "_COMPILING", 0)
+    E = mx.Landscape.from_qubo({(0, 0): tiny, (1, 1): 10, (2, 3): -1}, variables=range(8))
+    sa = SimulatedAnnealing(E, f"1 / ({Fraction(tiny) if tiny == 2.0**-70 else tiny})", rule)
+    run, certified = sa.run(2), sa.run(2, digits=20)
+    difference = certified.final.to_numpy().astype(float) - run.final.to_numpy()
+    assert np.abs(difference).sum() <= run.error_bound < 1e-12
+
+
 def test_work_too_large_is_refused_at_once():
     sa = SimulatedAnnealing(landscapes.leading_ones(20), 1)
     for options in ({"steps": 10**30}, {"steps": 10**6}, {"steps": 100, "exact": True}):
