@@ -1,0 +1,149 @@
+"""Draw a chain's transition graph and its spanning trees, with the states on a circle."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyArrowPatch
+from matplotlib.text import Text
+
+from markov_exact.chains.chain import MarkovChain
+from markov_exact.errors import InputError, TooLargeError, excerpt
+from markov_exact.limits import magnitude
+from markov_exact.plots.names import label, number_label
+from markov_exact.plots.style import COLOURS, HIGHLIGHT, drawing
+
+Edge = tuple[Any, Any, Any]
+
+MAX_STATES = 32
+_MOST_WEIGHTS = 20
+_MANY_STATES = 12
+_BEND = 0.2
+_SIDES = {-1: "right", 0: "center", 1: "left"}
+
+
+def graph(
+    chain: MarkovChain,
+    *,
+    names: Mapping[Any, Any] | None = None,
+    weights: bool | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the states of a chain, at most 32, and an arrow for each transition.
+
+    Parameters
+    ----------
+    names : mapping, optional
+        What to write for some states in place of their own names.
+    weights : bool, optional
+        Whether to write the probabilities; by default, if there are at most 20.
+    """
+    if not isinstance(chain, MarkovChain):
+        raise InputError(f"Give a MarkovChain, such as model.chain(), not {excerpt(chain)}.")
+    _require_few(chain.n_states)
+    return _draw(list(chain.states), chain.transitions(), [], names or {}, weights, ax)
+
+
+def spanning_tree(
+    tree: Any,
+    *,
+    names: Mapping[Any, Any] | None = None,
+    weights: bool | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one of ``chain.spanning_trees(root)`` with its root filled. See `graph` for options."""
+    if not hasattr(tree, "out_degree"):
+        raise InputError(f"Give one tree of chain.spanning_trees(root), not {excerpt(tree)}.")
+    _require_few(len(tree))
+    roots = [state for state, degree in tree.out_degree if degree == 0]
+    edges = list(tree.edges(data="weight", default=""))
+    return _draw(list(tree), edges, roots, names or {}, weights, ax)
+
+
+def _require_few(size: int) -> None:
+    if size > MAX_STATES:
+        raise TooLargeError(
+            f"A graph can show {MAX_STATES} states, not {magnitude(size)}; draw chain.lump(), or "
+            "lay out chain.to_networkx() with a graph tool."
+        )
+
+
+def _draw(
+    states: Sequence[Any],
+    edges: Sequence[Edge],
+    roots: Sequence[Any],
+    names: Mapping[Any, Any],
+    weights: bool | None,
+    ax: Axes | None,
+) -> Axes:
+    turn = 2 * math.pi / len(states)
+    # Clockwise from the lower left, so that the figure stands on a side.
+    at = {x: cmath.rect(1, -math.pi / 2 - turn * (i + 0.5)) for i, x in enumerate(states)}
+    pairs = {(source, target) for source, target, _ in edges}
+    weighted = len(edges) <= _MOST_WEIGHTS if weights is None else weights
+    with drawing(ax) as ax:
+        boxes, corners = {}, list(at.values())
+        for state, place in at.items():
+            box = {"boxstyle": "round,pad=0.35,rounding_size=0.55", "linewidth": 0.7}
+            box["facecolor"] = HIGHLIGHT if state in roots else "white"
+            size = "medium" if len(states) <= _MANY_STATES else "x-small"
+            name = _write(ax, place, label(names.get(state, state)), bbox=box, size=size)
+            boxes[state] = name.get_bbox_patch()
+        for source, target, weight in edges:
+            start, end = at[source], at[target]
+            look: dict[str, Any]
+            if source == target:
+                # A few states have room above or below, which long names do not reach.
+                outward = math.copysign(1, start.imag + 0.1) * 1j if len(states) <= 4 else start
+                middle = _loop(ax, start, outward, boxes[source]) + 0.12 * outward
+                look = {"ha": _SIDES[round(outward.real)]}
+                corners.append(middle)
+            else:
+                bend = _BEND * ((target, source) in pairs)
+                _arrow(ax, start, end, f"arc3,rad={bend}", boxes[source], boxes[target])
+                t = 0.5 if len(states) <= 3 else 0.38  # chords cross at their middles
+                middle = start + (end - start) * (t - 2j * bend * t * (1 - t))
+                look = {"bbox": {"boxstyle": "square,pad=0.1", "fc": "white", "linewidth": 0}}
+            if weighted:
+                _write(ax, middle, number_label(weight), size="small", zorder=4, **look)
+        across, up = [z.real for z in corners], [z.imag for z in corners]
+        ax.set_xlim(min(across) - 0.35, max(across) + 0.35)
+        ax.set_ylim(min(up) - 0.3, max(up) + 0.3)
+        ax.set_aspect("equal")
+        ax.set_axis_off()
+    return ax
+
+
+def _write(ax: Axes, place: complex, text: str, **look: Any) -> Text:
+    return ax.text(place.real, place.imag, text, **{"ha": "center", "va": "center", **look})
+
+
+def _arrow(ax: Axes, start: complex, end: complex, curve: str, tail: Any, head: Any) -> None:
+    """Draw an arrow from the box `tail` to the box `head`. With no box, an end is left plain."""
+    arrow = FancyArrowPatch(
+        (start.real, start.imag),
+        (end.real, end.imag),
+        connectionstyle=curve,
+        arrowstyle="-|>" if head else "-",
+        patchA=tail,
+        patchB=head,
+        shrinkA=0,
+        shrinkB=1 if head else 0,
+        mutation_scale=8,
+        color=COLOURS[1],
+        linewidth=0.8,
+        zorder=3.1,  # a box gets its size when it is drawn, so it must be drawn first
+    )
+    ax.add_patch(arrow)
+
+
+def _loop(ax: Axes, place: complex, outward: complex, box: Any) -> complex:
+    """Draw a loop from a state to itself, in two halves, and return its far end."""
+    apex, angle = place + 0.42 * outward, math.degrees(cmath.phase(outward))
+    _arrow(ax, place, apex, f"angle3,angleA={angle + 38},angleB={angle + 90}", box, None)
+    _arrow(ax, apex, place, f"angle3,angleA={angle + 90},angleB={angle - 38}", None, box)
+    return apex

@@ -1,0 +1,59 @@
+"""Names and numbers as labels. A name is shown as it is, unless it is marked as `Math`."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from markov_exact.arithmetic.decimals import brief_text
+from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.interval import Interval
+
+_LONGEST_NAME = 48
+_SYMBOLS = {name: rf"\{name}" for name in ("alpha", "beta", "delta", "mu", "tau")} | {
+    "gamma": r"\Gamma",
+    "epsilon": r"\varepsilon",
+    **{name: name for name in "LMJbcdnw"},
+}
+
+
+class Math(str):
+    r"""A label whose parts between dollar signs are mathtext, as in ``Math(r"rate $\mu$")``."""
+
+    __slots__ = ()
+
+
+def label(name: Any) -> str:
+    r"""Return the string that makes matplotlib show `name` as it stands, cut if it is very long.
+
+    >>> print(label("from $1 to $2"))
+    from \$1 to \$2
+    """
+    if isinstance(name, Math):
+        return str(name)
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name))
+    if len(text) > _LONGEST_NAME:
+        text = f"{text[: _LONGEST_NAME // 2]}\N{HORIZONTAL ELLIPSIS}{text[-_LONGEST_NAME // 3 :]}"
+    # A legend leaves out any label that starts with an underscore.
+    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+
+
+def parameter_label(name: str) -> Math:
+    """Return a model's parameter as its symbol, and any other name as text."""
+    return Math(f"${_SYMBOLS[name]}$" if name in _SYMBOLS else label(name))
+
+
+def number_label(value: Any) -> str:
+    """Return a short fraction whole, and any other number to three digits."""
+    if isinstance(value, int | Fraction):
+        return brief_text(to_fmpq(value), width=13, digits=3).replace("~", "\N{ALMOST EQUAL TO}")
+    return label(f"{value:.3g}" if isinstance(value, float | Interval) else value)
+
+
+def name_axes(ax: Axes, xlabel: Any, ylabel: Any) -> None:
+    """Label the axes for which a name is given."""
+    for setter, name in ((ax.set_xlabel, xlabel), (ax.set_ylabel, ylabel)):
+        if name is not None:
+            setter(label(name), usetex=False, parse_math=True)

@@ -1,0 +1,151 @@
+"""Plot what the library returns over time or over a grid: runs and sweeps."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from markov_exact.errors import InputError, excerpt, unknown_name
+from markov_exact.models.bounds import OutOfRangeError
+from markov_exact.models.comparison import Comparison
+from markov_exact.models.runs import Run
+from markov_exact.models.tracking import Tracking
+from markov_exact.plots.lines import curves
+from markov_exact.plots.names import Math, label, parameter_label
+from markov_exact.plots.scales import point
+from markov_exact.sweeps.plan import cell_text
+from markov_exact.sweeps.table import SweepResult
+
+STEP_LABEL = Math("step $n$")
+COST_LABEL = "energy evaluations"
+COMPARED = {"success": "P(holds an optimum)", "ever": "P(has held an optimum)"}
+# For each series of a `Tracking`, its bound and its label.
+TRACKED = {
+    "error": ("unrolled_bound", Math("tracking error $e_n$")),
+    "failure": ("failure_bound", Math("failure probability $q_n$")),
+}
+
+
+def run(
+    result: Run,
+    targets: str | Iterable[str] | Mapping[Any, str | Collection[Any]] | None = None,
+    *,
+    failure: bool = False,
+    logx: bool = False,
+    logy: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the probability of each target at every step of a run.
+
+    Parameters
+    ----------
+    targets : optional
+        Labels, or a mapping from names to labels or collections of states; by default all labels.
+    failure : bool
+        Plot the probability of being outside each target.
+    logx, logy : bool
+        On a log axis, floats no larger than the run's `error_bound` are left out as noise.
+    """
+    if not isinstance(result, Run):
+        raise InputError(f"Give the Run that a model's run() returns, not {excerpt(result)}.")
+    if not isinstance(targets, Mapping):
+        targets = {name: name for name in _names(targets, result.labels)}
+    series = {}
+    for name, target in targets.items():
+        values = 1 - result.probability(target) if failure else result.probability(target)
+        series[name] = _above(values, result.error_bound * logy)
+    steps = range(result.first_step, result.first_step + result.steps + 1)
+    ylabel = "probability of being outside" if failure else "probability"
+    return curves(steps, series, logx=logx, logy=logy, xlabel=STEP_LABEL, ylabel=ylabel, ax=ax)
+
+
+def tracking(
+    result: Tracking, series: str = "error", *, name: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Plot the "error" or the "failure" of a tracked run on log axes, with its bound dashed.
+
+    Give each of several runs on one Axes a `name`: its bound then shares its colour. A bound that
+    the report does not state for the model is left out.
+    """
+    if not isinstance(result, Tracking):
+        raise InputError(f"Give the Tracking that track() returns, not {excerpt(result)}.")
+    if series not in TRACKED:
+        raise unknown_name("series", series, TRACKED)
+    bound, ylabel = TRACKED[series]
+    noise = result.accuracy if series == "error" else result.run.error_bound
+    true, upper = {name or "true": _above(getattr(result, series), noise)}, {}
+    with suppress(OutOfRangeError):
+        upper[name or "bound"] = getattr(result, bound)
+    steps = range(result.run.steps + 1)
+    return curves(steps, true, upper, logx=True, logy=True, xlabel=STEP_LABEL, ylabel=ylabel, ax=ax)
+
+
+def comparison(result: Comparison, *, ever: bool = False, ax: Axes | None = None) -> Axes:
+    """Plot each method's probability of holding an optimum against its energy evaluations.
+
+    With `ever`, it is the probability of having held one. Quantum annealing counts time and not
+    evaluations, so it is left out.
+    """
+    if not isinstance(result, Comparison):
+        raise InputError(f"Give the Comparison that compare() returns, not {excerpt(result)}.")
+    for name, curve in result.items():
+        if curve.axis == "evaluations":
+            series = {name: curve.ever if ever else curve.success}
+            ylabel = COMPARED["ever" if ever else "success"]
+            ax = curves(curve.cost, series, logx=True, xlabel=COST_LABEL, ylabel=ylabel, ax=ax)
+    assert ax is not None
+    return ax
+
+
+def _above(values: Iterable[Any], noise: float) -> list[Any]:
+    """Return the values, with None for those that an absolute error of `noise` could explain."""
+    return [None if noise and x <= noise else x for x in values]
+
+
+def sweep(
+    result: SweepResult,
+    quantities: str | Iterable[str] | None = None,
+    *,
+    x: str | None = None,
+    logx: bool = False,
+    logy: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot a sweep's quantities against the parameter `x`, by default the one with most values.
+
+    Each setting of the other parameters has its own curve. A point that failed leaves a gap.
+    """
+    if not isinstance(result, SweepResult):
+        raise InputError(f"Give the SweepResult that sweep() returns, not {excerpt(result)}.")
+    axes = result.plan.axes
+    if not axes:
+        raise InputError("This sweep has no grid, so there is nothing to plot against.")
+    along = max(axes, key=lambda name: len(axes[name])) if x is None else x
+    if along not in axes:
+        raise unknown_name("parameter", along, axes)
+    places = [point(value) for value in axes[along]]
+    order = [i for _, i in sorted((at, i) for i, at in enumerate(places) if at is not None)]
+    names = _names(quantities, result.quantities)
+    others = [name for name in axes if name != along and len(axes[name]) > 1]
+    series: dict[Math, list[Any]] = {}
+    for name in names:
+        for at, value in zip(result.points, result.values(name), strict=True):
+            parts = [label(name)] * (len(names) > 1 or not others)
+            parts += [f"{parameter_label(p)} = {label(cell_text(at[p]))}" for p in others]
+            series.setdefault(Math(", ".join(parts)), []).append(value)
+    return curves(
+        [places[i] for i in order],
+        {name: [values[i] for i in order] for name, values in series.items()},
+        logx=logx,
+        logy=logy,
+        xlabel=parameter_label(along),
+        ylabel=names[0] if len(names) == 1 else None,
+        ax=ax,
+    )
+
+
+def _names(chosen: str | Iterable[str] | None, known: Iterable[str]) -> list[str]:
+    return [chosen] if isinstance(chosen, str) else list(dict.fromkeys(chosen or known))
