@@ -73,8 +73,8 @@ class Evolution:
         """Return the probability of a label, or of a collection of strings, at each time."""
         chosen = read_target(target, self._landscape.states, self.labels)
         if isinstance(target, str):
-            return np.minimum(self._series[target], 1)
-        return np.minimum([law.probability(chosen) for law in self.laws()], 1)
+            return np.array(self._series[target]).clip(max=1)
+        return np.array([law.probability(chosen) for law in self.laws()]).clip(max=1)
 
     def mean_energy(self) -> Array:
         """Return the mean of the landscape's energy, without the field's part, at each time."""

@@ -8,9 +8,8 @@ bounds the gap ``(h0 + h1) - 2 h0`` from below everywhere, so no dip is missed, 
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -75,8 +74,7 @@ def _estimated(hamiltonian: Hamiltonian) -> tuple[Interval, Interval]:
     if hamiltonian.is_diagonal:
         with working_precision(128):
             return _enclosed(hamiltonian)
-    estimates = Estimates(hamiltonian)
-    return estimates.ground_height(), estimates.gap()
+    return Estimates(hamiltonian).levels()
 
 
 def _bound_from(outer: _Point, near: _Point, far: _Point) -> fmpq:
@@ -106,7 +104,7 @@ def _search(at: Callable[[fmpq], tuple[Interval, Interval]], width: fmpq) -> tup
             return found, best.place
         ends = points[i : i + 2]
         noise = max(x.gap.high - x.gap.low + 4 * (x.ground.high - x.ground.low) for x in ends)
-        if noise > width * found.high * fmpq(3, 4):
+        if noise > width * max(x.gap.high for x in ends) * fmpq(3, 4):
             raise PrecisionTooLow(found)
         if len(points) >= _MOST_FIELDS:
             raise UndecidedError(
@@ -129,12 +127,10 @@ def _least_gap(
 
     width = _FLOAT_WIDTH if as_float else fmpq(1, 2 * 10**digits)
     if as_float and problem.ranks_by_weight is None:
-        rough: Any = None
-        with suppress(FloatsExhausted):
-            try:
-                return _search(partial(at, _estimated), width)
-            except PrecisionTooLow as shortfall:
-                rough = shortfall.enclosure
+        try:
+            return _search(partial(at, _estimated), width)
+        except (PrecisionTooLow, FloatsExhausted) as shortfall:
+            rough = getattr(shortfall, "enclosure", None)
         if problem.L > spectrum.MOST_CERTIFIED_SPINS:
             raise spectrum.too_small_for_floats(_WHAT, problem.L, rough)
     return refine(lambda _: _search(partial(at, _enclosed), width), digits + 10, _WHAT)

@@ -86,7 +86,7 @@ class Propagator:
             if start == end:
                 continue
             values = field.floats(np.minimum(start + (end - start) * (1 + _NODES) / 2, end))
-            piece = self._fit(values, end - start)
+            piece = self._fit(values, end - start, math.ulp(end))
             reach = values.max() if piece is None else np.abs(piece.coefficients).sum()
             load = (end - start) * (self._shift + self.problem.L * float(reach))
             if piece is not None and load <= _MOST_LOAD:
@@ -103,7 +103,7 @@ class Propagator:
                 )
             pending += reversed(list(pairwise(np.linspace(start, end, parts + 1).tolist())))
 
-    def _fit(self, values: Array, length: float) -> Piece | None:
+    def _fit(self, values: Array, length: float, tick: float) -> Piece | None:
         """Return the polynomial of least degree that follows the field closely enough."""
         allowed = self._tolerance / 4 * max(length / self._total, _LEAST_SHARE)
         to_series, to_powers = _conversions()
@@ -114,8 +114,10 @@ class Propagator:
         # amplitudes matter too, and one fed by its neighbours follows the relative change.
         weight = self.problem.L + (self._shift / highest if self.imaginary and highest else 0)
         misfits = length * min(weight, 1e300) * np.cumsum(np.abs(series[::-1]))[::-1]
+        # A jump can be located only to within some `tick`s, the spacing of float times.
+        blur = min(64 * tick * weight * float(np.ptp(values)), self._tolerance / 4)
         for terms in range(1, _MOST_DEGREE + 2):
-            if misfits[terms] <= allowed:
+            if misfits[terms] <= max(allowed, blur):
                 coefficients = to_powers[:terms, :terms] @ series[:terms]
                 return Piece(length, coefficients, float(misfits[terms]), allowed)
         return None

@@ -133,7 +133,7 @@ def energy_gap(hamiltonian: Hamiltonian, digits: int | None) -> Number:
         return [excited - ground]
 
     what = "The energy gap"
-    found = _estimated(hamiltonian, lambda estimates: estimates.gap(), digits, what)
+    found = _estimated(hamiltonian, lambda estimates: estimates.levels()[1], digits, what)
     return _certified(enclose, hamiltonian.inputs.kind, digits, what)[0] if found is None else found
 
 
