@@ -39,6 +39,10 @@ class Symmetry(NamedTuple):
         images: Array = self.moved(strings) ^ (self.flips * (2 ** len(self.places) - 1))
         return images
 
+    def fixes(self, strings: Array) -> bool:
+        """Return whether a set of strings, in rising order, goes to itself."""
+        return np.array_equal(np.sort(self.image(strings)), strings)
+
     def half_tables(self) -> tuple[Array, Array]:
         """Return tables for the high and low half of the bits, whose XOR is the image."""
         L = len(self.places)

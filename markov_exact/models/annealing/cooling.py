@@ -74,10 +74,7 @@ class Cooling(Dynamics):
             symmetry
             for symmetry in self.landscape.symmetries
             if _keeps_start(symmetry, start)
-            and (
-                target is None
-                or np.array_equal(np.sort(symmetry.image(target.indices())), target.indices())
-            )
+            and (target is None or symmetry.fixes(target.indices()))
         )
         is_given = isinstance(self._read.proposal, GivenProposal)
         orbits, size = None if is_given else self.landscape.orbits(kept), self.states.size

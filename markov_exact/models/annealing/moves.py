@@ -51,7 +51,7 @@ class Moves:
         self.rows, self.targets = proposal.moves(strings)
         self.sources = strings[self.rows]
         self.columns = self.targets if orbits is None else orbits.blocks_of(self.targets)
-        self.repeats = None
+        self.repeats: Array | None = None
         if orbits is not None and isinstance(proposal, MultiFlip):
             self._merge_alike(landscape.L)
         ranks = landscape.ranks

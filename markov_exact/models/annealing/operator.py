@@ -31,8 +31,8 @@ from markov_exact.models.annealing.gates import CAPPED_EXP, CAPPED_RATIO, Cold
 from markov_exact.models.annealing.moves import Moves, count_moves
 from markov_exact.models.annealing.problem import Problem
 from markov_exact.models.annealing.proposals import GivenProposal, MultiFlip, Proposal, SingleFlip
+from markov_exact.models.annealing.reductions import ByOrbits, GibbsDraw
 from markov_exact.models.annealing.rules import Barker, Rises, Threshold, is_hot
-from markov_exact.models.landscape import Landscape
 from markov_exact.models.orbits import Orbits
 from markov_exact.models.parameters import Beta
 
@@ -215,34 +215,17 @@ class AnnealingOperator(TransitionOperator):
         landscape, found = self.problem.landscape, []
         by_level = gibbs.gibbs_partition(landscape)
         if self.is_primitive and not isinstance(by_level, Singletons):
-            draw = _GibbsDraw(landscape, self.beta, Inputs.of(self))
+            draw = GibbsDraw(landscape, self.beta, Inputs.of(self))
             found.append(Reduction(draw, by_level, Preserves.STATIONARY))
-        if (orbits := landscape.orbits(landscape.symmetries)) is not None:
-            small = AnnealingOperator(self.problem, self.proposal, self.beta, orbits)
-            small.kind = self.kind
-            found.append(Reduction(small, orbits, Preserves.PASSAGE))
+        if landscape.symmetries:
+            found.append(ByOrbits(self, Singletons(self.size), Preserves.PASSAGE))
         return found
 
-
-class _GibbsDraw(TransitionOperator):
-    """The chain that draws each level afresh from the Gibbs law, and so has that as its own."""
-
-    is_positive = True
-
-    def __init__(self, landscape: Landscape, beta: Beta, inputs: Inputs) -> None:
-        super().__init__(len(landscape.levels), *inputs)
-        self._masses = partial(gibbs.gibbs_masses, landscape, beta, landscape.level_sets)
-
-    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
-        return self._masses(arithmetic)
-
-    def _weights(self, arithmetic: Arithmetic) -> Weights:
-        require_dense_fits(self.size, self.size, arithmetic)
-        rows = np.tile(self._masses(arithmetic).divided(), (self.size, 1))
-        return Weights(rows, arithmetic.full(self.size, 1))
-
-    def _support(self) -> Matrix:
-        return np.ones((self.size, self.size), dtype=bool)
+    def between(self, orbits: Orbits) -> AnnealingOperator:
+        """Return the exact lumping to the `orbits` of a built-in proposal."""
+        small = AnnealingOperator(self.problem, self.proposal, self.beta, orbits)
+        small.kind = self.kind
+        return small
 
 
 def _rule_inputs(problem: Problem, beta: Beta) -> Inputs:

@@ -64,6 +64,8 @@ class _Gauge:
 class FloatCourse(Course):
     """Takes the steps at once, recording labels and energy. Ctrl-C leaves `steps` shorter."""
 
+    was_interrupted = False
+
     def __init__(
         self,
         dynamics: Dynamics,
@@ -106,6 +108,7 @@ class FloatCourse(Course):
             for done, law in enumerate(laws, 1):
                 reached = record(done, law)  # one assignment, so Ctrl-C cannot split it
         except KeyboardInterrupt:
+            self.was_interrupted = True
             laws.close()
         done, law = reached
         self.steps, self._kept = self.steps[:done], self._kept[: done + 1]
@@ -125,6 +128,10 @@ class FloatCourse(Course):
                 masses = partition.sizes.astype(float) / float(partition.n_states)
             return FloatLaw(masses, None, 4 * UNIT_ROUNDOFF)
         count = len(start.weights)
+        if start.partition == partition and start.weights.dtype == float and previous is None:
+            masses = np.zeros(partition.n_blocks)
+            masses[start.blocks] = start.weights / start.weights.sum()
+            return FloatLaw(masses, None, summing_error(count) + 2 * UNIT_ROUNDOFF)
         merged = 0 if isinstance(partition, Singletons) else count  # added one by one
         error = summing_error(count) + (merged + 8) * UNIT_ROUNDOFF
         # Dividing by the total at most doubles what the weights were wrong by.
@@ -155,7 +162,8 @@ class FloatCourse(Course):
     def probability(self, target: StateSet) -> Array:
         for column, label in enumerate(self.dynamics.labels.values()):
             if label is target:
-                return self._labelled[:, column].clip(max=1)
+                recorded: Array = np.minimum(self._labelled[:, column], 1)
+                return recorded
         gauge = _Gauge([target], self.partition)
         return np.minimum([gauge.read(law)[0] for law in self._replay()], 1)
 

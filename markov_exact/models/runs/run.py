@@ -136,7 +136,7 @@ def start_run(
         return Run(ExactCourse(dynamics, law, previous, progress, exact, wanted))
     allowed = None if tolerance is None else _read_tolerance(tolerance)
     course = FloatCourse(over(range(first, first + steps)), law, previous, progress, allowed)
-    if len(course.steps) < steps:
+    if course.was_interrupted:
         raise RunInterrupted(Run(course))
     return Run(course)
 

@@ -77,6 +77,13 @@ def test_a_run_continues_from_another():
         assert run.first_step == 6
 
 
+def test_a_final_law_is_a_start():
+    sa = SimulatedAnnealing(landscapes.ising_lattice(3, 4), 0.3)
+    whole, again = sa.run(7), sa.run(4, sa.run(3).final)
+    assert again.first_step == 0
+    assert np.abs(again.final.to_numpy() - whole.final.to_numpy()).sum() < 1e-13
+
+
 def test_ctrl_c_keeps_the_finished_steps():
     def interrupt(done, total):
         if done == 4:
@@ -229,6 +236,16 @@ def test_against_a_simulation_of_the_article(n):
     tours = sum(sa.landscape.decode("".join(map(str, x))) is not None for x in strings.astype(int))
     expected = runs * run.probability("tour")[-1]
     assert abs(tours - expected) < 4 * math.sqrt(expected)
+
+
+@pytest.mark.slow
+def test_the_five_city_orbits_against_all_strings():
+    sa = examples.five_city_tsp()
+    plain = mx.Landscape(sa.landscape)
+    plain.symmetries = ()
+    swept = SimulatedAnnealing(plain, temperature=sa.temperature, rule="threshold").run(25)
+    difference = sa.run(25).final.to_numpy() - swept.final.to_numpy()
+    assert np.abs(difference).sum() <= swept.error_bound
 
 
 @pytest.mark.slow

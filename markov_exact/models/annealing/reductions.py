@@ -1,0 +1,59 @@
+"""Smaller chains for an annealer: on levels for its stationary law, on orbits for passage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.arithmetic.evaluation import Inputs
+from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.operators import TransitionOperator, Weights
+from markov_exact.chains.reductions import Reduction
+from markov_exact.chains.state_sets import StateSet
+from markov_exact.linalg.matrices import Matrix, require_dense_fits
+from markov_exact.models import gibbs
+from markov_exact.models.landscape import Landscape
+from markov_exact.models.parameters import Beta
+
+if TYPE_CHECKING:
+    from markov_exact.models.annealing.operator import AnnealingOperator
+
+
+class GibbsDraw(TransitionOperator):
+    """The chain that draws each level afresh from the Gibbs law, and so has that as its own."""
+
+    is_positive = True
+
+    def __init__(self, landscape: Landscape, beta: Beta, inputs: Inputs) -> None:
+        super().__init__(len(landscape.levels), *inputs)
+        self._masses = partial(gibbs.gibbs_masses, landscape, beta, landscape.level_sets)
+
+    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
+        return self._masses(arithmetic)
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        require_dense_fits(self.size, self.size, arithmetic)
+        rows = np.tile(self._masses(arithmetic).divided(), (self.size, 1))
+        return Weights(rows, arithmetic.full(self.size, 1))
+
+    def _support(self) -> Matrix:
+        return np.ones((self.size, self.size), dtype=bool)
+
+
+class ByOrbits(Reduction):
+    """The full chain, until it is asked for: then the orbits that suit the subsets are found."""
+
+    small: AnnealingOperator
+
+    def respecting(self, subsets: Sequence[StateSet]) -> Reduction | None:
+        full, landscape = self.small, self.small.problem.landscape
+        members = [subset.indices() for subset in subsets]
+        kept = (each for each in landscape.symmetries if all(map(each.fixes, members)))
+        if (orbits := landscape.orbits(tuple(kept))) is None:
+            return None
+        small = full.cached((orbits, full.kind), partial(full.between, orbits))
+        return Reduction(small, orbits, self.preserves)
