@@ -1,0 +1,171 @@
+"""`markov-exact anneal`: where simulated annealing ends, without running it many times."""
+
+from __future__ import annotations
+
+from os.path import isfile
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from markov_exact.cli import options
+from markov_exact.cli.output import print_json
+from markov_exact.errors import InputError, TooLargeError
+from markov_exact.limits import DEFAULT_SECONDS, time_limit
+
+_ARTICLE_TEMPERATURE, _ARTICLE_STEPS = "5/log(n + 2)", 50_000
+_INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+
+def anneal(
+    problem: Annotated[
+        str | None,
+        Argument(
+            help="A problem file (energies, QUBO, CNF, distances or TSPLIB), or whatever "
+            "--landscape takes. By default, the five cities of the TSP article.",
+            show_default=False,
+        ),
+    ] = None,
+    landscape: options.LandscapeName = None,
+    length: options.Length = None,
+    file_format: Annotated[
+        str | None,
+        Option(
+            "--format",
+            help="energies, qubo, qubo-matrix, cnf, distances or tsplib.",
+            show_default="from the file's name",
+        ),
+    ] = None,
+    k1: Annotated[
+        str | None, Option(help="A tour's weight for length.", show_default="0.01")
+    ] = None,
+    k2: Annotated[str | None, Option(help="A tour's weight for penalty.", show_default="1")] = None,
+    rule: Annotated[
+        str | None,
+        Option(
+            help="metropolis, barker, threshold (the article's), or threshold:SCALE to accept a "
+            "rise of up to SCALE times the temperature.",
+            show_default="threshold for the five cities, otherwise metropolis",
+        ),
+    ] = None,
+    temperature: Annotated[
+        str | None,
+        Option(help="A number, or a formula in the step n.", show_default=_ARTICLE_TEMPERATURE),
+    ] = None,
+    beta: Annotated[str | None, Option(help="1/temperature, given in the same way.")] = None,
+    mu: Annotated[
+        str | None, Option(help="Propose to flip each bit with this probability, not just one.")
+    ] = None,
+    steps: Annotated[int, Option(min=0, help="The number of proposals.")] = _ARTICLE_STEPS,
+    start: Annotated[
+        str | None, Option(help="The first string.", show_default="fair random bits")
+    ] = None,
+    tolerance: Annotated[
+        str | None,
+        Option(help="The probability that may be dropped to save time.", show_default="1e-10"),
+    ] = None,
+    runs: Annotated[
+        int | None,
+        Option("--sample", min=1, metavar="RUNS", help="Estimate from simulated runs instead."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="The seed of --sample.", show_default="0")] = None,
+    top: Annotated[int, Option(min=1, help="How many of the best energies to list.")] = 10,
+    progress: Annotated[
+        bool | None, Option(help="Show the time left.", show_default="on a terminal")
+    ] = None,
+    seconds: options.TimeLimit = DEFAULT_SECONDS,
+    json: options.Json = False,
+) -> None:
+    """Give the probability that annealing ends in each tour, or at each of the best energies.
+
+    The law of all runs is followed step by step, with a bound on its error. Ctrl-C prints the
+    result of the steps finished so far.
+    """
+    from markov_exact.chains.starts import UNIFORM
+    from markov_exact.cli import anneal_report
+    from markov_exact.models.annealing import SimulatedAnnealing
+    from markov_exact.models.landscape import Landscape
+    from markov_exact.models.runs import RunInterrupted
+    from markov_exact.models.sampling import sample
+
+    if problem is not None and landscape is not None:
+        raise InputError("Give the problem once: as the argument, or with --landscape.")
+    if runs is None and seed is not None:
+        raise InputError("--seed is for --sample; without it nothing is random.")
+    if runs is not None and tolerance is not None:
+        raise InputError("--tolerance is not for --sample, whose error falls with more runs.")
+    source = landscape if problem is None else problem
+    if rule is None:
+        rule = "threshold" if source is None else "metropolis"
+    heat = options.given(temperature=temperature, beta=beta)
+    settings = (heat or {"temperature": _ARTICLE_TEMPERATURE}) | options.given(mu=mu)
+    arguments = {"rule": _read_rule(rule), **settings}
+    first, status = UNIFORM if start is None else start, 0
+    with time_limit(seconds):
+        reading = options.given(format=file_format, k1=k1, k2=k2)
+        model = energies = _read_problem(source, length, reading, may_be_large=runs is not None)
+        if isinstance(energies, Landscape):
+            model, arguments = SimulatedAnnealing(energies, **arguments), {}
+        if runs is not None:
+            found = sample(model, steps, runs, seed or 0, first, progress=progress, **arguments)
+            outcome = anneal_report.of_sample(found, energies, top)
+        else:
+            try:
+                run = model.run(steps, first, tolerance=tolerance, progress=progress)
+            except RunInterrupted as stop:
+                run, status = stop.run, _INTERRUPTED
+            except TooLargeError as error:
+                message = str(error).replace("tolerance=", "--tolerance=")
+                raise TooLargeError(f"{message} --sample RUNS gives an estimate.") from None
+            outcome = anneal_report.of_run(run, energies, top)
+    name = "the five cities" if source is None else source
+    report = {"problem": name, "bits": energies.L, "rule": rule, **settings, **outcome}
+    report["interrupted"] = bool(status)
+    (print_json if json else anneal_report.print_report)(report)
+    raise typer.Exit(status)
+
+
+def _read_rule(text: str) -> Any:
+    from markov_exact.models.annealing.rules import Threshold, read_rule
+
+    name, colon, scale = text.partition(":")
+    return Threshold(scale) if colon and name == "threshold" else read_rule(text)
+
+
+def _read_problem(
+    source: str | None, length: int | None, reading: dict[str, Any], may_be_large: bool
+) -> Any:
+    """Return a `Landscape`, or a `LargeProblem` for a QUBO file that is past one."""
+    from markov_exact.formats.landscape_files import read_landscape
+    from markov_exact.models import examples, landscapes
+    from markov_exact.sweeps.subjects import resolve_landscape
+
+    if source is None:
+        if length is not None or "format" in reading:
+            raise InputError("-L and --format describe a problem of your own; name it too.")
+        return landscapes.tsp(examples.FIVE_CITY_DISTANCES, **reading)
+    if not isfile(source):
+        found = resolve_landscape(source, length)
+        if reading:
+            raise InputError(f"--{min(reading)} is for a problem file; leave it out.")
+        return found
+    try:
+        return resolve_landscape(read_landscape(source, **reading), length)
+    except TooLargeError:
+        is_qubo = reading.get("format", source.removesuffix(".gz").rpartition(".")[2]) == "qubo"
+        if not (may_be_large and is_qubo):
+            raise
+    return _read_large_qubo(source)
+
+
+def _read_large_qubo(path: str) -> Any:
+    from markov_exact.formats.files import as_path, naming, read_text
+    from markov_exact.formats.problem_files import read_qubo_terms
+    from markov_exact.models.sampling.large import MOST_BITS, LargeProblem
+
+    with naming(as_path(path)):
+        terms, variables, is_spins = read_qubo_terms(read_text(path), MOST_BITS)
+    if not is_spins:
+        return LargeProblem.from_qubo(terms, variables=variables)
+    fields = {i: terms.pop((i, i), 0) for i in variables}
+    return LargeProblem.from_ising(fields, terms, variables=variables)

@@ -1,0 +1,99 @@
+"""The genetic algorithm's generations, drawn in all runs at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+from numpy.random import Generator
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.chains.starts import Start
+from markov_exact.chains.states import BitStrings
+from markov_exact.errors import unknown_name
+from markov_exact.models.genetic.candidates import Rule
+from markov_exact.models.gibbs import exponents
+from markov_exact.models.sampling.draws import Rows
+from markov_exact.models.sampling.spaces import Space
+from markov_exact.models.sampling.walkers import Crowd, Settings, Walker, first_strings
+
+_LABELS = {"has_optimum": np.any, "all_optimal": np.all}
+
+
+class Breeder(Walker):
+    """Populations of `M` strings. `crossover` is None, a built-in name, or a user's `Rule`."""
+
+    space: Space
+
+    def __init__(self, space: Space, M: int, crossover: str | Rule | None, settings: Settings):
+        self.space, self._M, self._crossover, self._settings = space, M, crossover, settings
+        self.states, self.labels = BitStrings(space.L * M, word=space.L), {}
+        self.seconds = M * (space.key_seconds + 1e-7 + 6e-9 * space.L)
+        self.memory = M * (100 + 30 * space.L)
+
+    def indices(self, states: Array) -> Array:
+        genomes = self.space.indices(states).astype(object)
+        return np.asarray(reduce(lambda left, right: left << self.space.L | right, genomes.T))
+
+    def test_for(self, target: Any) -> Callable[[Crowd], Array]:
+        if not (isinstance(target, str) and self.space.labels):
+            return super().test_for(target)
+        if target not in _LABELS:
+            raise unknown_name("label", target, _LABELS)
+        return lambda crowd: np.asarray(_LABELS[target](crowd.keys == 0, axis=1))
+
+    def walk(self, start: Start, steps: int, runs: int, rng: Generator) -> Iterator[Crowd]:
+        space, shape = self.space, (runs, self._M)
+        strings = first_strings(space, start, runs, self._M, rng)
+        yield (crowd := Crowd(strings, space.keys(strings)))
+        for step in range(steps):
+            candidates, keys, copies = self._candidates(crowd, rng)
+            best = np.where(copies > 0, keys, keys.max()).min(axis=1, keepdims=True)
+            rises = np.maximum(space.rises(np.broadcast_to(best, keys.shape), keys), 0)
+            falls = exponents(float(self._settings.betas[step]), rises.ravel())
+            weights = copies * np.exp(-falls.reshape(keys.shape))
+            # Counts in random order are M independent draws.
+            counts = rng.multinomial(self._M, weights / weights.sum(axis=1, keepdims=True))
+            picks = np.repeat(np.tile(np.arange(keys.shape[1]), runs), counts.ravel())
+            children = candidates[
+                np.arange(runs)[:, None], rng.permuted(picks.reshape(shape), axis=1)
+            ]
+            strings = space.mutated(children, shape, self._settings.mus[step], rng)
+            yield (crowd := Crowd(strings, space.keys(strings)))
+
+    def _candidates(self, crowd: Crowd, rng: Generator) -> tuple[Array, Array, Array]:
+        """Return each run's candidates, their keys, and how often its list holds each."""
+        strings, keys = crowd
+        if isinstance(self._crossover, Rule):
+            copies = _draw_lists(self._crossover, strings, rng)
+            strings = np.broadcast_to(np.arange(copies.shape[1]), copies.shape)
+            return strings, self.space.keys(strings), copies
+        if self._crossover is not None:
+            children = self._children(strings, rng)
+            strings = np.concatenate([strings, children], axis=1)
+            keys = np.concatenate([keys, self.space.keys(children)], axis=1)
+        return strings, keys, np.ones(1)
+
+    def _children(self, strings: Array, rng: Generator) -> Array:
+        """Return both children of two distinct slots of each population."""
+        runs, L, M = len(strings), self.space.L, self._M
+        slots = rng.integers(M, size=runs)
+        others = (slots + rng.integers(1, M, size=runs)) % M
+        first, second = strings[np.arange(runs), slots], strings[np.arange(runs), others]
+        if self._crossover == "uniform":
+            mask = rng.random((runs, L)) < 0.5
+        else:
+            mask = np.arange(L) >= rng.integers(1, L, size=(runs, 1))
+        swapped = (first ^ second) & self.space.from_bits(mask)
+        return np.stack([first ^ swapped, second ^ swapped], axis=1)
+
+
+def _draw_lists(rule: Rule, populations: Array, rng: Generator) -> Array:
+    distinct, places = np.unique(populations, axis=0, return_inverse=True)
+    lists = rule.lists(distinct)
+    totals = np.add.reduceat(lists.weights, lists.starts)[lists.owners]
+    chances = LOOSE_FLOATS.array(list(map(fmpq, lists.weights, totals)))
+    return np.asarray(lists.counts[Rows(chances, lists.starts, lists.choices).draw(places, rng)])

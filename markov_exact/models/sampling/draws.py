@@ -1,0 +1,61 @@
+"""Random draws of start states and of matrix entries."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.random import Generator
+
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import Singletons, require_listable
+from markov_exact.chains.starts import Start
+from markov_exact.errors import InputError
+from markov_exact.linalg.matrices import SparseMatrix
+
+
+def require_numbers(kind: Kind) -> None:
+    """Refuse a model or a start that has symbols."""
+    if kind is Kind.SYMBOLIC:
+        raise InputError("Sampling needs numbers; give a value to every symbol other than n.")
+
+
+def draw_start(start: Start, runs: int, rng: Generator) -> Array:
+    """Return the index of each run's first state."""
+    require_numbers(start.kind)
+    size = start.partition.n_states
+    if start.blocks is None or start.weights is None:
+        return rng.integers(size, size=runs)
+    if isinstance(start.partition, Singletons):
+        indices, weights = start.blocks, LOOSE_FLOATS.array(start.weights / start.weights.sum())
+    else:
+        require_listable(size)
+        indices, weights = np.arange(size), start.masses(Singletons(size), LOOSE_FLOATS)
+    return indices.take(rng.choice(len(indices), runs, p=weights / weights.sum()))
+
+
+class Rows:
+    """Draws from rows of probabilities, laid end to end. Row i begins at ``starts[i]``."""
+
+    def __init__(self, chances: Array, starts: Array, outcomes: Array) -> None:
+        self._outcomes, self._starts = outcomes, starts
+        self._ends = np.append(starts[1:], len(chances))
+        self._totals = np.concatenate([[0], np.cumsum(chances)])
+
+    @classmethod
+    def of(cls, operator: TransitionOperator) -> Rows:
+        """Return the rows of a chain."""
+        require_numbers(operator.kind)
+        matrix = operator.probabilities(LOOSE_FLOATS)
+        if isinstance(matrix, SparseMatrix):
+            return cls(matrix.data, matrix.indptr[:-1], matrix.indices)
+        rows, columns = np.nonzero(matrix)
+        return cls(matrix[rows, columns], np.searchsorted(rows, range(len(matrix))), columns)
+
+    def draw(self, rows: Array, rng: Generator) -> Array:
+        """Return one outcome of each of `rows`."""
+        starts, ends = self._starts[rows], self._ends[rows]
+        low = self._totals[starts]
+        points = low + rng.random(len(rows)) * (self._totals[ends] - low)
+        places = np.searchsorted(self._totals, points, side="right") - 1
+        return np.asarray(self._outcomes[np.minimum(places, ends - 1)])
