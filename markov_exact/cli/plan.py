@@ -105,10 +105,14 @@ def _truth(found: Plan) -> dict[str, Any]:
 
 def _show(results: dict[str, Any]) -> None:
     from markov_exact.arithmetic.encoding import number_text
+    from markov_exact.arithmetic.exact import exact
+
+    def text(value: Any) -> str:
+        return str(exact(value)) if isinstance(value, int) else number_text(value)  # counts whole
 
     if planned := dict(results.get("plan", {})):
         refused = planned.pop("refused", None)
-        rows = ((k.replace("_", " "), number_text(v)) for k, v in planned.items() if v is not None)
+        rows = ((k.replace("_", " "), text(v)) for k, v in planned.items() if v is not None)
         print_table(["Quantity", "Value"], rows)
         if refused:
             print(plain(refused))

@@ -125,7 +125,8 @@ def compare(
         raise InputError("Quantum annealing needs both gamma and time; give both or neither.")
     if start is not UNIFORM and not (isinstance(start, str) and start in surface.states):
         raise InputError(f"start must be UNIFORM or a string of {ga.L} bits, not {excerpt(start)}.")
-    price, how = max(ga.J, ga.M), {"exact": exact, "digits": digits}
+    how: dict[str, Any] = {"exact": exact, "digits": digits}
+    price = max(ga.J, ga.M)  # of one generation
     generations = (budget - ga.M) // price
     population = start if start is UNIFORM else "|".join([start] * ga.M)
     run = ga.run(generations, population, **how)

@@ -136,8 +136,8 @@ def plan(
         pressure = bounds.target_beta.formula(L, M, J, gap.exact(), target.exact())
         asked = (GeneticAlgorithm(surface, M, rate, pressure, crossover), target, start)
     beta = bounds.target_beta(L, M, J, gap, target, digits=digits)
-    given = (evaluate_expression(number, digits) for number in (gap, target))
-    return Plan(L, M, J, *given, mu, beta, bounds.target_generations(L, M, target), asked)
+    delta, epsilon = (evaluate_expression(number, digits) for number in (gap, target))
+    return Plan(L, M, J, delta, epsilon, mu, beta, bounds.target_generations(L, M, target), asked)
 
 
 class Guarantee(NamedTuple):
@@ -180,7 +180,7 @@ def guarantees(
         proved = evaluate_expression(rate, digits) if holds and rate is not None else None
         return Guarantee(conclusion, condition, holds, proved)
 
-    tracking = "the law approaches the step's stationary law"
+    tracking = "tracking error tends to 0"
     if b is None:  # only here does the report cover the end point, and without a rate
         weaker = tracks.replace("<", "<=")
         return {"tracking": entry(tracking, weaker, side >= 0, lag if side > 0 else None)}
@@ -197,7 +197,7 @@ def guarantees(
             apply("min", lag, power * R),
         ),
         "all_optimal": entry(
-            "the whole population is optimal with probability tending to 1",
+            "P(all optimal) tends to 1",
             both,
             focused and side > 0,
             None,

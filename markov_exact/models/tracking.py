@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from markov_exact.models import bounds
 from markov_exact.models.annealing import SimulatedAnnealing
 from markov_exact.models.annealing.cooling import Cooling
 from markov_exact.models.genetic import GeneticAlgorithm
+from markov_exact.models.genetic.operators import STORED_UP_TO
 from markov_exact.models.genetic.running import Runnable
 from markov_exact.models.parameters import Beta, constant_sign
 from markov_exact.models.runs import Run
@@ -34,7 +35,7 @@ from markov_exact.models.runs.course import shares
 from markov_exact.models.runs.timeline import naming_step
 
 _STATIONARY_ACCURACY = 1e-9  # what a float stationary law promises
-_SOLVE_SECONDS = 1e-3
+_CALL_SECONDS, _SOLVE_PASSES = 1e-3, 10  # the rough cost of one stationary law
 _IRRATIONAL = Inputs(Kind.IRRATIONAL, is_rational=False)
 
 
@@ -126,13 +127,9 @@ class Tracking:
 
     def _distances(self, arithmetic: Arithmetic) -> Array:
         """Return e_n, b_(n-1), q_n and pi_n's failure, in four rows."""
-        require_affordable(
-            f"Solving for the stationary laws of {len(self._steps):,} steps",
-            seconds=len(self._steps) * _SOLVE_SECONDS,
-            way_out="take fewer steps",
-        )
+        self._require_affordable(arithmetic)
         rounded = self.run.course.laws() if self._in_floats else None
-        law, zero = self._start.masses(self._partition, arithmetic), arithmetic.number(0)
+        law, zero = self._first_law(arithmetic), arithmetic.number(0)
         failed, weights = self._failed(arithmetic)
         rows, before = [], None
         pi = earlier = law
@@ -150,6 +147,21 @@ class Tracking:
             before = operator
         rows[0][1] = zero
         return np.array(rows, dtype=arithmetic.dtype).T
+
+    def _require_affordable(self, arithmetic: Arithmetic) -> None:
+        first, *second = islice(self._operators(), 2)
+        count = 1 if first in second else len(self._steps)
+        entries = min(first.n_entries, STORED_UP_TO**2)  # larger models are never stored
+        require_affordable(
+            f"Solving for {count:,} stationary laws",
+            seconds=count * (_CALL_SECONDS + _SOLVE_PASSES * entries * arithmetic.entry_seconds),
+            way_out="take fewer steps or a smaller model",
+        )
+
+    def _first_law(self, arithmetic: Arithmetic) -> Array:
+        if self._in_floats:
+            return self.run.course.law(0).divided()
+        return self._start.masses(self._partition, arithmetic)
 
     def _failed(self, arithmetic: Arithmetic) -> tuple[Array, Array]:
         """Return the blocks that hold states without an optimum, and the share of those."""
@@ -299,12 +311,12 @@ class Tracking:
 
     @cached_property
     def failure_bound(self) -> Array:
-        """The bound on q_n from ``q_(n+1) <= (1 - mu_n**L) q_n + u_n**M``, cut off at 1."""
-        entries, exits = self._flows
+        """The bound on q_n from ``q_(n+1) <= (1 - mu_n**L) q_n + min(1, u_n**M)``, at most 1."""
+        entries, exits = self._flows[0], [apply("min", ONE, lost) for lost in self._flows[1]]
 
         def compute(arithmetic: Arithmetic) -> Any:
             blocks, weights = self._failed(arithmetic)
-            masses = self._start.masses(self._partition, arithmetic)[blocks]
+            masses = self._first_law(arithmetic)[blocks]
             first = sum(masses * weights, arithmetic.number(0))
             gained, lost = (_numbers(each[:-1], arithmetic) for each in (entries, exits))
             values = np.array(_unrolled(first, 1 - gained, lost), dtype=arithmetic.dtype)

@@ -132,3 +132,11 @@ def test_the_schedule_example():
 def test_bad_plans(given, message):
     with pytest.raises(mx.InputError, match=message):
         plan(**{"L": 2, "M": 3, "delta": 1, "epsilon": "0.1"} | given)
+
+
+@pytest.mark.slow
+def test_a_larger_chain_against_certified_propagation():
+    found = plan(M=4, epsilon="0.01", landscape=mx.landscapes.trap(3))
+    chain, least = found.model.chain().to_float(), found.least_generations
+    before, after = (chain.propagate(mx.UNIFORM, n, digits=30) for n in (least - 1, least))
+    assert before.probability("has_optimum") < Fraction(99, 100) < after.probability("has_optimum")

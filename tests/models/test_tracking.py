@@ -118,3 +118,12 @@ def test_false_variant_metropolis_always_mixes():
     sa = mx.SimulatedAnnealing([0, 0], beta="log(2)")
     assert sa.chain().period() == 2
     assert set(track(sa, 9, "0", exact=True).error) == {Fraction(1, 2)}
+
+
+@pytest.mark.parametrize("start", [mx.UNIFORM, "000", "011"], ids=str)
+def test_a_symmetric_annealer_is_tracked_on_its_orbits(start):
+    sa = mx.SimulatedAnnealing(mx.landscapes.onemax(3), "log(n + 2)")
+    found = track(sa, 2, start, exact=True)
+    pi = sa.landscape.gibbs("log(4)")
+    assert found.error[-1] == sum(abs(found.run.final[x] - pi[x]) for x in sa.states) / 2
+    assert list(found.failure) == list(1 - found.run.probability("optimal"))

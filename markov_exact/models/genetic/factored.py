@@ -130,6 +130,10 @@ class MutatedSelection(Factored):
 
 
 class _Identity(TransitionOperator):
+    @property
+    def n_entries(self) -> int:
+        return self.size
+
     def _support(self) -> Matrix:
         require_affordable(
             f"A chain on {magnitude(self.size)} states",

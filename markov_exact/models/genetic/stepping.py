@@ -232,8 +232,7 @@ class SelectionStepper(Stepper):
         self.steps, self.mus = steps, mus()
         self._transpose = _float_matrix(selection).T
         # An entry is a weight over a sum of weights, and a push adds a column of entries.
-        longest = size if entries > size else 1
-        self._rounding = (2 * longest + 8 + _BIT_ROUNDINGS * bits) * _ROUNDING
+        self._rounding = (2 * size + 8 + _BIT_ROUNDINGS * bits) * _ROUNDING
 
     def advance(self, law: FloatLaw, step: int) -> FloatLaw:
         mu = self.mus[step - self.steps.start]

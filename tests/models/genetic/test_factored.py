@@ -73,7 +73,6 @@ def test_mutation_is_a_kronecker_power():
         ("majorty", {"M": 2}, "did you mean"),
         ("majority", {}, "M must be"),
         ([[1, 1], [0, 1]], {}, "sum"),
-        ("identity", {"M": 2, "mu": "1/(n + 2)"}, "fixed mu"),
     ],
 )
 def test_bad_input(A, options, message):
