@@ -136,7 +136,8 @@ def test_bad_plans(given, message):
 
 @pytest.mark.slow
 def test_a_larger_chain_against_certified_propagation():
-    found = plan(M=4, epsilon="0.01", landscape=mx.landscapes.trap(3))
+    found = plan(M=5, epsilon="1e-24", landscape=[0, 2, 3, -1])
     chain, least = found.model.chain().to_float(), found.least_generations
-    before, after = (chain.propagate(mx.UNIFORM, n, digits=30) for n in (least - 1, least))
-    assert before.probability("has_optimum") < Fraction(99, 100) < after.probability("has_optimum")
+    before, after = (chain.propagate(mx.UNIFORM, n, digits=60) for n in (least - 1, least))
+    wanted = 1 - Fraction(1, 10**24)
+    assert before.probability("has_optimum") < wanted < after.probability("has_optimum")
