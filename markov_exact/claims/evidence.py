@@ -82,7 +82,7 @@ def _roughly(value: Number) -> fmpq | None:
     return fmpq(value.numerator, value.denominator) if hasattr(value, "denominator") else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """A verdict on a claim, which says nothing outside `domain`.
 
@@ -112,6 +112,9 @@ class Result:
         if self.counterexample is not None:
             return f"{self.status}: {self.counterexample}"
         return f"{self.status}: " + "; ".join(filter(None, [self.method, self.reason]))
+
+    def __repr__(self) -> str:
+        return f"<Result: {self}>"
 
 
 class Evidence:
@@ -221,7 +224,7 @@ class Evidence:
         elif instance.relation:
             # An equation is tight by nature, so any inequality says more.
             is_bound = instance.relation not in ("==", "!=")
-            closeness = (instance.second is not None, is_bound, instance.ratio or 0)
+            closeness = (is_bound, instance.ratio or 0, instance.second is not None)
             if closeness > self._closeness:
                 self._tightest, self._closeness = instance, closeness
 

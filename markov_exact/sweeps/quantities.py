@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.values import Number
+from markov_exact.chains.starts import UNIFORM
 from markov_exact.errors import InputError, unknown_name
 from markov_exact.models import bounds
 from markov_exact.sweeps.subjects import MODELS, Subject
 
-CHAINS = ("ga", "selection", "sa", "chain")
-MUTATING = ("ga", "selection")
-GENETIC = ("ga",)
-WITH_LANDSCAPE = ("ga", "sa")
+CHAINS = ("ga", "elitist", "selection", "sa", "chain")
+FACTORED = ("ga", "selection")
+MUTATING = (*FACTORED, "elitist")
+GENETIC = ("ga", "elitist")
+WITH_LANDSCAPE = (*GENETIC, "sa", "qa")
+# The quantities that the steps A and B of K = BA have too, as in slem_B.
+OF_FACTORS = ("gap", "slem", "dobrushin", "overlap", "kappa", "smallest_entry", "largest_entry")
 
 Compute = Callable[[Subject, int | None], Any]
 
@@ -35,6 +40,8 @@ class Quantity:
 
 
 QUANTITIES: dict[str, Quantity] = {}
+# The report's formulas among them, each with the names of its arguments.
+CLOSED_FORMS: dict[str, tuple[bounds.ClosedForm, tuple[str, ...]]] = {}
 
 
 def register_quantity(quantity: Quantity) -> None:
@@ -92,7 +99,49 @@ def _passage(method: str, worst: str | None = None) -> Compute:
 
 
 def _model_method(name: str, method: str, description: str) -> None:
-    _add(name, GENETIC, description, lambda s, digits: getattr(s.model, method)(digits=digits))
+    _add(name, ("ga",), description, lambda s, digits: getattr(s.model, method)(digits=digits))
+
+
+def _of_factor(name: str, factor: str) -> None:
+    def compute(subject: Subject, digits: int | None) -> Any:
+        return QUANTITIES[name].compute(subject.factors[factor], digits)
+
+    step = {"A": "selection", "B": "mutation"}[factor]
+    _add(f"{name}_{factor}", FACTORED, f"{name} of the {step} step {factor} alone", compute)
+
+
+def _of_positive_matrix(prefix: str, method: str, description: str) -> None:
+    def compute(subject: Subject, digits: int | None) -> Any:
+        if prefix == "imaginary":
+            matrix = subject.model.imaginary_time(**{"tau": 1} | subject.given("tau"))
+        else:
+            matrix = subject.model.shifted_power(**subject.given("c", "power", "gamma0"))
+        return getattr(matrix, method)(digits=digits)
+
+    matrix = "exp(-tau H)" if prefix == "imaginary" else "(cI - H)**power"
+    _add(f"{prefix}_{method}", ("qa",), f"of G = {matrix}: {description}", compute)
+
+
+def _mixing_time(subject: Subject, _digits: int | None) -> int:
+    return subject.chain.mixing_time(**subject.given("epsilon"))
+
+
+def _steps(subject: Subject) -> Any:
+    if "steps" not in subject.parameters:
+        raise InputError("This quantity needs a value for steps.")
+    return subject.parameters["steps"]
+
+
+def _mass_after_steps(inside: bool) -> Compute:
+    def compute(subject: Subject, digits: int | None) -> Number:
+        law = subject.chain.propagate(UNIFORM, _steps(subject), digits=digits)
+        return (law.probability if inside else law.probability_outside)(subject.target)
+
+    return compute
+
+
+def _distance(subject: Subject, digits: int | None) -> Number:
+    return subject.chain.distance_to_stationarity(_steps(subject), digits=digits)
 
 
 def _bound_argument(subject: Subject, name: str) -> Any:
@@ -107,6 +156,7 @@ def _closed_form(
     def arguments(subject: Subject) -> list[Any]:
         return [_bound_argument(subject, argument) for argument in needs.split()]
 
+    CLOSED_FORMS[name] = form, tuple(needs.split())
     register_quantity(
         Quantity(
             name,
@@ -149,7 +199,7 @@ _chain_method("reversible", "is_reversible", "whether detailed balance holds", F
 _chain_method("gap", "spectral_gap", "the Perron gap, 1 - slem")
 _chain_method("slem", "slem", "the second-largest eigenvalue modulus")
 _chain_method("relaxation_time", "relaxation_time", "1 / gap")
-_chain_method("mixing_time", "mixing_time", "the steps to total variation 1/4, at worst", False)
+_add("mixing_time", CHAINS, "the steps to total variation epsilon (1/4), at worst", _mixing_time)
 _chain_method(
     "kappa", "hopf_kappa", "Hopf's kappa, the largest ratio of two chances from one state"
 )
@@ -172,6 +222,9 @@ for _name, _families, _description, _compute in [
     ("pi_no_optimum", GENETIC, "pi(holds no optimum)", _stationary_mass("has_optimum", False)),
     ("pi_all_optimal", GENETIC, "pi(holds only optima)", _stationary_mass("all_optimal")),
     ("pi_optimal", ("sa",), "pi(the state is optimal)", _stationary_mass("optimal")),
+    ("p_target", CHAINS, "P(in the target) after `steps`, uniform start", _mass_after_steps(True)),
+    ("p_outside_target", CHAINS, "1 - p_target", _mass_after_steps(False)),
+    ("distance", CHAINS, "total variation from pi after `steps`, worst start", _distance),
     ("hitting_time", CHAINS, "mean steps to the target, uniform start", _passage("hitting_times")),
     (
         "max_hitting_time",
@@ -194,6 +247,9 @@ for _name, _families, _description, _compute in [
 ]:
     _add(_name, _families, _description, _compute)
 
+for _name, _factor in product(OF_FACTORS, "AB"):
+    _of_factor(_name, _factor)
+
 _model_method("entry_probability", "entry_probability", "the least chance of gaining an optimum")
 _model_method("exit_probability", "exit_probability", "the greatest chance of losing all optima")
 _model_method(
@@ -213,3 +269,18 @@ _closed_form("entry_bound", GENETIC, bounds.population_entry, "L M mu", "a = 1 -
 _closed_form("u", GENETIC, bounds.child_failure, "L J mu beta delta", "J w**delta + L mu")
 _closed_form("exit_bound", GENETIC, bounds.exit, _SELECTION, "u**M")
 _closed_form("failure_bound", GENETIC, bounds.stationary_failure, _SELECTION, "u**M / mu**L")
+
+_add("energy_gap", ("qa",), "h1 - h0", lambda s, digits: s.model.energy_gap(digits=digits))
+_add("ground_energy", ("qa",), "h0", lambda s, digits: s.model.ground_energy(digits=digits))
+for _prefix in ("imaginary", "shifted"):
+    _of_positive_matrix(_prefix, "smallest_entry", "the least entry")
+    _of_positive_matrix(_prefix, "largest_entry", "the greatest entry")
+    _of_positive_matrix(_prefix, "hopf_kappa", "Hopf's kappa")
+    _of_positive_matrix(_prefix, "hopf_bound", "(kappa - 1)/(kappa + 1)")
+    _of_positive_matrix(_prefix, "eigenvalue_ratio", "the second modulus over the first")
+    _of_positive_matrix(_prefix, "gap_bound", "Hopf's lower bound on h1 - h0")
+_of_positive_matrix("shifted", "simple_gap_bound", "2 (c - h0) / (L (kappa + 1))")
+_of_positive_matrix("shifted", "entry_floor", "L! gamma**L")
+_of_positive_matrix("shifted", "entry_ceiling", "U = (c - min E + L gamma0)**L")
+_of_positive_matrix("shifted", "kappa_ceiling", "U / (L! gamma**L)")
+_of_positive_matrix("shifted", "morita_nishimori_bound", "2 (c - h0) L! gamma**L / (L U)")

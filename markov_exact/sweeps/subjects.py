@@ -18,6 +18,7 @@ from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.models import landscapes
 from markov_exact.models.genetic import GeneticAlgorithm
 from markov_exact.models.landscape import Landscape
+from markov_exact.sweeps.variants import CHILDREN_ONLY, ElitistAlgorithm, children_only
 
 NAMED_LANDSCAPES = (
     "onemax",
@@ -29,7 +30,9 @@ NAMED_LANDSCAPES = (
     "nk",
     "ising_lattice",
 )
-_REAL_PARAMETERS = ("mu", "beta", "w", "temperature", "gamma")
+CROSSOVERS = ("none", "one-point", "uniform", *CHILDREN_ONLY)
+_QUESTIONS = ("target", "steps", "epsilon")  # they belong to a quantity, not to the chain
+_REAL_PARAMETERS = ("mu", "beta", "w", "temperature", "gamma", "tau", "c", "gamma0")
 
 
 def resolve_landscape(description: Any, L: int | None = None) -> Landscape:
@@ -46,9 +49,21 @@ def resolve_landscape(description: Any, L: int | None = None) -> Landscape:
     return landscape
 
 
+def landscape_takes_length(description: Any) -> bool:
+    """Return whether a landscape is given by a name that needs L to go with it."""
+    name = _landscape_name(description) if isinstance(description, str) else ""
+    return (
+        name in NAMED_LANDSCAPES and "L" in inspect.signature(getattr(landscapes, name)).parameters
+    )
+
+
+def _landscape_name(text: str) -> str:
+    name = text.partition(":")[0].strip().lower()
+    return name.replace("-", "_").replace("leadingones", "leading_ones")
+
+
 def _landscape_from_text(text: str, L: int | None) -> Landscape:
-    name, _, settings = text.partition(":")
-    name = name.strip().lower().replace("-", "_").replace("leadingones", "leading_ones")
+    name, settings = _landscape_name(text), text.partition(":")[2]
     if name in NAMED_LANDSCAPES:
         return _named_landscape(name, settings, L)
     if "," in text and not settings and not isfile(text):
@@ -145,6 +160,12 @@ class Subject:
         return chain.to_float() if self.floats and chain.kind != "float" else chain
 
     @cached_property
+    def factors(self) -> dict[str, Subject]:
+        """The selection step "A" and the mutation step "B", as chains of their own."""
+        steps = {"A": self.model.selection_chain(), "B": self.model.mutation_chain()}
+        return {name: Subject("chain", {"chain": x}, self.floats) for name, x in steps.items()}
+
+    @cached_property
     def target(self) -> StateSet:
         """The states that passage quantities aim at."""
         target = self.parameters.get("target", self.type.target)
@@ -166,9 +187,18 @@ def _as_float(value: Any, name: str) -> Any:
 
 def _genetic(subject: Subject) -> GeneticAlgorithm:
     settings = subject.given("M", "mu", "crossover") | subject.pressure()
-    if settings.get("crossover") == "none":
+    crossover = settings.get("crossover")
+    if isinstance(crossover, str) and crossover not in CROSSOVERS:
+        raise unknown_name("crossover", crossover, CROSSOVERS)
+    if crossover == "none":
         del settings["crossover"]
+    elif crossover in CHILDREN_ONLY:
+        settings["crossover"] = children_only(crossover, subject.landscape.L, settings["M"])
     return GeneticAlgorithm(subject.landscape, **settings)
+
+
+def _elitist(subject: Subject) -> ElitistAlgorithm:
+    return ElitistAlgorithm(_genetic(subject))
 
 
 def _mutated_selection(subject: Subject) -> Any:
@@ -183,6 +213,12 @@ def _annealing(subject: Subject) -> Any:
     return SimulatedAnnealing(subject.landscape, **settings)
 
 
+def _quantum(subject: Subject) -> Any:
+    from markov_exact.models.quantum import QuantumAnnealing
+
+    return QuantumAnnealing(subject.landscape, **subject.given("gamma"))
+
+
 def _own_chain(subject: Subject) -> MarkovChain:
     source = subject.parameters["chain"]
     if isinstance(source, MarkovChain):
@@ -195,20 +231,22 @@ def _own_chain(subject: Subject) -> MarkovChain:
     return read_chain(source, **options)
 
 
+_GENETIC = ("landscape", "M", "mu"), ("L", "beta", "w", "crossover", *_QUESTIONS), "has_optimum"
+
 MODELS = {
-    "ga": ModelType(
-        _genetic, ("landscape", "M", "mu"), ("L", "beta", "w", "crossover", "target"), "has_optimum"
-    ),
+    "ga": ModelType(_genetic, *_GENETIC),
+    "elitist": ModelType(_elitist, *_GENETIC),
     "selection": ModelType(
-        _mutated_selection, ("selection", "mu"), ("L", "M", "convention", "target")
+        _mutated_selection, ("selection", "mu"), ("L", "M", "convention", *_QUESTIONS)
     ),
     "sa": ModelType(
         _annealing,
         ("landscape",),
-        ("L", "beta", "w", "temperature", "rule", "mu", "target"),
+        ("L", "beta", "w", "temperature", "rule", "mu", *_QUESTIONS),
         "optimal",
     ),
+    "qa": ModelType(_quantum, ("landscape", "gamma"), ("L", "tau", "c", "power", "gamma0")),
     "chain": ModelType(
-        _own_chain, ("chain",), ("states", "labels", "convention", "normalize", "target")
+        _own_chain, ("chain",), ("states", "labels", "convention", "normalize", *_QUESTIONS)
     ),
 }

@@ -1,0 +1,183 @@
+"""The named quantities of a chain with symbols, in an `Algebra` that can take their maxima."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.rational_function import RationalFunction
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.chains.chain import MarkovChain
+from markov_exact.chains.operators import DerivedOperator
+from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.results import StateValues
+from markov_exact.claims.statements.algebras import Algebra, OutOfReach
+from markov_exact.claims.statements.moduli import MAX_FACTOR_DEGREE, other_factors
+from markov_exact.limits import magnitude
+from markov_exact.linalg.eigen.polynomials import Factor
+from markov_exact.sweeps.quantities import OF_FACTORS, compute_quantity
+from markov_exact.sweeps.subjects import Subject
+
+_MAX_IRRATIONAL_STATES = 16
+
+# The quantities that are functions of the slem.
+SPECTRAL: dict[str, Callable[[Any], Any]] = {
+    "slem": lambda slem: slem,
+    "gap": lambda slem: 1 - slem,
+    "relaxation_time": lambda slem: (1 - slem) ** -1,
+}
+# Those that the library itself gives as one rational function, or that the support decides.
+_RATIONAL = (
+    *("pi_target", "pi_outside_target", "pi_has_optimum", "pi_no_optimum", "pi_all_optimal"),
+    *("pi_optimal", "p_target", "p_outside_target", "hitting_time", "hitting_probability"),
+    *("kemeny", "irreducible", "period"),
+)
+
+
+def split_name(name: str, subject: Subject) -> tuple[str, Subject]:
+    """Return a quantity's plain name, and the model or the step of it that it belongs to."""
+    plain, _, step = name.rpartition("_")
+    is_step = step in ("A", "B") and plain in OF_FACTORS
+    return (plain, subject.factors[step]) if is_step else (name, subject)
+
+
+class ExactChain:
+    """The quantities of `subject`, right wherever the entries that `algebra` watches keep sign."""
+
+    def __init__(self, subject: Subject, algebra: Algebra) -> None:
+        self.subject, self.algebra = subject, algebra
+
+    def value(self, name: str) -> Any:
+        """Return a quantity other than the `SPECTRAL` ones, or raise `OutOfReach`."""
+        if name not in _RATIONAL and name not in _EXTREMES:
+            raise OutOfReach(f"{name} has no exact form")
+        self._watch(loops=name == "period")
+        if name in _EXTREMES:
+            return _EXTREMES[name](self)
+        return self._lift(compute_quantity(name, self._solvable))
+
+    def slem(self) -> Any:
+        """Return the slem if every eigenvalue is a rational function, or else None."""
+        if any(factor.degree > 1 for factor in self.factors):
+            return None
+        roots = [self._lift(factor.coefficients[0]) for factor in self.factors] or [self._lift(0)]
+        return self.algebra.greatest([*roots, *(-root for root in roots)])
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The factors whose roots decide the slem, with rational functions in them."""
+        self._reduction(self.algebra.max_spectral_states)
+        self._watch()
+        found = other_factors(self.subject.chain)
+        if any(factor.degree > MAX_FACTOR_DEGREE for factor in found):
+            raise OutOfReach(f"an eigenvalue has an algebraic degree above {MAX_FACTOR_DEGREE}")
+        return [Factor(list(FUNCTIONS.array(x.coefficients)), x.multiplicity) for x in found]
+
+    def _watch(self, loops: bool = False) -> None:
+        """Have the algebra note every transition that is not always zero."""
+        for (row, column), entry in np.ndenumerate(self._blocks):
+            if entry:  # where a loop vanishes no formula of a solve fails
+                self.algebra.watch(entry, strict=loops or row != column)
+
+    def _reduction(self, most: int | None = None) -> Reduction:
+        found = reduced(self.subject.chain.operator, Preserves.ENTRIES)
+        if found.small.size > (most or self.algebra.max_states):
+            raise OutOfReach(f"the chain has {magnitude(found.small.size)} reduced states")
+        return found
+
+    @cached_property
+    def _blocks(self) -> Array:
+        """The probabilities of going from block to block."""
+        return self._reduction().small.dense(FUNCTIONS)
+
+    @cached_property
+    def _solvable(self) -> Subject:
+        """The subject, with any irrational constants kept as formulas rather than enclosed."""
+        chain = self.subject.chain
+        if chain.operator.kind is not Kind.IRRATIONAL:
+            return self.subject
+        if chain.n_states > _MAX_IRRATIONAL_STATES:
+            raise OutOfReach("the model is large and has irrational constants")
+        own = chain.operator
+        operator = DerivedOperator(own, own.size, own.weights, own.support)
+        operator.kind = Kind.SYMBOLIC
+        twin = copy.copy(self.subject)
+        vars(twin)["chain"] = MarkovChain.from_operator(operator, chain.states, chain.labels)
+        return twin
+
+    def _lift(self, value: Any) -> Any:
+        if isinstance(value, float):
+            raise OutOfReach("a quantity is infinite")
+        is_function = isinstance(value, RationalFunction)
+        return self.algebra.lift(value if is_function else FUNCTIONS.number(read_number(value)))
+
+    def _rows(self, per_state: bool) -> list[tuple[Any, ...]]:
+        """Return the distinct rows, with the mass that goes to each block or to each state."""
+        sizes = self._reduction().partition.sizes
+        shares = [fmpq(1, int(size) if per_state else 1) for size in sizes]
+        rows = (map(RationalFunction.__mul__, row, shares) for row in self._blocks)
+        return list(dict.fromkeys(tuple(map(self._lift, row)) for row in rows))
+
+    def entry(self, largest: bool) -> Any:
+        pick = self.algebra.greatest if largest else self.algebra.least
+        return pick(entry for row in self._rows(per_state=True) for entry in row)
+
+    def kappa(self) -> Any:
+        if not all(self._blocks.flat):
+            raise OutOfReach("kappa is infinite")
+        least, greatest = self.algebra.least, self.algebra.greatest
+        return greatest(greatest(row) / least(row) for row in self._rows(per_state=True))
+
+    def _shared(self, *rows: tuple[Any, ...]) -> Any:
+        return sum(map(self.algebra.least, zip(*rows, strict=True)))
+
+    def overlap(self) -> Any:
+        rows = self._rows(per_state=False)
+        pairs = list(combinations(rows, 2)) or [(rows[0], rows[0])]
+        return self.algebra.least(self._shared(*pair) for pair in pairs)
+
+    def doeblin(self) -> Any:
+        return self._shared(*self._rows(per_state=False))
+
+    def over_starts(self, method: str, largest: bool) -> Any:
+        values: StateValues = getattr(self._solvable.chain, method)(self.subject.target)
+        each = (self._lift(values.of_block(k)) for k in range(values.partition.n_blocks))
+        return (self.algebra.greatest if largest else self.algebra.least)(each)
+
+    def flow(self, from_optimum: bool, label: str) -> Any:
+        """Return the greatest chance of leaving `label`, or the least of entering it."""
+        partition, labels = self._reduction().partition, self.subject.chain.labels
+        everything = np.arange(partition.n_blocks)
+        rows, columns = (
+            everything[np.isin(everything, labels[name].whole_blocks(partition)) == inside]  # type: ignore[arg-type]
+            for name, inside in (("has_optimum", from_optimum), (label, not from_optimum))
+        )
+        if not len(rows):
+            raise OutOfReach("every population holds an optimum")
+        chances = (self._lift(sum(self._blocks[row, columns])) for row in rows)
+        return (self.algebra.greatest if from_optimum else self.algebra.least)(chances)
+
+
+_EXTREMES: dict[str, Callable[[ExactChain], Any]] = {
+    "smallest_entry": lambda chain: chain.entry(largest=False),
+    "largest_entry": lambda chain: chain.entry(largest=True),
+    "kappa": ExactChain.kappa,
+    "hopf_gap": lambda chain: 2 * (chain.kappa() + 1) ** -1,
+    "hopf_bound": lambda chain: 1 - 2 * (chain.kappa() + 1) ** -1,
+    "overlap": ExactChain.overlap,
+    "dobrushin": lambda chain: 1 - chain.overlap(),
+    "doeblin": ExactChain.doeblin,
+    "max_hitting_time": lambda chain: chain.over_starts("hitting_times", True),
+    "min_hitting_probability": lambda chain: chain.over_starts("hitting_probabilities", False),
+    "entry_probability": lambda chain: chain.flow(False, "has_optimum"),
+    "exit_probability": lambda chain: chain.flow(True, "has_optimum"),
+    "all_optimal_exit_probability": lambda chain: chain.flow(True, "all_optimal"),
+}

@@ -1,0 +1,194 @@
+"""The values of a case's names, and rigorous comparisons at one point of its box."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from flint import fmpq
+
+from markov_exact.arithmetic.arithmetics import FUNCTIONS
+from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.evaluation import evaluate_expression
+from markov_exact.arithmetic.expression import ZERO, Expression, apply, rational, symbol
+from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
+from markov_exact.arithmetic.precision import bits_for, rough_enclosure, working_precision
+from markov_exact.arithmetic.signs import sign
+from markov_exact.arithmetic.values import Number, publish
+from markov_exact.claims.evidence import SIGNS, Instance
+from markov_exact.claims.statements.algebras import Formulas, OutOfReach
+from markov_exact.claims.statements.axes import COUNTS, MATRICES, map_entries
+from markov_exact.claims.statements.cases import Case
+from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
+from markov_exact.claims.statements.moduli import exact_slem
+from markov_exact.claims.statements.specification import Condition
+from markov_exact.errors import ExpressionError, TooLargeError, UndecidedError
+from markov_exact.sweeps.quantities import CLOSED_FORMS, compute_quantity, find_quantity
+from markov_exact.sweeps.subjects import MODELS, Subject
+
+_DIGITS_BEFORE_ALGEBRA = (DEFAULT_DIGITS, 60)
+_DIGITS_AFTER_ALGEBRA = (250, 1000)
+_SPARE_BITS = 512
+
+
+class Scope:
+    """A case with `point` put in for some of its variables; the others stay symbols."""
+
+    def __init__(self, case: Case, point: Mapping[str, fmpq] | None = None) -> None:
+        self.case, self.point = case, dict(point or {})
+        values = {name: rational(value) for name, value in self.point.items()}
+        self.numbers = {name: x.substitute(values) for name, x in case.numbers.items()}
+
+    @cached_property
+    def subject(self) -> Subject:
+        """The model."""
+        family = self.case.family or ""
+        accepted = (*MODELS[family].required, *MODELS[family].optional)
+        parameters = dict(self.case.settings)
+        for key in parameters.keys() & set(MATRICES):
+            parameters[key] = map_entries(parameters[key], self._entry)
+        for name in self.numbers.keys() & set(accepted):
+            parameters[name] = self.case.count(name) if name in COUNTS else self.numbers[name]
+        return Subject(family, parameters)
+
+    def _entry(self, entry: Any) -> Any:
+        return entry.substitute(self.numbers) if isinstance(entry, Expression) else entry
+
+    def formula(self, name: str) -> Expression | None:
+        """Return the formula that a name stands for, or None if it must be computed."""
+        if name in self.numbers:
+            return self.numbers[name]
+        if name in self.case.constants:
+            constant = self.case.constants[name]
+            return None if isinstance(constant, float) else rational(constant)
+        if name in ("w", "beta"):
+            return self._pressure(name)
+        if self.case.family is None:
+            form, needs = CLOSED_FORMS[name]
+            return form.formula(*(self.numbers[need] for need in needs))
+        if name in ("L", "M"):
+            return rational(getattr(self.subject.model, name))
+        write = find_quantity(name, self.case.family).formula
+        return None if write is None else write(self.subject)
+
+    def _pressure(self, name: str) -> Expression:
+        ((key, value),) = self.subject.pressure("temperature").items()
+        is_cold = value == ("inf" if key == "beta" else ZERO)
+        if is_cold and name == "beta":
+            raise ExpressionError("beta is infinite; write the statement in w = exp(-beta).")
+        if is_cold:
+            return ZERO
+        beta = value if key == "beta" else ZERO if value == "inf" else 1 / value
+        return beta if name == "beta" else apply("exp", -beta)
+
+
+class Point(Scope):
+    """A case at rational values of all its variables."""
+
+    def __init__(self, case: Case, point: Mapping[str, fmpq]) -> None:
+        super().__init__(case, point)
+        self.computed: dict[str, Number] = {}  # at the default precision
+        self._exact: dict[str, Expression] = {}
+        self._signs: dict[Condition, int] = {}
+
+    @property
+    def at(self) -> dict[str, Any]:
+        """The parameters, for a report."""
+        return self.case.shown | {name: publish(value) for name, value in self.point.items()}
+
+    def holds(self, condition: Condition) -> bool:
+        """Decide a comparison, or raise `UndecidedError`."""
+        return self.sign(condition) in SIGNS[condition.relation]
+
+    def sign(self, condition: Condition) -> int:
+        """Return the sign of the left side minus the right."""
+        if condition not in self._signs:
+            try:
+                self._signs[condition] = self._sign(condition)
+            except ExpressionError as error:
+                raise UndecidedError(f"{condition.text} is undefined: {error}") from None
+        return self._signs[condition]
+
+    def instance(self, condition: Condition) -> Instance:
+        """Return a comparison that has been decided, with the values in it."""
+        left, right = map(self._public, (condition.left, condition.right))
+        if isinstance(left, Interval) != isinstance(right, Interval) and not self.sign(condition):
+            left = right = right if isinstance(left, Interval) else left
+        names = [name for name in condition.names if name not in self.numbers]
+        values = {name: self._public(symbol(name)) for name in names}
+        return Instance(self.at, condition.text, left, condition.relation, right, values)
+
+    def _value(self, name: str, digits: int = DEFAULT_DIGITS) -> Number:
+        if name in self.case.constants:
+            return self.case.constants[name]
+        if digits != DEFAULT_DIGITS:
+            return compute_quantity(name, self.subject, digits)
+        if name not in self.computed:
+            self.computed[name] = compute_quantity(name, self.subject, digits)
+        return self.computed[name]
+
+    def _reduced(self, side: Expression) -> Expression | float:
+        """Return a side with all that is known exactly put in; enclosed quantities stay names."""
+        for name in side.symbols - self._exact.keys():
+            formula = self.formula(name)
+            value = self._value(name) if formula is None else None
+            if isinstance(value, float):
+                if side != symbol(name):
+                    raise ExpressionError(
+                        f"{name} is infinite, so it must stand alone on its side."
+                    )
+                return value
+            if isinstance(value, Interval) and value.low == value.high:
+                value = value.low
+            if not isinstance(value, Interval):
+                self._exact[name] = rational(value + 0) if formula is None else formula
+        return side.substitute(self._exact)
+
+    def _ball(self, formula: Expression, digits: int) -> Any:
+        values = {name: self._value(name, digits) for name in formula.symbols}
+        with working_precision(bits_for(digits) + _SPARE_BITS):
+            return enclose(formula, {name: x.to_ball() for name, x in values.items()})
+
+    def _public(self, side: Expression) -> Number:
+        formula = self._reduced(side)
+        if isinstance(formula, float):
+            return formula
+        if not formula.symbols:
+            return evaluate_expression(formula)
+        return rough_enclosure(self._ball(formula, DEFAULT_DIGITS), DEFAULT_DIGITS)
+
+    def _sign(self, condition: Condition) -> int:
+        left, right = self._reduced(condition.left), self._reduced(condition.right)
+        if isinstance(left, float) or isinstance(right, float):
+            first, last = (side if isinstance(side, float) else 0 for side in (left, right))
+            return (first > last) - (first < last)
+        difference = left - right
+        for digits in (*_DIGITS_BEFORE_ALGEBRA, *_DIGITS_AFTER_ALGEBRA):
+            if digits == _DIGITS_AFTER_ALGEBRA[0]:
+                difference = self._exactly(difference)
+            if not difference.symbols:
+                return sign(difference)
+            ball = self._ball(difference, digits)
+            if ball > 0 or ball < 0:
+                return 1 if ball > 0 else -1
+        raise UndecidedError(f"no enclosure separates the sides of {condition.text}")
+
+    def _exactly(self, difference: Expression) -> Expression:
+        """Put in an exact formula for each enclosed quantity that has one."""
+        in_slem = {}
+        for name in difference.symbols:
+            plain, subject = split_name(name, self.subject)
+            if plain in SPECTRAL:
+                in_slem[name] = SPECTRAL[plain](symbol(name.replace(plain, "slem")))
+            try:
+                if plain in SPECTRAL:
+                    self._exact[name] = SPECTRAL[plain](exact_slem(subject.chain))
+                else:
+                    self._exact[name] = ExactChain(subject, Formulas()).value(plain)
+            except (OutOfReach, TooLargeError):
+                pass  # more digits may still separate the sides
+        rest = difference.substitute(self._exact)
+        # A finite ball shows the difference to be defined, so it is 0 if it cancels as a function.
+        is_defined = self._ball(difference, _DIGITS_BEFORE_ALGEBRA[-1]).is_finite()
+        return ZERO if is_defined and not FUNCTIONS.number(rest.substitute(in_slem)) else rest

@@ -1,0 +1,191 @@
+"""`Specification`: a statement, its hypotheses and its ranges, read and checked for slips."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.parser import parse_comparisons
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.claims.ranges import Range
+from markov_exact.claims.statements.cases import Block
+from markov_exact.claims.statements.formulas import expanded, replaced
+from markov_exact.errors import InputError, MarkovError, excerpt, unknown_name
+from markov_exact.sweeps.quantities import CLOSED_FORMS, quantities_of
+from markov_exact.sweeps.subjects import MODELS
+
+KEYS = ("statement", "hypotheses", "let", "order", "limit", "scope", "over")
+SCOPES = ("sample", "exhaustive", "limit")
+
+
+class Condition(NamedTuple):
+    """A comparison with its abbreviations expanded, and its `text` as it was written."""
+
+    left: Expression
+    relation: str
+    right: Expression
+    text: str
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.left.symbols | self.right.symbols)
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Note on any error the key that caused it, for a file to turn into a line number."""
+    try:
+        yield
+    except MarkovError as error:
+        vars(error).setdefault("key", key)
+        raise
+
+
+@dataclass(frozen=True)
+class Specification:
+    """What a claim says. `asymptotics` maps a name to "order" or "limit" and a formula."""
+
+    conclusions: tuple[Condition, ...]
+    hypotheses: tuple[Condition, ...]
+    asymptotics: dict[str, tuple[str, Expression]]
+    scope: str | None
+    blocks: tuple[Block, ...]
+    thorough_blocks: tuple[Block, ...]
+
+    @classmethod
+    def read(cls, table: Mapping[str, Any], folder: Path | None = None) -> Specification:
+        """Read the `KEYS` of a claim. Files are looked for in `folder`."""
+        with at_key("let"):
+            let = expanded(_formulas(table, "let"))
+        asymptotics: dict[str, tuple[str, Expression]] = {}
+        for kind in ("order", "limit"):
+            with at_key(kind):
+                for name, formula in _formulas(table, kind).items():
+                    if name in let or name in asymptotics:
+                        raise InputError(f"{name} is defined twice; keep one.")
+                    asymptotics[name] = kind, replaced(formula, let)
+        conclusions, hypotheses = (_conditions(table, key, let) for key in KEYS[:2])
+        if not conclusions:
+            raise InputError('A claim needs a statement, such as statement = "gap >= eps_d".')
+        scope = table.get("scope")
+        if scope is not None and scope not in SCOPES:
+            with at_key("scope"):
+                raise unknown_name("scope", scope, SCOPES)
+        plain, thorough = _blocks(table.get("over", [{}]), folder)
+        found = cls(conclusions, hypotheses, asymptotics, scope, plain, thorough)
+        for block in (*plain, *thorough):
+            found._check_names(block, let)
+        return found
+
+    def _check_names(self, block: Block, let: Mapping[str, Expression]) -> None:
+        mentions = {
+            "statement": {name for part in self.conclusions for name in part.names},
+            "hypotheses": {name for part in self.hypotheses for name in part.names},
+        }
+        for kind, formula in self.asymptotics.values():
+            mentions[kind] = mentions.get(kind, set()) | formula.symbols
+        supplied = _names_supplied(block)
+        own = block.names_used()
+        used = own.union(*mentions.values())
+        used |= {x for name in used & supplied & set(CLOSED_FORMS) for x in CLOSED_FORMS[name][1]}
+        for key in block.axes:
+            with at_key(key):
+                if key in block.parameters:
+                    continue
+                if key in supplied:
+                    raise InputError(f"{key} follows from the model; state a hypothesis on it.")
+                if key not in used or key not in block.variables:
+                    raise unknown_name(
+                        "parameter", key, [*block.parameters, "model", *sorted(used - {key})]
+                    )
+        for key in MODELS[block.family].required if block.family else ():
+            if key not in block.axes:
+                with at_key("model"):
+                    raise InputError(f"The model {block.family} needs a value for {key}.")
+        for name in sorted(own - {*block.variables, *({"L"} & set(block.parameters))}):
+            with at_key(name):
+                raise unknown_name("variable in the ranges", name, block.variables)
+        for name in sorted({*let, *self.asymptotics} & {*supplied, *block.axes}):
+            with at_key(name):
+                raise InputError(f"{name} has a meaning already; choose another name.")
+        for key, names in mentions.items():
+            known = [*block.variables, *sorted(supplied), *let]
+            known += list(self.asymptotics) * (key in KEYS[:2])
+            for name in sorted(names - set(known)):
+                with at_key(key):
+                    raise unknown_name("quantity or variable", name, known)
+        spans = [x for axis in block.axes.values() for x in axis if isinstance(x, Range)]
+        if self.asymptotics and (len(spans) != 1 or spans[0].low != 0):
+            with at_key(next(iter(self.asymptotics.values()))[0]):
+                raise InputError(
+                    'An order or a limit needs one interval from 0, such as "(0, 1/2]".'
+                )
+
+
+def _names_supplied(block: Block) -> set[str]:
+    """Return the names that have a value without being given one."""
+    if block.family is None:
+        given = set(block.axes)
+        return {name for name, (_, needs) in CLOSED_FORMS.items() if given >= set(needs)} - given
+    derived = {"L", "M", "w", "beta"} & set(block.parameters)
+    return {*quantities_of(block.family), *derived}
+
+
+def texts_of(table: Mapping[str, Any], key: str) -> list[str]:
+    """Return a value that is one text or a list of them."""
+    value = table.get(key, [])
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"{key} must be text or a list of texts, not {excerpt(value)}.")
+    return list(texts)
+
+
+def _conditions(
+    table: Mapping[str, Any], key: str, let: Mapping[str, Expression]
+) -> tuple[Condition, ...]:
+    found = []
+    with at_key(key):
+        for text in texts_of(table, key):
+            parts = parse_comparisons(text)
+            for part in parts:
+                shown = " ".join(text.split()) if len(parts) == 1 else str(part)
+                left, right = replaced(part.left, let), replaced(part.right, let)
+                found.append(Condition(left, part.relation, right, shown))
+    return tuple(found)
+
+
+def _formulas(table: Mapping[str, Any], key: str) -> dict[str, Expression]:
+    given = table.get(key, {})
+    if not isinstance(given, Mapping) or not all(re.fullmatch(r"[^\W\d]\w*", x) for x in given):
+        raise InputError(f'{key} must map names to formulas, as in {{ g = "2*mu" }}.')
+    return {name: read_number(text, name).exact() for name, text in given.items()}
+
+
+def _blocks(over: Any, folder: Path | None) -> tuple[tuple[Block, ...], tuple[Block, ...]]:
+    tables = [over] if isinstance(over, Mapping) else over
+    if not isinstance(tables, Sequence) or not all(isinstance(x, Mapping) for x in tables):
+        with at_key("over"):
+            raise InputError("over must be a table of ranges, written [[claim.over]].")
+    plain, thorough = [], []
+    for table in tables:
+        ranges = dict(table)
+        wider = ranges.pop("thorough", False)
+        if not isinstance(wider, bool | Mapping):
+            with at_key("thorough"):
+                raise InputError('thorough must be true, or wider ranges such as { M = "1..4" }.')
+        with at_key("over"):
+            thorough.append(Block.read(ranges, folder))
+            plain += thorough[-1:] * (wider is not True)
+            if isinstance(wider, Mapping):
+                thorough[-1] = Block.read({**ranges, **wider}, folder)
+    if not plain:
+        with at_key("over"):
+            raise InputError(
+                "A claim needs one block of ranges that is not for thorough runs alone."
+            )
+    return tuple(plain), tuple(thorough)

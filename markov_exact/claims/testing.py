@@ -1,0 +1,31 @@
+"""Claims as assertions in Python tests."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from markov_exact.claims.claim import Claim
+from markov_exact.claims.evidence import Result
+from markov_exact.claims.report import Outcome
+from markov_exact.claims.statements import check
+from markov_exact.claims.verdict import Status
+from markov_exact.errors import unknown_name
+
+
+def assert_claim(statement: Any, *, expect: str | None = None, **keys: Any) -> Result:
+    """Raise `AssertionError`, with any counterexample, unless a statement holds on its ranges.
+
+    `keys` are those of `check`. `expect` is "refuted", or the least acceptable verdict.
+
+    >>> assert_claim("gap >= eps_d", model="ga", landscape=[1, 0], M=2, w="1/2", mu="(0, 1/2]")
+    <Result: proved: exact root isolation>
+    """
+    __tracebackhide__ = True  # pytest then points at the caller
+    if expect is not None and expect not in list(Status):
+        raise unknown_name("verdict", expect, Status)
+    result = check(statement, **keys)
+    expected = None if expect is None else Status(expect)
+    claim = Claim(str(statement), str(statement), lambda _: result, expect=expected)
+    if problem := Outcome(claim, result).problem:
+        raise AssertionError(problem)
+    return result
