@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from markov_exact.chains.results import Distribution, StateValues
 from markov_exact.errors import InputError, TooLargeError, excerpt
 from markov_exact.limits import magnitude
-from markov_exact.plots.names import label, name_axes
+from markov_exact.plots.names import label, name_axes, state_font
 from markov_exact.plots.scales import place
 from markov_exact.plots.style import COLOURS, drawing
 
@@ -52,6 +52,7 @@ def distribution(
         stride = 1 if size <= _MOST_NAMES else -(-2 * size // _MOST_NAMES)
         names = list(map(label, list(law)[::stride]))
         crowded = len(names) * (max(map(len, names)) + 1) > _LETTERS_ACROSS
-        ax.set_xticks(places[::stride], names, rotation=90 * crowded, usetex=False, parse_math=True)
+        look = {"rotation": 90 * crowded, "usetex": False, "parse_math": True, **state_font(names)}
+        ax.set_xticks(places[::stride], names, **look)
         name_axes(ax, xlabel, ylabel or ("probability" if isinstance(law, Distribution) else None))
     return ax

@@ -14,14 +14,14 @@ from matplotlib.text import Text
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.errors import InputError, TooLargeError, excerpt
 from markov_exact.limits import magnitude
-from markov_exact.plots.names import label, number_label
-from markov_exact.plots.style import COLOURS, HIGHLIGHT, drawing
+from markov_exact.plots.names import label, number_label, state_font
+from markov_exact.plots.style import COLOURS, DOUBLE_COLUMN, HIGHLIGHT, SINGLE_COLUMN, drawing
 
 Edge = tuple[Any, Any, Any]
 
 MAX_STATES = 32
-_MOST_WEIGHTS = 20
-_MANY_STATES = 12
+_LETTERS_OF_WEIGHTS = 100
+_FIT_IN_A_COLUMN = 8
 _BEND = 0.2
 _SIDES = {-1: "right", 0: "center", 1: "left"}
 
@@ -40,7 +40,7 @@ def graph(
     names : mapping, optional
         What to write for some states in place of their own names.
     weights : bool, optional
-        Whether to write the probabilities; by default, if there are at most 20.
+        Whether to write the probabilities; by default, if they take at most 100 characters.
     """
     if not isinstance(chain, MarkovChain):
         raise InputError(f"Give a MarkovChain, such as model.chain(), not {excerpt(chain)}.")
@@ -84,31 +84,34 @@ def _draw(
     # Clockwise from the lower left, so that the figure stands on a side.
     at = {x: cmath.rect(1, -math.pi / 2 - turn * (i + 0.5)) for i, x in enumerate(states)}
     pairs = {(source, target) for source, target, _ in edges}
-    weighted = len(edges) <= _MOST_WEIGHTS if weights is None else weights
-    with drawing(ax) as ax:
+    if weights is None:
+        weights = sum(len(number_label(weight)) for *_, weight in edges) <= _LETTERS_OF_WEIGHTS
+    shown = {state: label(names.get(state, state)) for state in states}
+    font = state_font(shown.values())
+    side = SINGLE_COLUMN if len(states) <= _FIT_IN_A_COLUMN else DOUBLE_COLUMN
+    with drawing(ax, width=side, height=side) as ax:
         boxes, corners = {}, list(at.values())
         for state, place in at.items():
             box = {"boxstyle": "round,pad=0.35,rounding_size=0.55", "linewidth": 0.7}
             box["facecolor"] = HIGHLIGHT if state in roots else "white"
-            size = "medium" if len(states) <= _MANY_STATES else "x-small"
-            name = _write(ax, place, label(names.get(state, state)), bbox=box, size=size)
-            boxes[state] = name.get_bbox_patch()
+            boxes[state] = _write(ax, place, shown[state], bbox=box, **font).get_bbox_patch()
         for source, target, weight in edges:
             start, end = at[source], at[target]
             look: dict[str, Any]
             if source == target:
                 # A few states have room above or below, which long names do not reach.
                 outward = math.copysign(1, start.imag + 0.1) * 1j if len(states) <= 4 else start
-                middle = _loop(ax, start, outward, boxes[source]) + 0.12 * outward
+                reach = outward * min(1, 0.25 + turn)
+                middle = _loop(ax, start, reach, boxes[source]) + 0.12 * reach
                 look = {"ha": _SIDES[round(outward.real)]}
                 corners.append(middle)
             else:
-                bend = _BEND * ((target, source) in pairs)
+                bend = min(_BEND, turn / 7) * ((target, source) in pairs)
                 _arrow(ax, start, end, f"arc3,rad={bend}", boxes[source], boxes[target])
-                t = 0.5 if len(states) <= 3 else 0.38  # chords cross at their middles
+                t = 0.5 if bend or len(states) <= 3 else 0.35  # chords cross at their middles
                 middle = start + (end - start) * (t - 2j * bend * t * (1 - t))
                 look = {"bbox": {"boxstyle": "square,pad=0.1", "fc": "white", "linewidth": 0}}
-            if weighted:
+            if weights:
                 _write(ax, middle, number_label(weight), size="small", zorder=4, **look)
         across, up = [z.real for z in corners], [z.imag for z in corners]
         ax.set_xlim(min(across) - 0.35, max(across) + 0.35)

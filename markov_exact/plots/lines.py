@@ -17,6 +17,7 @@ from markov_exact.plots.style import COLOURS, DASHES, MARKERS, drawing
 Series = Mapping[Any, Iterable[Any]]
 
 _MARKS_ON_A_CURVE = 9
+_ENTRIES_INSIDE, _MOST_ENTRIES = 5, 16
 _PAIRED = {"linestyle": DASHES[0], "linewidth": 0.8, "markersize": 2.2, "markerfacecolor": None}
 
 
@@ -69,9 +70,19 @@ def curves(
             heights = place(ax, "y", values, logy)
             ax.plot(across, heights, zorder=1.9, **look)
         name_axes(ax, xlabel, ylabel)
-        if ax.get_legend_handles_labels()[0]:
-            ax.legend(loc="best")
+        _add_legend(ax)
     return ax
+
+
+def _add_legend(ax: Axes) -> None:
+    count = len(ax.get_legend_handles_labels()[0])
+    if count > _MOST_ENTRIES:  # it would be larger than the figure
+        if (earlier := ax.get_legend()) is not None:
+            earlier.remove()
+    elif count > _ENTRIES_INSIDE:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2, fontsize="x-small")
+    elif count:
+        ax.legend(loc="best")
 
 
 def _read(series: Series, what: str, along: list[Any]) -> dict[Any, list[Any]]:

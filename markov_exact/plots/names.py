@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -38,6 +39,11 @@ def label(name: Any) -> str:
         text = f"{text[: _LONGEST_NAME // 2]}\N{HORIZONTAL ELLIPSIS}{text[-_LONGEST_NAME // 3 :]}"
     # A legend leaves out any label that starts with an underscore.
     return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+
+
+def state_font(names: Iterable[str]) -> dict[str, Any]:
+    """Return the font for states' names: in a serif face the bar of "01|11" looks like a 1."""
+    return {"family": "DejaVu Sans Mono", "size": "small"} if "|" in "".join(names) else {}
 
 
 def parameter_label(name: str) -> Math:

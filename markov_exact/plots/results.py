@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from markov_exact.errors import InputError, excerpt, unknown_name
@@ -114,37 +115,45 @@ def sweep(
     logy: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot a sweep's quantities against the parameter `x`, by default the one with most values.
+    """Plot a sweep's quantities against the parameter `x`, by default the longest numeric one.
 
     Each setting of the other parameters has its own curve. A point that failed leaves a gap.
     """
     if not isinstance(result, SweepResult):
         raise InputError(f"Give the SweepResult that sweep() returns, not {excerpt(result)}.")
     axes = result.plan.axes
-    if not axes:
-        raise InputError("This sweep has no grid, so there is nothing to plot against.")
-    along = max(axes, key=lambda name: len(axes[name])) if x is None else x
-    if along not in axes:
-        raise unknown_name("parameter", along, axes)
-    places = [point(value) for value in axes[along]]
-    order = [i for _, i in sorted((at, i) for i, at in enumerate(places) if at is not None)]
+    numeric = {name: at for name, values in axes.items() if (at := _places(values))}
+    if x is not None and x not in axes:
+        raise unknown_name("parameter", x, axes)
+    along = max(numeric, key=lambda name: len(axes[name]), default="") if x is None else x
+    if along not in numeric:
+        raise InputError("Plot against a parameter of the grid whose values are all numbers.")
+    places, order = zip(*numeric[along], strict=True)
     names = _names(quantities, result.quantities)
     others = [name for name in axes if name != along and len(axes[name]) > 1]
+    # The points of each curve, one curve to a row.
+    grid = np.arange(len(result.points)).reshape([len(values) for values in axes.values()])
+    rows = np.moveaxis(grid, list(axes).index(along), -1).reshape(-1, len(axes[along]))
     series: dict[Math, list[Any]] = {}
     for name in names:
-        for at, value in zip(result.points, result.values(name), strict=True):
+        values = result.values(name)
+        for row in rows:
+            at = result.points[row[0]]
             parts = [label(name)] * (len(names) > 1 or not others)
             parts += [f"{parameter_label(p)} = {label(cell_text(at[p]))}" for p in others]
-            series.setdefault(Math(", ".join(parts)), []).append(value)
-    return curves(
-        [places[i] for i in order],
-        {name: [values[i] for i in order] for name, values in series.items()},
-        logx=logx,
-        logy=logy,
-        xlabel=parameter_label(along),
-        ylabel=names[0] if len(names) == 1 else None,
-        ax=ax,
-    )
+            title = Math(", ".join(parts))
+            title = Math(f"{title} ({len(series) + 1})") if title in series else title
+            series[title] = [values[row[i]] for i in order]
+    xlabel, ylabel = parameter_label(along), names[0] if len(names) == 1 else None
+    return curves(places, series, logx=logx, logy=logy, xlabel=xlabel, ylabel=ylabel, ax=ax)
+
+
+def _places(values: list[Any]) -> list[tuple[Any, int]]:
+    """Return the finite values of a parameter, rising, with their positions; none if it is text."""
+    try:
+        return sorted((at, i) for i, at in enumerate(map(point, values)) if at is not None)
+    except InputError:
+        return []
 
 
 def _names(chosen: str | Iterable[str] | None, known: Iterable[str]) -> list[str]:

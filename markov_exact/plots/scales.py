@@ -56,6 +56,8 @@ def point(value: Any) -> fmpq | None:
     """Return the rational at which a number is drawn, or None if it is missing or infinite."""
     if isinstance(value, float | np.floating):
         return to_fmpq(value) if math.isfinite(value) else None
+    if isinstance(value, int):
+        return fmpq(int(value))
     if value is None or is_infinity(value):
         return None
     if not isinstance(value, Interval):
@@ -71,9 +73,15 @@ def point(value: Any) -> fmpq | None:
 def floats(values: Iterable[Any]) -> Array:
     """Return the nearest floats, with NaN, which is not drawn, for what is missing or infinite."""
     try:
-        return np.array([math.nan if x is None else nearest_float(x) for x in map(point, values)])
+        return np.array([_float(value) for value in values])
     except FloatRangeError:
         raise InputError("A value is too large for a linear axis; plot it on a log axis.") from None
+
+
+def _float(value: Any) -> float:
+    if isinstance(value, float):  # a run has tens of thousands, so they skip the rationals
+        return value if math.isfinite(value) else math.nan
+    return math.nan if (x := point(value)) is None else nearest_float(x)
 
 
 def exponents(values: Iterable[Any]) -> Array:
@@ -82,16 +90,19 @@ def exponents(values: Iterable[Any]) -> Array:
     >>> exponents(["1e-400", 0, 1000.0]).round(9).tolist()
     [-400.0, nan, 3.0]
     """
-    found = []
-    for value in values:
-        x = None if isinstance(value, Interval) and 0 in value else point(value)
-        if x is not None and x < 0:
-            raise InputError(f"A log axis cannot show {excerpt(value)}; use a linear one.")
-        found.append(math.log10(int(x.p)) - math.log10(int(x.q)) if x else math.nan)
-    return np.array(found)
+    return np.array([_exponent(value) for value in values])
 
 
-def place(ax: Axes, direction: Direction, values: Iterable[Any], log: bool) -> Array:
+def _exponent(value: Any) -> float:
+    if isinstance(value, int | float) and 0 < value < math.inf:
+        return math.log10(value)
+    x = None if isinstance(value, Interval) and 0 in value else point(value)
+    if x is not None and x < 0:
+        raise InputError(f"A log axis cannot show {excerpt(value)}; use a linear one.")
+    return math.log10(int(x.p)) - math.log10(int(x.q)) if x else math.nan
+
+
+def place(ax: Axes, direction: Direction, values: list[Any], log: bool) -> Array:
     """Return the coordinates of `values` along one axis, which is made logarithmic if `log`.
 
     An axis that is logarithmic already stays so.

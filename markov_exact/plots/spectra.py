@@ -61,7 +61,7 @@ def eigenvalues(
     points = np.unique([_complex(z) for z in as_list(chain, "A chain or its eigenvalues")])
     circles = circles or {}
     rim = np.exp(2j * np.pi * np.linspace(0, 1, 181))
-    with drawing(ax) as ax:
+    with drawing(ax, height=2.35) as ax:
         ax.plot(rim.real, rim.imag, color=GREY, linewidth=0.5)
         for i, (name, radius) in enumerate(zip(circles, floats(circles.values()), strict=True)):
             look = {"color": COLOURS[(i + 2) % len(COLOURS)], "linestyle": DASHES[i % len(DASHES)]}

@@ -38,6 +38,8 @@ _METADATA: dict[str, dict[str, Any]] = {
     "svg": {"Date": None},
 }
 _WIDE_FONTS = ("Noto Sans CJK JP", "IPAexGothic", "Hiragino Sans", "Yu Gothic")
+# 42 is TrueType, since publishers refuse Type 3. The salt fixes the names inside an SVG.
+_FILES: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "markov-exact"}
 _OWN_TEXT: Any = {"text.usetex": False, "text.parse_math": True}
 
 
@@ -59,16 +61,15 @@ def _settings() -> dict[str, Any]:
         "lines.markeredgewidth": 0.8,
         "hatch.linewidth": 0.4,
         "legend.fontsize": 8,
-        "legend.frameon": False,
+        "legend.edgecolor": "none",
+        "legend.framealpha": 0.85,
         "legend.handlelength": 2.6,
         "legend.labelspacing": 0.3,
         **{f"{axis}tick.labelsize": 8 for axis in "xy"},
         **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
         **{f"{axis}tick.minor.width": 0.4 for axis in "xy"},
         "savefig.dpi": 300,
-        "pdf.fonttype": 42,  # TrueType: publishers refuse Type 3
-        "ps.fonttype": 42,
-        "svg.hashsalt": "markov-exact",
+        **_FILES,
     }
 
 
@@ -114,10 +115,13 @@ def panels(
 
 
 @contextmanager
-def drawing(ax: Axes | None) -> Iterator[Axes]:
-    """Yield the Axes to draw on. The user's own keep their style, but names never reach LaTeX."""
+def drawing(ax: Axes | None, **size: Any) -> Iterator[Axes]:
+    """Yield the Axes to draw on: `ax`, or a new one of the `size` that `panels` takes.
+
+    The user's own Axes keep their style, but names never reach LaTeX.
+    """
     if ax is None:
-        (ax,) = panels()
+        (ax,) = panels(**size)
     elif not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, not {excerpt(ax)}.")
     is_ours = isinstance(ax.figure, JournalFigure)
@@ -137,5 +141,5 @@ def save(picture: Axes | Figure, path: FilePath, *, dpi: int = 300) -> None:
         raise unknown_name("kind of picture", kind, _METADATA)
     dots = whole_number("dpi", dpi, 1, 2400)
     figure: Any = picture.figure.figure
-    with journal_style(), atomic_write(path) as stream:
+    with matplotlib.rc_context(_FILES), atomic_write(path) as stream:
         figure.savefig(stream, format=kind, dpi=dots, metadata=_METADATA[kind])

@@ -45,7 +45,12 @@ def _draw(table: Table) -> Figure:
 BARRIER = PaperFigure(
     "barrier",
     "GA and annealers at equal evaluations",
-    "",
+    "The barrier on L = 3 bits (E(000) = 0, E(111) = −1, all else 2) from 000, for the GA with "
+    "M = 4 and μ = 1/10, Metropolis annealing that proposes by the same mutation, and Metropolis "
+    "annealing with single flips. A generation costs M evaluations and a proposal one. The top row "
+    "is the probability of holding the optimum, and the bottom row that of having held it. At "
+    "β = 1 single flips find it soonest. At β = 4 they are slowest, since they must climb the "
+    "barrier, while the other two can jump it.",
     _table,
     _draw,
 )

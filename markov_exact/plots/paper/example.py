@@ -1,7 +1,5 @@
 """Figures of the report's worked example: two one-bit strings, counted by their ones."""
 
-# ruff: noqa: RUF001 (captions are typeset with Greek letters and minus signs)
-
 from __future__ import annotations
 
 import math
@@ -50,7 +48,8 @@ def _draw_trees(table: Table) -> Figure:
     exact = {(row["quantity"], row["of"]): row["exact"] for row in table.rows}
     chain = MarkovChain([[exact["transition", f"{x}>{y}"] for y in range(3)] for x in range(3)])
     figure = new_figure(DOUBLE_COLUMN, 3.9)
-    left, right = map(figure.add_subfigure, figure.add_gridspec(1, 2, width_ratios=(1, 1.45)))
+    grid = figure.add_gridspec(1, 2, width_ratios=(1, 1.45))
+    left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     graph(chain, ax=left.subplots())
     for root, row in zip(
         chain.states, right.subplots(3, 4, width_ratios=(1, 1, 1, 0.72)), strict=True

@@ -7,6 +7,7 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from markov_exact.models import landscapes
@@ -49,10 +50,9 @@ def _draw_gaps(table: Table) -> Figure:
             ax=ax,
         )
         # Markers alone, so that the bound that they lie on stays visible.
-        marks: dict[str, Any] = {"color": "black", "markevery": 0.06}
-        ax.plot(
-            floats(part["mu"]), floats(part["majority_gap"]), "x", label="majority chain", **marks
-        )
+        mus, heights = floats(part["mu"]), floats(part["majority_gap"])
+        shown = (np.log10(mus).round(9) % 1 == 0) | (part is near)
+        ax.plot(mus[shown], heights[shown], "x", color="black", label="majority chain")
     one_legend(axes)
     return titled(axes, r"$10^{-12}\leq\mu\leq1/2$", r"Detail, $\mu\geq1/100$")
 
@@ -63,9 +63,9 @@ GAP_BOUNDS = PaperFigure(
     "The gap 1 − |λ₂| against the mutation rate μ on d = 6 bits, beside the overlap bound ε_d, "
     "the minorisation bound (2μ)^d and Hopf's bound 2μ^d / ((1 − μ)^d + μ^d). Both GAs have "
     "L = 2, M = 3 and no crossover: OneMax with β = log 2, and the barrier E = (0, 2, 2, −1) with "
-    "β = log(1/μ). The gap of the majority chain (crosses) equals ε_d ≈ 20μ³ at every point, so "
-    "that bound cannot be improved for arbitrary selection; the other two fall as μ⁶. "
-    "(b) enlarges the right end of (a).",
+    "β = log(1/μ). The gap of the majority chain (crosses) equals ε_d at every point, so that "
+    "bound cannot be improved for arbitrary selection. As μ → 0 it falls as 20μ³, and the other "
+    "two as μ⁶. (b) enlarges the right end of (a).",
     _gap_table,
     _draw_gaps,
 )
@@ -155,7 +155,9 @@ QUANTUM_GAP = PaperFigure(
     "The gap h₁ − h₀ of H = diag(E) − Γ Σ σˣ on L = 6 bits, for (a) OneMax and (b) the trap, "
     "whose energy rises with each one but is 0 at 111111. The lower bounds are "
     "Hopf's inequality for exp(−τH) with τ = 1, the same for "
-    "(c − H)^L with c = max E + Γ, and Morita and Nishimori's closed form 2(c − h₀) L! Γ^L / (LU).",
+    "(c − H)^L with c = max E + Γ, and Morita and Nishimori's closed form 2(c − h₀) L! Γ^L / (LU), "
+    "where U = (c − min E + LΓ)^L. The trap's gap dips near Γ = 0.5. At small Γ all three bounds "
+    "fall steeply, while both gaps approach 1.",
     _quantum_table,
     _draw_quantum,
 )

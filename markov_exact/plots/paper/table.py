@@ -32,7 +32,7 @@ def cell(value: Any, error: float = 0.0) -> str:
     """Return a number as a decimal that is right to one unit in its last place.
 
     `error` bounds the absolute error of `value`. A value that is too small to have a sure digit
-    gives an empty cell. Decimals that end are exact.
+    gives an empty cell. A short exact decimal is written whole.
 
     >>> cell(Fraction(1, 8)), cell(Fraction(1, 3)), cell(0.00123456, error=4e-7), cell(1e-9, 1e-8)
     ('0.125', '0.33333333', '0.001235', '')

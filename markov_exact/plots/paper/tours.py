@@ -1,7 +1,5 @@
 """Figures of the TSP article's program."""
 
-# ruff: noqa: RUF001 (captions are typeset with Greek letters and minus signs)
-
 from __future__ import annotations
 
 from typing import Any
@@ -44,13 +42,15 @@ def _probabilities(table: Table, titles: dict[str, str], ax: Axes) -> None:
 def _draw_five_cities(table: Table) -> Figure:
     axes = panels(2)
     titles = {
-        "best_tour": "best tour (110)",
-        "second_tour": "second tour (120)",
+        "best_tour": "shortest tour (110)",
+        "second_tour": "next shortest (120)",
         "any_tour": "any tour",
     }
     _probabilities(table, titles, axes[0])
     energy = {"mean energy": table["mean_energy"]}
     curves(table["step"], energy, logx=True, logy=True, xlabel=STEP_LABEL, ax=axes[1])
+    marks = [1, 2, 5, 10, 20, 50]
+    axes[1].set_yticks(marks, list(map(str, marks)))
     axes[1].set_ylabel("mean energy")
     axes[1].get_legend().remove()  # type: ignore[union-attr]
     return titled(axes, "Tours", "Energy")
@@ -59,7 +59,11 @@ def _draw_five_cities(table: Table) -> Figure:
 FIVE_CITIES = PaperFigure(
     "five-cities",
     "The five-city run",
-    "",
+    "The law of the TSP article's program on all 2²⁵ states, from fair random bits, computed and "
+    "not sampled. (a) Until step 37,500 the state is a tour with probability below 0.08. Soon "
+    "after, the two shortest tours take up nearly all the mass: at step 50,000 the tour of length "
+    "110 has probability 0.523307 and that of length 120 has 0.476693. (b) The mean energy, which "
+    "ends at 1.148; the least energy is 1.10.",
     lambda: _run_table(examples.five_city_tsp()),
     _draw_five_cities,
     long=True,
@@ -89,9 +93,9 @@ FOUR_CITIES = PaperFigure(
     "four-cities",
     "The threshold rule beside Barker's",
     "The TSP article's program on its cities A to D (2¹⁶ states), with its threshold rule and "
-    "with Barker's rule drawn at random, at the same temperatures 5 / log(n + 2). Under the "
-    "threshold rule the law moves in jumps, as single moves cease to be allowed. After 50,000 "
-    "steps it gives the shortest tour 0.084 and all tours 0.123, against Barker's 0.306 and 0.704.",
+    "with Barker's random acceptance, at the same temperatures 5 / log(n + 2). Under the "
+    "threshold rule the probabilities move in jumps. After 50,000 steps it gives the shortest "
+    "tour 0.084 and all tours 0.123, against Barker's 0.306 and 0.704.",
     _rule_table,
     _draw_rules,
     long=True,
