@@ -43,10 +43,10 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
             yield number, " ".join(words)
 
 
-def _variable_count(line: int, digits: str) -> int:
-    if int(digits) > MAX_BITS:
+def _variable_count(line: int, digits: str, most_bits: int = MAX_BITS) -> int:
+    if int(digits) > most_bits:
         raise TooLargeError(
-            f"line {line}: {int(digits):,} variables are past the limit of {MAX_BITS} for a "
+            f"line {line}: {int(digits):,} variables are past the limit of {most_bits:,} for a "
             "landscape; fix some of them first."
         )
     return int(digits)
@@ -59,7 +59,7 @@ def _require_count(line: int, declared: int, found: int, what: str) -> None:
         )
 
 
-def read_qubo_terms(text: str) -> QuadraticFile:
+def read_qubo_terms(text: str, most_bits: int = MAX_BITS) -> QuadraticFile:
     """Read lines "i j value", after qbsolv's "p qubo" line or, as dimod writes them, none."""
     lines = list(_lines(text))
     header = _QUBO_HEADER.fullmatch(lines[0][1]) if lines else None
@@ -79,7 +79,7 @@ def read_qubo_terms(text: str) -> QuadraticFile:
         values[pair] = term[3]
     variables = sorted({variable for pair in values for variable in pair})
     if header:
-        variables = list(range(_variable_count(lines[0][0], header[1])))
+        variables = list(range(_variable_count(lines[0][0], header[1], most_bits)))
         _require_count(lines[0][0], int(header[2]) + int(header[3]), len(values), "terms")
     if not variables:
         raise FormatError("There are no terms in it; check that it is the right file.")
