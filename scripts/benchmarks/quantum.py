@@ -12,9 +12,9 @@ import markov_exact as mx
 from benchmarks.harness import Row
 
 TIME, GAMMA0, POINTS, ACCURACY = 10, 3, 100, 1e-7
-# The quickest of adams, bdf, lsoda, dop853, tsit5, vern7 and vern9, at the loosest tolerances that
-# leave the final law within ACCURACY in total variation.
-QUTIP_OPTIONS = {"method": "vern9", "atol": 1e-10, "rtol": 1e-8, "nsteps": 10**7}
+# At tolerances that just leave the final law within ACCURACY in total variation, vern7 and dop853
+# are about equally quick, and ahead of vern9, adams and tsit5.
+QUTIP_OPTIONS = {"method": "vern7", "atol": 5e-10, "rtol": 5e-8, "nsteps": 10**7}
 
 
 @cache

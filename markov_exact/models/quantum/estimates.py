@@ -23,7 +23,7 @@ from markov_exact.models.quantum.hamiltonian import Hamiltonian, flip_matrix, fl
 _MOST_DENSE_SPINS = 8
 _BASIS, _RESTARTS, _MOST_IN_CLUSTER = 16, 1000, 32
 # Relative to the width of the spectrum: a gap that rounding would blur, and one it would not.
-_CLOSE, _APART = fmpq(1, 20_000), 1e-6
+_CLOSE, _APART = fmpq(1, 5000), 1e-6
 # Of a level, relative to the width of the spectrum: rounding of the energies, and of the solver.
 _ROUNDING = 24 * UNIT_ROUNDOFF
 
@@ -101,7 +101,8 @@ class Estimates:
             if found is None:
                 raise FloatsExhausted("the lowest levels are too close together")
             second = found - (1 - value)
-        return _around(value, 0) - second
+        gap: Interval = _around(value, 0) - second
+        return gap
 
     @cached_property
     def _shift(self) -> float:

@@ -40,6 +40,8 @@ def read_time(value: Any) -> Expression:
 def float_within(time: Expression) -> float:
     """Return a time rounded down, since a schedule such as 1 - 10*t is negative past its end."""
     rounded = float(LOOSE_FLOATS.number(time))
+    if time.op == "float":  # the schedule's text may hold the decimal that this float prints as
+        time = read_number(repr(rounded))
     return (
         math.nextafter(rounded, 0) if constant_sign(time - read_number(rounded)) == -1 else rounded
     )

@@ -34,7 +34,7 @@ from markov_exact.models.quantum.field import Field
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem
 
 _FIRST_STRETCHES, _MOST_FIELDS = 4, 3000
-_FLOAT_WIDTH = fmpq(19, 10**10)  # its midpoint has nine digits
+_FLOAT_WIDTH = fmpq(1, 10**9)
 _WHAT = "The minimum gap"
 
 
@@ -151,7 +151,11 @@ def minimum_gap(
         found, place = Interval(0), fmpq(0)
     else:
         found, place = _least_gap(problem, low, high, as_float, wanted)
-    gap = publish(float(found)) if as_float else Interval(found.low, found.high, wanted)
+    gap = (
+        publish(float(Interval(found.high)))
+        if as_float
+        else Interval(found.low, found.high, wanted)
+    )
     gamma, *ends = LOOSE_FLOATS.array([low + (high - low) * place, low, high]).tolist()
     time = _first_passing(field, LOOSE_FLOATS.array(times), LOOSE_FLOATS.array(exact), gamma)
     return MinimumGap(gap, gamma, time, (ends[0], ends[1]))

@@ -64,7 +64,7 @@ class Propagator:
         self._shift = float(problem.heights.max()) / (1 if imaginary else 2)
         self.gammas = field.floats(times)
         self._halvings, self._pieces = 0, 0
-        load = self._total * (self._shift + problem.L * float(self.gammas.mean()))
+        load = self._total * (self._shift + problem.L * float((self.gammas / len(times)).sum()))
         self._require_affordable(len(times) + load / _MOST_LOAD)
         self.stretches = [list(self._cut(field, a, b)) for a, b in pairwise(times.tolist())]
 

@@ -88,7 +88,8 @@ def test_starts():
 
 
 def test_a_schedule_may_end_at_a_time_that_is_no_float():
-    assert QuantumAnnealing([1, 0], "1 - 10*t").evolve("0.1").gammas[-1] < 1e-15
+    for time in ("0.1", 0.1):
+        assert QuantumAnnealing([1, 0], "1 - 10*t").evolve(time).gammas[-1] < 1e-15
 
 
 @pytest.mark.parametrize(
