@@ -165,7 +165,7 @@ class FloatCourse(Course):
                 recorded: Array = np.minimum(self._labelled[:, column], 1)
                 return recorded
         gauge = _Gauge([target], self.partition)
-        return np.minimum([gauge.read(law)[0] for law in self._replay()], 1)
+        return np.fromiter((min(gauge.read(law)[0], 1) for law in self._replay()), float)
 
     def hit_probability(self, target: StateSet) -> Array:
         partition = self.dynamics.partition(self.start, target)
