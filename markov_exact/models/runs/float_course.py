@@ -165,7 +165,8 @@ class FloatCourse(Course):
                 recorded: Array = np.minimum(self._labelled[:, column], 1)
                 return recorded
         gauge = _Gauge([target], self.partition)
-        return np.fromiter((min(gauge.read(law)[0], 1) for law in self._replay()), float)
+        series = [min(gauge.read(law)[0], 1.0) for law in self._replay()]
+        return np.array(series)
 
     def hit_probability(self, target: StateSet) -> Array:
         partition = self.dynamics.partition(self.start, target)
