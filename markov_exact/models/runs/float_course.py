@@ -176,7 +176,8 @@ class FloatCourse(Course):
             law.masses[gauge.places] = 0  # what has arrived is counted once
         adding = gauge.error + len(arrivals) * UNIT_ROUNDOFF
         self.error_bound = max(self.error_bound, law.after(law.masses, adding).error)
-        return np.minimum(np.cumsum(arrivals), 1)
+        reached: Array = np.minimum(np.cumsum(arrivals), 1)
+        return reached
 
     def mean_energy(self) -> Array:
         return self._energies.copy()
