@@ -18,9 +18,15 @@ from .chains.results import StateValues as StateValues
 from .chains.starts import UNIFORM as UNIFORM
 from .chains.state_sets import StateSet as StateSet
 from .claims.checker import check_certificate as check_certificate
+from .claims.evidence import Result as Result
+from .claims.files import read_claims as read_claims
 from .claims.prover import prove as prove
+from .claims.report import Report as Report
+from .claims.statements import check as check
+from .claims.testing import assert_claim as assert_claim
 from .claims.verdict import Status as Status
 from .claims.verdict import Verdict as Verdict
+from .claims.verification import verify as verify
 from .errors import ExpressionError as ExpressionError
 from .errors import FloatRangeError as FloatRangeError
 from .errors import FormatError as FormatError

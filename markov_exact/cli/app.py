@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import markov_exact
-from markov_exact.cli import analyze, anneal, figures, plan, sweep
+from markov_exact.cli import analyze, anneal, figures, plan, sweep, verify
 from markov_exact.cli.output import ExitStatus, in_command_terms, plain
 from markov_exact.errors import MarkovError, UndecidedError
 
@@ -21,7 +21,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (analyze.analyze, anneal.anneal, plan.plan, sweep.sweep, figures.figures):
+for _command in (
+    verify.verify,
+    analyze.analyze,
+    anneal.anneal,
+    plan.plan,
+    sweep.sweep,
+    figures.figures,
+):
     app.command()(_command)
 
 
