@@ -36,19 +36,39 @@ def read_baseline(file: FilePath) -> Baseline:
 
 def regressions(baseline: Baseline, outcomes: Sequence[Outcome], complete: bool) -> Iterator[str]:
     """Yield each way in which `outcomes` fall short; if `complete`, no claim may be missing."""
-    now = {outcome.claim.id: outcome.to_json() for outcome in outcomes}
+    now = {outcome.claim.id: outcome for outcome in outcomes}
     for name, old in baseline.items():
-        if name not in now:
-            if complete:
-                yield f"{name}: it is in the baseline, but no longer among the claims"
-            continue
-        new = now[name]
-        if _is_weaker(new["status"], old["status"]):
-            yield f"{name}: the verdict was {old['status']} and is now {new['status']}"
-        for key, value in old["values"].items():
-            if key in new["values"] and not _same(value, new["values"][key]):
-                before, after = (excerpt(_shown(x)) for x in (value, new["values"][key]))
-                yield f"{name}: {key} was {before} and is now {after}"
+        if name in now:
+            yield from (f"{name}: {change}" for change in _changes(old, now[name].to_json()))
+        elif complete:
+            yield f"{name}: it is in the baseline, but no longer among the claims"
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    if _is_weaker(new["status"], old["status"]):
+        yield f"the verdict was {old['status']} and is now {new['status']}"
+    pairs = [
+        (key, value, new["values"][key])
+        for key, value in old["values"].items()
+        if key in new["values"]
+    ]
+    for kind in ("tightest", "counterexample"):
+        before, after = old.get(kind), new[kind]
+        if (
+            isinstance(before, dict)
+            and after
+            and all(before.get(x) == after[x] for x in ("at", "name"))
+        ):
+            pairs += [
+                (f"the {x} side of the {kind}", before.get(x), after[x]) for x in ("left", "right")
+            ]
+    for key, before, after in pairs:
+        if not _same(before, after):
+            yield f"{key} was {excerpt(_shown(before))} and is now {excerpt(_shown(after))}"
+    lost = [key for key in old["values"] if key not in new["values"]]
+    if lost and all(old.get(key) == new[key] for key in ("status", "thorough")):
+        others = f", nor are {len(lost) - 1:,} more values" if lost[1:] else ""
+        yield f"{lost[0]} is no longer computed{others}"
 
 
 def _is_weaker(new: Any, old: Any) -> bool:

@@ -49,7 +49,7 @@ def select(wanted: Iterable[Any]) -> list[Claim]:
         elif not isinstance(item, str | os.PathLike):
             raise InputError(f"Give the id of a claim or the path of a file, not {excerpt(item)}.")
         elif is_name(item):
-            names.append(item)
+            names.append(str(item))
         else:
             given += (
                 _in_folder(Path(item), required=True) if os.path.isdir(item) else read_claims(item)

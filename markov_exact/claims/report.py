@@ -30,6 +30,7 @@ class Outcome:
     error: str = ""
     opinion: Opinion | None = None
     seconds: float = 0.0
+    thorough: bool = False
 
     @property
     def status(self) -> str:
@@ -108,6 +109,7 @@ class Outcome:
             "status": self.status,
             "passed": not self.exit_status,
             **describe(self.claim),
+            "thorough": self.thorough,
             "method": result.method,
             "domain": result.domain,
             "reason": self.error or result.reason,

@@ -90,4 +90,4 @@ def examine_claim(claim: Claim, thorough: bool = False, digits: int | None = Non
         found and replace(found, second=None) for found in (result.tightest, result.counterexample)
     )
     result = replace(result, tightest=tightest, counterexample=counterexample)
-    return Outcome(claim, result, fault, opinion, time.perf_counter() - start)
+    return Outcome(claim, result, fault, opinion, time.perf_counter() - start, thorough)

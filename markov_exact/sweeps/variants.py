@@ -48,8 +48,10 @@ class ElitistAlgorithm:
         require_dense_fits(size, size, LOOSE_FLOATS)
         parents = np.array(np.unravel_index(np.arange(size), (2**self.L,) * self.M)).T
         best = parents[np.arange(size), self.plain.landscape.ranks[parents].argmin(axis=1)]
-        parts = (partial(build, whole, best, 2**self.L) for build in (_weights, _support))
-        operator = DerivedOperator(whole, size, *parts)
+        given = whole, best, 2**self.L
+        operator = DerivedOperator(
+            whole, size, partial(_weights, *given), partial(_support, *given)
+        )
         return MarkovChain.from_operator(operator, chain.states, chain.labels)
 
 

@@ -229,7 +229,7 @@ class Piecewise:
     def __neg__(self) -> Piecewise:
         return Piecewise(self.line, self.cuts, [-piece for piece in self.pieces])
 
-    def __rsub__(self, other: Any) -> Piecewise:
+    def __rsub__(self, other: Any) -> Any:
         return -self + other
 
     def __pow__(self, exponent: int) -> Piecewise:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,14 @@ from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.claims.domains import read_range
 from markov_exact.claims.ranges import Range
-from markov_exact.errors import ExpressionError, InputError, TooLargeError, excerpt, unknown_name
+from markov_exact.errors import (
+    ExpressionError,
+    InputError,
+    MarkovError,
+    TooLargeError,
+    excerpt,
+    unknown_name,
+)
 from markov_exact.limits import whole_number
 from markov_exact.sweeps.grids import read_axis, whole_or_text
 
@@ -31,6 +39,16 @@ _FAMILIES: dict[str, dict[str, dict[str, int]]] = {
     "selection": {"random": {"count": 5, "seed": 0}},
     "chain": {"random": {"count": 5, "states": 3, "seed": 0}},
 }
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Note on any error the key that caused it, for a file to turn into a line number."""
+    try:
+        yield
+    except MarkovError as error:
+        vars(error).setdefault("key", key)
+        raise
 
 
 class Setting(NamedTuple):
@@ -88,6 +106,7 @@ def _random_row(draw: Callable[[], float], size: int) -> list[str]:
 
 def read_values(key: str, given: Any, folder: Path | None = None) -> list[Any]:
     """Return each value: an `Expression`, a `Range`, a `Setting` or a `Generated`."""
+    values: list[Any]
     if key in _FAMILIES:
         listed = [given] if _is_one_table(key, given) else given
         values = [_table(key, item, folder) for item in listed]
@@ -126,11 +145,12 @@ def _is_constant(text: str) -> bool:
 
 def _table(key: str, item: Any, folder: Path | None) -> Setting | Generated:
     if not isinstance(item, str):
+        item = item.tolist() if hasattr(item, "tolist") else item
         return Setting(item, item if _is_list(item) or isinstance(item, Mapping) else repr(item))
     kind, _, settings = item.partition(":")
     if kind not in _FAMILIES[key]:
-        is_file = folder is not None and "\0" not in item and Path(item).suffix and not settings
-        return Setting(str(folder / item) if folder and is_file and "," not in item else item, item)
+        is_file = Path(item).suffix and not settings and (key == "chain" or "," not in item)
+        return Setting(str(folder / item) if folder and is_file else item, item)
     options = dict(_FAMILIES[key][kind])
     for setting in filter(None, settings.split(",")):
         name, _, text = map(str.strip, setting.partition("="))
@@ -161,4 +181,6 @@ def map_entries(table: Any, change: Callable[[Any], Any]) -> Any:
     """Return nested lists or mappings with `change` applied to each entry."""
     if isinstance(table, Mapping):
         return {name: map_entries(part, change) for name, part in table.items()}
-    return [map_entries(part, change) for part in table] if _is_list(table) else change(table)
+    return (
+        [map_entries(x, change) for x in table] if type(table) in (list, tuple) else change(table)
+    )

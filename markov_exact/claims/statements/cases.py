@@ -21,6 +21,7 @@ from markov_exact.claims.statements.axes import (
     MAX_INSTANCES,
     Generated,
     Setting,
+    at_key,
     map_entries,
     read_values,
 )
@@ -78,13 +79,18 @@ class Block:
         """Read a mapping with the key "model" and one key for each parameter or variable."""
         family = ranges.get("model")
         if family is not None and (not isinstance(family, str) or family not in MODELS):
-            raise unknown_name("model", family, MODELS)
-        axes = {key: read_values(key, x, folder) for key, x in ranges.items() if key != "model"}
+            with at_key("model"):
+                raise unknown_name("model", family, MODELS)
+        axes = {}
+        for key in (key for key in ranges if key != "model"):
+            with at_key(key):
+                axes[key] = read_values(key, ranges[key], folder)
         if math.prod(map(len, axes.values())) > MAX_INSTANCES:
             raise _too_many()
         block = cls(family, axes)
         for key in set(MATRICES) & set(axes):
-            axes[key] = [block._with_formulas(key, table) for table in axes[key]]
+            with at_key(key):
+                axes[key] = [block._with_formulas(key, table) for table in axes[key]]
         return block
 
     @property
@@ -108,11 +114,10 @@ class Block:
 
     def names_used(self) -> set[str]:
         """Return the names that its own formulas and matrices mention."""
-        names: set[str] = set()
+        entries: list[Any] = []
         for value in (value for axis in self.axes.values() for value in axis):
-            entries = value.value if isinstance(value, Setting) else value
-            map_entries(entries, lambda x: isinstance(x, Expression) and names.update(x.symbols))
-        return names
+            map_entries(value.value if isinstance(value, Setting) else value, entries.append)
+        return {name for x in entries if isinstance(x, Expression) for name in x.symbols}
 
     def _with_formulas(self, key: str, table: Any) -> Any:
         """Read the entries of a matrix or of a chain's file, so that variables can be replaced."""

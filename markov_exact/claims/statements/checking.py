@@ -32,7 +32,6 @@ from markov_exact.errors import MarkovError, TooLargeError, UndecidedError
 
 _MODEL_BUDGET = 400  # the prover's steps are slow on a model's long formulas
 _MAX_POINTS = 200
-_RECORDED_VALUES = 24
 _CEILINGS = {"sample": "checked", "exhaustive": "proved", "limit": "supported"}
 
 
@@ -65,7 +64,8 @@ def examine(specification: Specification, thorough: bool = False) -> Result:
     """Return the verdict on all the ranges; the first counterexample is a smallest one."""
     blocks = specification.thorough_blocks if thorough else specification.blocks
     cases = sorted((case for block in blocks for case in block.cases()), key=lambda x: x.size)
-    evidence, methods, instances, points = Evidence(), {}, 0, 0
+    evidence, instances, points = Evidence(), 0, 0
+    methods: dict[str | None, None] = {}
     for case in cases:
         examination = _Examination(specification, case, evidence, thorough)
         try:
@@ -202,7 +202,7 @@ class _Examination:
                 self._note(
                     replace(instance, at={**instance.at, **shown}), condition, point.point, holds
                 )
-            if self.admissible == 1 and len(self.evidence.values) < _RECORDED_VALUES:
+            if self.admissible == 1:
                 for name, value in (point.computed | self.case.constants).items():
                     self.evidence.record(f"{name} at {place_text(point.at | dict(shown))}", value)
 

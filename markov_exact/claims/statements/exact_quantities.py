@@ -102,7 +102,7 @@ class ExactChain:
     def _solvable(self) -> Subject:
         """The subject, with any irrational constants kept as formulas rather than enclosed."""
         chain = self.subject.chain
-        if chain.operator.kind is not Kind.IRRATIONAL:
+        if chain.operator.kind in (Kind.RATIONAL, Kind.SYMBOLIC):
             return self.subject
         if chain.n_states > _MAX_IRRATIONAL_STATES:
             raise OutOfReach("the model is large and has irrational constants")

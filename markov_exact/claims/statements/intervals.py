@@ -29,7 +29,7 @@ from markov_exact.claims.statements.algebras import (
 )
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
-from markov_exact.claims.statements.moduli import crossings
+from markov_exact.claims.statements.moduli import crossings, with_squared_roots
 from markov_exact.claims.statements.points import Scope
 from markov_exact.claims.statements.roots import Line, Root
 from markov_exact.claims.statements.specification import Condition
@@ -127,27 +127,30 @@ class Decomposition:
     def _vanishing(self, piece: RationalFunction, with_slem: bool) -> Iterator[fmpz_poly]:
         one = piece.top.context().constant(1)
         whole = RationalFunction(piece.top, one, piece.atoms).trimmed()
-        has_slem = any(str(atom) in self._scope.slems for atom in whole.atoms)
-        one = whole.bottom
-        for part in [x for x, _ in whole.top.factor()[1]] if has_slem else [whole.top]:
-            factor = RationalFunction(part, one, whole.atoms).trimmed()
-            slems = [str(atom) for atom in factor.atoms if str(atom) in self._scope.slems]
+        for part in [x for x, _ in whole.top.factor()[1]] if self._slems_in(whole) else [whole.top]:
+            factor = RationalFunction(part, whole.bottom, whole.atoms).trimmed()
+            slems = self._slems_in(factor)
             if not slems and not with_slem:
                 yield polynomials(factor, self.line)[0]
             elif slems and with_slem:
                 yield from self._meetings(factor, slems[0])
 
     def _meetings(self, factor: RationalFunction, slem: str) -> Iterator[fmpz_poly]:
-        """The sign of a*slem + b is that of a times that of slem - (-b/a)."""
-        a = factor.derivative(slem).trimmed()
-        if any(str(atom) in self._scope.slems for atom in a.atoms):
-            raise OutOfReach("it is not linear in one slem")
-        b = (factor - a * FUNCTIONS.number(symbol(slem))).trimmed()
-        if any(str(atom) in self._scope.slems for atom in b.atoms):
-            raise OutOfReach("it compares two eigenvalues that have no closed form")
+        """The sign of a*slem**k + b is that of a times that of slem**k - (-b/a)."""
+        factors, variable = self._scope.slems[slem].factors, FUNCTIONS.number(symbol(slem))
+        a, power = factor.derivative(slem).trimmed(), variable
+        if self._slems_in(a):
+            a, power = (a.derivative(slem) / 2).trimmed(), variable**2
+            factors = list(map(with_squared_roots, factors))
+        b = (factor - a * power).trimmed()
+        if self._slems_in(a) or self._slems_in(b):
+            raise OutOfReach("it is not linear in one slem, nor in its square")
         yield from (polynomials(part, self.line)[0] for part in (a, b))
-        for each in self._scope.slems[slem].factors:
+        for each in factors:
             yield from crossings(each, -b / a, self.line)
+
+    def _slems_in(self, function: RationalFunction) -> list[str]:
+        return [str(atom) for atom in function.atoms if str(atom) in self._scope.slems]
 
 
 def asymptotic(case: Case, kind: str, formula: Expression) -> Any:

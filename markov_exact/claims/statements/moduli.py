@@ -1,4 +1,4 @@
-"""Exact algebra for the second-largest eigenvalue modulus: its value, and where it meets a bound."""
+"""Exact algebra for the slem: its value, and the parameters at which it meets a bound."""
 
 from __future__ import annotations
 
@@ -90,6 +90,19 @@ def _largest_modulus(factor: Factor) -> Expression | None:
 
 def _absolute(value: Expression) -> Expression:
     return -value if sign(value) < 0 else value
+
+
+def with_squared_roots(factor: Factor) -> Factor:
+    """Return the irreducible polynomial of the squares of an irreducible factor's roots."""
+    c, n = factor.coefficients, factor.degree
+    if not any(c[1::2]):
+        return Factor(c[::2], 1)
+    # Graeffe: f(z) f(-z) is a polynomial in z**2.
+    products = (
+        sum(c[i] * c[2 * k - i] * (-1) ** (n - i) for i in range(n + 1) if 0 <= 2 * k - i <= n)
+        for k in range(n + 1)
+    )
+    return Factor(list(products), 1)
 
 
 def crossings(factor: Factor, radius: RationalFunction, line: Line) -> Iterator[fmpz_poly]:

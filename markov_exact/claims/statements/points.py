@@ -107,6 +107,8 @@ class Point(Scope):
             try:
                 self._signs[condition] = self._sign(condition)
             except ExpressionError as error:
+                if self.case.family is not None:
+                    _ = self.subject.model  # raises again if the fault is the model's
                 raise UndecidedError(f"{condition.text} is undefined: {error}") from None
         return self._signs[condition]
 
@@ -132,7 +134,7 @@ class Point(Scope):
         """Return a side with all that is known exactly put in; enclosed quantities stay names."""
         for name in side.symbols - self._exact.keys():
             formula = self.formula(name)
-            value = self._value(name) if formula is None else None
+            value: Any = self._value(name) if formula is None else None
             if isinstance(value, float):
                 if side != symbol(name):
                     raise ExpressionError(

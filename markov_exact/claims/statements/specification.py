@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +12,10 @@ from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.parser import parse_comparisons
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.claims.ranges import Range
+from markov_exact.claims.statements.axes import at_key
 from markov_exact.claims.statements.cases import Block
 from markov_exact.claims.statements.formulas import expanded, replaced
-from markov_exact.errors import InputError, MarkovError, excerpt, unknown_name
+from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.sweeps.quantities import CLOSED_FORMS, quantities_of
 from markov_exact.sweeps.subjects import MODELS
 
@@ -34,16 +34,6 @@ class Condition(NamedTuple):
     @property
     def names(self) -> list[str]:
         return sorted(self.left.symbols | self.right.symbols)
-
-
-@contextmanager
-def at_key(key: str) -> Iterator[None]:
-    """Note on any error the key that caused it, for a file to turn into a line number."""
-    try:
-        yield
-    except MarkovError as error:
-        vars(error).setdefault("key", key)
-        raise
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+import mpmath
+import pytest
+
+from markov_exact.claims.evidence import Evidence, Instance
+from markov_exact.claims.second_opinion.comparison import cross_check
+from markov_exact.claims.second_opinion.quantities import literal_quantity
+from markov_exact.claims.statements import check
+from markov_exact.models.parameters import Beta
+from markov_exact.sweeps.quantities import compute_quantity, quantities_of
+from markov_exact.sweeps.subjects import Subject
+
+GA = {"landscape": [2, 0, 3, 1], "M": 2, "mu": "1/7", "w": "1/3", "steps": 2}
+SKEW = [["1/2", "1/2", 0, 0], [0, "1/3", "2/3", 0], [0, 0, 0, 1], ["1/4", 0, "1/4", "1/2"]]
+SA = {"landscape": [2, 0, 3, 1], "steps": 3}
+WITHOUT_LITERAL_FORM = {"irreducible", "period", "reversible", "kemeny", "conductance"}
+
+
+@pytest.mark.parametrize(
+    ("family", "parameters"),
+    [
+        ("ga", GA | {"crossover": "one-point"}),
+        ("ga", GA | {"crossover": "uniform-children", "epsilon": "1/100"}),
+        ("elitist", GA | {"landscape": [1, 0], "M": 3}),
+        ("selection", {"selection": SKEW, "mu": "1/5", "target": ["0|1"], "steps": 1}),
+        (
+            "selection",
+            {"selection": "majority", "M": 2, "mu": "1/5", "target": ["1|1"], "steps": 0},
+        ),
+        ("sa", SA | {"beta": 1}),
+        ("sa", SA | {"temperature": 2, "rule": "barker", "mu": "1/3"}),
+        ("chain", {"chain": SKEW, "target": [3], "steps": 4}),
+        ("qa", {"landscape": [2, 0, 3, 1], "gamma": "1/2", "tau": "1/3", "gamma0": 1}),
+    ],
+)
+def test_both_routes_agree_on_every_quantity(family, parameters):
+    subject = Subject(family, parameters)
+    for name in sorted(quantities_of(family).keys() - WITHOUT_LITERAL_FORM):
+        first = compute_quantity(name, subject, 25)
+        instance = Instance(
+            {},
+            values={name: first},
+            second=lambda n=name: {n: literal_quantity(n, family, parameters)},
+        )
+        assert cross_check(instance, 20).outcome == "agrees", name
+
+
+def test_a_wrong_selection_weight_is_noticed(monkeypatch):
+    """The gap bound cannot see selection, so only the second opinion shows the fault."""
+    factor = Beta.factor
+    monkeypatch.setattr(
+        Beta, "factor", lambda self, rise: factor(self, 2 * rise if rise.value else rise)
+    )
+    result = check("gap >= eps_d", model="ga", landscape=[2, 1, 1, 0], M=3, w="1/2", mu="1/10")
+    assert result.status == "checked"
+    assert cross_check(result.tightest, 30).outcome == "disagrees"
+
+
+def test_a_difference_in_the_last_digit_asked_for_is_noticed():
+    evidence = Evidence()
+    evidence.compare("1/3", "<", 1, second=lambda: (mpmath.mpf(1) / 3 + mpmath.mpf("1e-40"), 1))
+    tightest = evidence.result("by hand").tightest
+    assert [cross_check(tightest, n).outcome for n in (35, 45)] == ["agrees", "disagrees"]
+
+
+def test_what_has_no_literal_form_is_said_to_be_unavailable():
+    result = check("kemeny >= 0", model="chain", chain=SKEW)
+    assert cross_check(result.tightest, 30) == ("unavailable", "kemeny has no literal form")

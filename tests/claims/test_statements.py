@@ -1,0 +1,221 @@
+import random
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sympy
+from helpers import assert_digits, random_rows
+
+import markov_exact as mx
+from markov_exact.claims.statements import check
+from markov_exact.claims.verification import verify
+
+HALF = "(0, 1/2]"
+W = {"model": "ga", "landscape": [1, 0], "M": 2, "w": "1/2", "mu": HALF}
+ONEMAX = W | {"landscape": "onemax", "L": 2}
+MAJORITY = {"model": "selection", "selection": "majority", "M": 3, "mu": HALF}
+ROTOR = [["1-p", "p", 0], [0, "1-p", "p"], ["p", 0, "1-p"]]
+
+
+@pytest.fixture(scope="module")
+def variants():
+    return verify(Path(__file__).parent / "files" / "false_variants.claims.toml", cross_check=True)
+
+
+def test_false_variants_are_refuted_and_mpmath_agrees(variants):
+    assert len(variants) == 10 and variants.exit_status == 0
+    assert {(x.status, x.opinion.outcome) for x in variants} == {("refuted", "agrees")}
+
+
+def test_the_search_returns_a_smallest_counterexample(variants):
+    found = {x.claim.id: x.result.counterexample for x in variants}
+    assert found["gap-at-least-mutation"].at["M"] == 3
+    assert found["asymptote-as-lower-bound"].at["M"] == 3
+    assert found["slem-contracts-tv"].at["M"] == 3
+    assert found["exit-without-parents"].at["crossover"] == "one-point-children"
+    assert found["concentration-at-m-equals-l"].left == Fraction(1, 3)
+
+
+@pytest.mark.parametrize(
+    ("statement", "ranges", "left", "right"),
+    [
+        ("gap >= 19/50", W | {"mu": "1/10"}, "1/5", "19/50"),
+        ("gap >= 2*mu", MAJORITY | {"mu": "1/10"}, "7/125", "1/5"),
+        ("slem <= 1 - eps_d", W | {"model": "elitist", "mu": "1/10"}, "9/10", "4/5"),
+        (
+            "exit_probability <= (w**delta + L*mu)**M",
+            W | {"M": 3, "w": "1/10", "mu": "1/100"},
+            Fraction(13, 75) ** 3,
+            Fraction(11, 100) ** 3,
+        ),
+        (
+            "exit_probability <= exit_bound",
+            W
+            | {"landscape": [1, 1, 1, 0], "w": "1/1000", "mu": "1/100"}
+            | {"crossover": "one-point-children"},
+            "0.98029801",
+            "121/250000",
+        ),
+    ],
+)
+def test_counterexamples_have_the_published_values(statement, ranges, left, right):
+    found = check(statement, **ranges).counterexample
+    assert_digits(found.left, left, 14)
+    assert_digits(found.right, right, 14)
+
+
+@pytest.mark.parametrize(
+    ("statement", "ranges"),
+    [
+        ("gap == eps_d", MAJORITY | {"M": "1..6"}),
+        ("gap >= eps_d", ONEMAX | {"landscape": [0, 0, 0, 1]}),  # has complex eigenvalues
+        ("relaxation_time <= 1/hopf_gap_bound", ONEMAX | {"crossover": "uniform"}),
+        ("overlap == eps_d and kappa == kappa_bound", ONEMAX),
+        ("dobrushin <= dobrushin_A * dobrushin_B and slem_B == 1 - 2*mu", W),
+        ("mu**d <= smallest_entry and largest_entry <= (1 - mu)**d", ONEMAX),
+        ("entry_probability >= entry_bound and exit_probability <= exit_bound", ONEMAX),
+        ("pi_no_optimum <= failure_bound and max_hitting_time <= 1/entry_bound", W | {"M": 3}),
+        ("pi_has_optimum >= 1/2", W | {"w": "(0, 1]"}),
+        ("pi_optimal == 1/(1 + w)", {"model": "sa", "landscape": [1, 0], "beta": "(0, 3)"}),
+        ("slem >= 1/2", {"model": "chain", "chain": ROTOR, "p": "[0, 1]"}),
+        ("slem**2 == 1 - 3*p + 3*p**2", {"model": "chain", "chain": ROTOR, "p": "[0, 1]"}),
+        ("eps_d >= hopf_gap_bound", {"d": "1..8", "mu": HALF}),
+    ],
+)
+def test_true_statements_are_proved(statement, ranges):
+    assert check(statement, **ranges).status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("statement", "ranges", "where"),
+    [
+        ("gap > eps_d", MAJORITY, {}),
+        ("slem > 1/2", {"model": "chain", "chain": ROTOR, "p": "[0, 0.77]"}, {"p": Fraction(1, 2)}),
+        ("hitting_time <= 10**9", W | {"mu": "[0, 1/2]"}, {"mu": 0}),
+        ("(slem - sqrt(4/25))**2 > 0", W, {"mu": Fraction(3, 10)}),
+        ("abs(mu**2 - 1/7) + gap > 2*mu", W, {"mu": sympy.sqrt(7) / 7}),
+        ("overlap >= eps_d + 1e-60 - (mu - 0.123456)**2", ONEMAX, {}),
+    ],
+)
+def test_failures_at_a_single_point_or_on_a_sliver_are_found(statement, ranges, where):
+    result = check(statement, **ranges)
+    assert result.status == "refuted"
+    assert where.items() <= result.counterexample.at.items()
+
+
+def float_quantity(name, matrix):
+    if name == "slem":
+        return np.sort(np.abs(np.linalg.eigvals(matrix)))[-2]
+    if name == "kappa":
+        return (matrix.max(axis=1) / matrix.min(axis=1)).max()
+    return np.abs(matrix[:, None] - matrix).sum(axis=2).max() / 2
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("name", ["slem", "dobrushin", "kappa"])
+def test_a_bound_is_decided_on_either_side_of_an_inner_minimum(name, seed):
+    """NumPy finds the least value on a path of chains; bounds a hair off it must be told apart."""
+    rng = random.Random(seed)
+    size = rng.choice([3, 4])
+    first, last = (random_rows(rng, size) for _ in range(2))
+    ends = np.array(first, float), np.array(last, float)
+    low, high = 0.0, 1.0
+    for _ in range(5):
+        grid = np.linspace(low, high, 101)
+        values = [float_quantity(name, (1 - t) * ends[0] + t * ends[1]) for t in grid]
+        best = int(np.argmin(values))
+        low, high = grid[max(best - 1, 0)], grid[min(best + 1, 100)]
+    rows = [
+        [f"(1 - t)*{a} + t*{b}" for a, b in zip(*pair, strict=True)]
+        for pair in zip(first, last, strict=True)
+    ]
+    ranges = {"model": "chain", "chain": rows, "t": "[0, 1]"}
+    assert check(f"{name} >= {values[best] * 0.999:.12f}", **ranges).status == "proved"
+    assert check(f"{name} >= {values[best] * 1.000001:.12f}", **ranges).status == "refuted"
+
+
+def test_a_large_chain_is_only_checked_and_says_why():
+    result = check("gap >= eps_d", **ONEMAX | {"M": [2, 3]})
+    assert result.status == "checked" and result.instances == 2
+    assert "M = 3" in result.reason and "20 reduced states" in result.reason
+
+
+def test_the_fallback_reaches_extreme_points():
+    result = check("gap >= 1e-7", **ONEMAX | {"M": 3})
+    assert result.counterexample.at["mu"] < Fraction(1, 10**6)
+
+
+def test_ties_are_decided_exactly():
+    assert check("gap == eps_d", **MAJORITY | {"M": 21}).status == "checked"
+    assert check("gap > eps_d", **MAJORITY | {"M": 21}).status == "refuted"
+    lazy_cycle = [
+        [0, "1/3", 0, 0, 0, "2/3"][-k:] + [0, "1/3", 0, 0, 0, "2/3"][:-k] for k in range(6)
+    ]
+    assert check("slem == 1", model="chain", chain=lazy_cycle).status == "checked"
+    restart = [
+        [Fraction(1, 14) + Fraction(y == (x + 1) % 7, 2) for y in range(7)] for x in range(7)
+    ]
+    assert check("slem == 1/2", model="chain", chain=restart).status == "checked"
+    assert check("slem < 1/2", model="chain", chain=restart).status == "refuted"
+    assert check("gap == 1 - slem", **ONEMAX | {"M": 3, "mu": "1/10"}).status == "checked"
+    gibbs = {"model": "sa", "landscape": [1, 0], "beta": [1, "sqrt(2)"]}
+    assert check("pi_optimal == 1/(1 + exp(-beta))", **gibbs).status == "checked"
+
+
+def test_the_verdict_is_never_stronger_than_its_evidence():
+    assert check("gap >= eps_d", **W | {"mu": ["1/10", "1/3"]}).status == "checked"
+    assert check("gap >= eps_d", scope="sample", **W).status == "checked"
+    assert check("gap >= eps_d", scope="limit", **W).status == "supported"
+    assert check("gap == 1/5", scope="exhaustive", **W | {"mu": "1/10"}).status == "proved"
+    sampled = MAJORITY | {"selection": "random:count=2", "M": 2}
+    assert check("gap >= eps_d", scope="exhaustive", **sampled).status == "checked"
+
+
+@pytest.mark.parametrize("divisor", ["3*mu - 1", "7*mu**2 - 1", "gap - 1/7"])
+def test_a_pole_inside_the_interval_prevents_a_proof(divisor):
+    assert check(f"1/({divisor})**2 >= 0", **W).status == "undecided"
+
+
+def test_a_transition_that_vanishes_inside_the_interval_is_noticed():
+    rows = [["1 - (7*p - 2)**2/25", "(7*p - 2)**2/25"], [0, 1]]
+    result = check(
+        "min_hitting_probability == 1", model="chain", chain=rows, target=[1], p="(0, 1)"
+    )
+    assert result.counterexample.at["p"] == Fraction(2, 7)
+
+
+def test_hypotheses_cut_the_domain():
+    assert check("gap >= 2*mu", hypotheses="d <= 2", **MAJORITY | {"M": "1..4"}).instances == 2
+    assert check("gap <= 1/2", hypotheses="mu <= 1/4", **W).status == "proved"
+    assert check("gap <= 1/2", hypotheses="mu <= 1/4 + 1e-30", **W).status == "refuted"
+    assert check("gap**2 <= 1/2", hypotheses="8*mu**2 <= 1", **W).status == "proved"
+    assert check("gap**2 < 1/2", hypotheses="8*mu**2 < 1", **W).status == "proved"
+    assert check("gap**2 < 1/2", hypotheses="8*mu**2 <= 1", **W).status == "refuted"
+
+
+@pytest.mark.parametrize("hypothesis", ["M > 5", "mu > 1/2", "gap > 1"])
+def test_hypotheses_that_leave_no_instance_are_an_error(hypothesis):
+    with pytest.raises(mx.InputError, match="No instance satisfies"):
+        check("gap >= 0", hypotheses=hypothesis, **W)
+
+
+def test_the_tightest_instance_is_the_one_with_the_nearest_sides():
+    ranges = ONEMAX | {"landscape": "all:levels=2", "mu": "1/10"}
+    result = check("pi_has_optimum >= 1/100", **ranges)
+    tables = [[(k >> bit) & 1 for bit in range(4)] for k in range(1, 15)]
+    models = (mx.GeneticAlgorithm(table, 2, "1/10", "log(2)") for table in tables)
+    least = min(x.chain().stationary_distribution().probability("has_optimum") for x in models)
+    assert (result.instances, result.tightest.left) == (14, least)
+
+
+def test_orders_and_limits():
+    asymptotics = {"order": {"k": "gap"}, "limit": {"c": "gap / mu**r_d"}}
+    assert check("k == r_d and c == c_d", **asymptotics, **MAJORITY | {"M": "1..5"})
+    assert check("p == 4/5", limit={"p": "pi_all_optimal"}, **W)
+
+
+@pytest.mark.parametrize("change", [{"w": -1}, {"mu": "(0, 2)"}, {"M": 0}, {"w": "(0, 2)"}])
+def test_an_invalid_model_is_an_error_that_names_the_instance(change):
+    with pytest.raises(mx.InputError, match=r"^At landscape = \[1, 0\]"):
+        check("gap >= 0", **W | change)
