@@ -7,6 +7,7 @@ command is run, and its output must match the lines under it, where ``...`` stan
 
 import doctest
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -65,3 +66,8 @@ def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     links = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)]*\)", re.sub(r"`[^`\n]*`", "", prose))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_api_page_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "write_api_page.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page_text"]()
