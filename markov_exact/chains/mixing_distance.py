@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,13 +42,14 @@ from markov_exact.chains.starts import Start, read_start
 from markov_exact.chains.stationary import only_recurrent_class
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import InputError, excerpt
-from markov_exact.limits import magnitude, require_affordable
+from markov_exact.limits import magnitude, memory_allowed, require_affordable, seconds_allowed
 from markov_exact.linalg.contraction import CANCELLATION, require_digits_left
 from markov_exact.linalg.decay import small_distances
 from markov_exact.linalg.matrices import require_dense_fits
 
 _DECAY_PRODUCT_SECONDS = 10.0  # past this, one start is followed in balls instead
 _BITS_BEFORE_EXACT = 2048
+_BITS_BEFORE_DEVIATION, _FEWEST_SQUARES = 300, 8
 _STORED_ERROR, _MODEL_ERROR = 1e-15, 2e-14  # relative, in a float entry
 
 
@@ -157,8 +159,16 @@ def _distances(
         way_out="use to_float(), one start or fewer steps",
     )
     results, laws, done = [], None, 0
+    squares = _deviation_squares(small, pi, steps, arithmetic)
     for count in steps:
-        if count:
+        if count and squares:
+            # For n > 0, P**n - 1 pi = (P - 1 pi)**n, whose radii shrink together with it.
+            laws = _first_laws(reduction, start, arithmetic) if laws is None else laws
+            for level, square in enumerate(squares):
+                laws = arithmetic.matmul(laws, square) if (count - done) >> level & 1 else laws
+            results.append(arithmetic.largest(arithmetic.absolute(laws).sum(axis=1) / 2))
+            done = count
+        elif count:
             laws = _first_laws(reduction, start, arithmetic) if laws is None else laws
             laws, done = advance(small, laws, count - done, arithmetic), count
             results.append(arithmetic.largest(distances_from(laws, pi, arithmetic)))
@@ -169,6 +179,23 @@ def _distances(
             law, limit = start.masses(finer, arithmetic), spread(pi, partition, finer, arithmetic)
             results.append(distances_from(law[None], limit, arithmetic)[0])
     return np.fromiter(results, arithmetic.dtype)
+
+
+def _deviation_squares(
+    chain: TransitionOperator, pi: Array, steps: list[int], arithmetic: Arithmetic
+) -> list[Array]:
+    """Return the repeated squares of ``P - 1 pi``, if subtracting pi last has cost many bits."""
+    if not isinstance(arithmetic, Balls) or arithmetic.bits < _BITS_BEFORE_DEVIATION:
+        return []
+    levels = max(later - earlier for earlier, later in pairwise([0, *steps])).bit_length()
+    seconds = levels * product_seconds(chain.size, arithmetic)
+    memory = (levels + 4) * chain.size**2 * (arithmetic.entry_bytes + arithmetic.bits // 8)
+    if levels < _FEWEST_SQUARES or seconds > seconds_allowed() / 10 or memory > memory_allowed():
+        return []
+    squares = [chain.dense(arithmetic) - pi]
+    while len(squares) < levels:
+        squares.append(arithmetic.matmul(squares[-1], squares[-1]))
+    return squares
 
 
 def _zero_pattern(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from flint import arb
 
@@ -17,6 +19,7 @@ from markov_exact.linalg.matrices import (
 )
 
 _WORTHWHILE_BITS = 6
+_NEWTON_STEPS = 60
 
 
 def balancing_exponents(floats: Array) -> Array:
@@ -47,10 +50,39 @@ def balancing_exponents(floats: Array) -> Array:
     return np.zeros(len(floats), dtype=np.int64)
 
 
-def balancing_diagonal(matrix: Matrix) -> Array:
-    """Return the powers of 2 that `balancing_exponents` chooses for a matrix of balls."""
+def least_sum_exponents(floats: Array) -> Array:
+    """Return whole h that about minimise the sum of ``|A[i, j]| * 2**(h[i] - h[j])``, or zeros.
+
+    This also undoes a drift made of one-way jumps, as in a queue served in batches. The sum is
+    convex in h, and each of Newton's steps is a dense solve.
+    """
+    sizes = np.abs(floats)
+    np.fill_diagonal(sizes, 0)
+    rows, columns = np.nonzero(sizes)
+    logs, heights = np.log(sizes[rows, columns]), np.zeros(len(sizes))
+
+    def scaled(heights: Array) -> Array:
+        return np.asarray(np.exp(logs + heights[rows] - heights[columns]))
+
+    with np.errstate(all="ignore"):
+        for _ in range(_NEWTON_STEPS):
+            sizes[rows, columns] = entries = scaled(heights)
+            leaving, entering = sizes.sum(axis=1), sizes.sum(axis=0)
+            hessian = np.diag((leaving + entering) * (1 + 1e-10) + 1e-200) - sizes - sizes.T
+            step = np.linalg.solve(hessian, entering - leaving)
+            while 0.1 < np.ptp(step) < np.inf and not scaled(heights + step).sum() < entries.sum():
+                step /= 2
+            if not 0.1 < np.ptp(step) < np.inf:
+                break
+            heights += step
+    exponents = np.rint((heights - heights.max()) / np.log(2)).astype(np.int64)
+    return np.asarray(exponents * (np.ptp(exponents) > _WORTHWHILE_BITS))
+
+
+def balancing_diagonal(matrix: Matrix, choose: Callable[[Array], Array]) -> Array:
+    """Return the powers of 2 whose exponents `choose` gives for a matrix of balls."""
     floats = with_values(matrix, each(float, stored_values(matrix), float))
-    exponents = balancing_exponents(to_dense(floats, LOOSE_FLOATS))
+    exponents = choose(to_dense(floats, LOOSE_FLOATS))
     return each(lambda exponent: arb(2) ** int(exponent), exponents)
 
 

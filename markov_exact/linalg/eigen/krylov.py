@@ -26,6 +26,10 @@ Product = Callable[[Array], Array]
 _ROUNDING = 8 * UNIT_ROUNDOFF  # of one product with a stochastic matrix
 _GOAL = 2e-10
 _MAX_STEPS = 50_000
+_STORABLE = 12_000  # states; up to here a proof can take over
+_FEW_CYCLES = 8
+_CHECK_STEPS = 2000  # for each of Arnoldi's cycles
+_DIED_OUT = 1e-11
 _WIDEST_BASIS, _NARROWEST_BASIS = 64, 16
 
 
@@ -49,20 +53,23 @@ def reversible_radius(
     found = _extreme_ritz_pair(product, root, seed=0)
     if found is None:
         return None
-    value, residual, coefficients = found
+    value, residual, coefficients, other_end = found
     # A symmetric matrix has an eigenvalue within the residual of any Ritz value.
     radius = _around(abs(value), residual + slack + _ROUNDING)
-    if (1 - radius).is_narrow(9) or value < 0 or (matrix := entries()) is None:
+    # The two spare digits cover an eigenvalue just beyond that one, of which the start had little.
+    if (1 - radius).is_narrow(11 if len(root) <= _STORABLE else 9) or (matrix := entries()) is None:
         return radius
+    if value < 0 or other_end + 2 * _ROUNDING + slack >= value:
+        return None  # a negative eigenvalue may lead, and the Dirichlet form does not see it
     # A mixture of several slow modes would change with the start.
     other = _extreme_ritz_pair(product, root, seed=1)
     if other is None:
-        return radius
+        return None
     first, second = (
         _dirichlet(_ritz_vector(product, root, *pair), matrix)
         for pair in enumerate([coefficients, other[2]])
     )
-    return _around(1 - to_fmpq(first), 100 * (abs(first - second) + slack * first) + 1e-28)
+    return _around(1 - to_fmpq(first), 1000 * abs(first - second) + 100 * slack * first + 1e-28)
 
 
 def symmetrised(matrix: SparseMatrix) -> tuple[SparseMatrix, Array, float] | None:
@@ -105,8 +112,11 @@ def _lanczos(product: Product, root: Array, seed: int) -> Iterator[tuple[Array, 
 
 def _extreme_ritz_pair(
     product: Product, root: Array, seed: int
-) -> tuple[float, float, Array] | None:
-    """Return the Ritz value of largest modulus, its residual and its vector's coefficients."""
+) -> tuple[float, float, Array, float] | None:
+    """Return the Ritz value of largest modulus, its residual and its vector's coefficients.
+
+    The last item is how far below zero the spectrum may reach.
+    """
     alphas, betas = [], []
     for _, alpha, beta in islice(_lanczos(product, root, seed), _MAX_STEPS):
         alphas.append(alpha)
@@ -120,9 +130,9 @@ def _extreme_ritz_pair(
             ends.append((float(values[0]), float(beta * abs(vectors[-1, 0])), vectors[:, 0]))
         minor, major = sorted(ends, key=lambda pair: abs(pair[0]))
         is_behind = abs(minor[0]) + 2 * minor[1] < abs(major[0])
-        settled = (_is_converged(abs(major[0]), pair[1]) for pair in (major, minor))
+        settled = (_is_converged(abs(major[0]), pair[1], margin=100) for pair in (major, minor))
         if beta <= _ROUNDING or (next(settled) and (is_behind or next(settled))):
-            return major
+            return *major, ends[0][1] - ends[0][0]
     return None
 
 
@@ -174,7 +184,7 @@ def _leading_pair(apply: Product, size: int, near: complex | None) -> tuple[comp
     rng, kept = np.random.default_rng(0), 0
     basis[0] = rng.standard_normal(size)
     basis[0] /= np.linalg.norm(basis[0])
-    for _ in range(min(2 * size, _MAX_STEPS) // (width // 2)):
+    for cycle in range(1, 1 + min(2 * size, _MAX_STEPS) // (width // 2)):
         used = _extend(apply, basis, small, kept)
         values, vectors = np.linalg.eig(small[:used, :used])
         moduli, residuals = np.abs(values), np.abs(small[used, :used] @ vectors)
@@ -183,6 +193,10 @@ def _leading_pair(apply: Product, size: int, near: complex | None) -> tuple[comp
         rivals = np.argsort(-moduli)[: width // 8 if near is None else 0]
         lead = (moduli + residuals)[rivals].max(initial=0) - moduli[best]
         if used < width or _is_converged(moduli[best], max(residuals[best], lead), margin=300):
+            if near is None and (size <= _STORABLE or cycle > _FEW_CYCLES):
+                known = _schur_vectors(small[:used, :used], values, residuals <= _GOAL)
+                if not _leads(apply, values[best], known.T @ basis[:used], cycle * _CHECK_STEPS):
+                    return None
             chosen = vectors[:, best]
             return complex(values[best]), chosen.real @ basis[:used] + 1j * (
                 chosen.imag @ basis[:used]
@@ -198,6 +212,34 @@ def _leading_pair(apply: Product, size: int, near: complex | None) -> tuple[comp
         small[:] = 0
         small[:kept, :kept], small[kept, :kept] = form[:kept, :kept], coupling
     return None
+
+
+def _schur_vectors(matrix: Array, values: Array, wanted: Array) -> Array:
+    """Return an orthonormal basis for the `wanted` ones of the eigenvalues `values`."""
+    form, rotation = schur(matrix)
+    chosen = wanted[np.abs(np.linalg.eigvals(form)[:, None] - values).argmin(axis=1)]
+    found = lapack.dtrsen(chosen.astype(np.int32), form, rotation, job="N")
+    return np.asarray(found[1][:, : 0 if found[-1] else found[4]])
+
+
+@np.errstate(all="ignore")
+def _leads(apply: Product, value: complex, known: Array, most_steps: int) -> bool:
+    """Return whether all eigenvalues outside the invariant rows `known` are smaller than `value`.
+
+    Restarts can lose the largest eigenvalue of a crowded spectrum; plain powers cannot. Of a
+    normal random start, its part would never shrink, and is below e with a chance of about e.
+    """
+    unit = value / abs(value)
+    vectors = [np.random.default_rng(1).standard_normal(known.shape[1])]
+    for step in range(most_steps):
+        image = apply(vectors[-1]) / abs(value)
+        vectors = [*vectors[-2:], image - (known @ image) @ known]
+        if step % 16 == 15:
+            old, middle, new = vectors  # further copies of `value` do no harm, and are taken out
+            rest = new - 2 * unit.real * middle + old if unit.imag else new - unit.real * middle
+            if not _DIED_OUT < (length := np.linalg.norm(rest)) < 1 / _DIED_OUT:
+                return bool(length <= _DIED_OUT)
+    return False
 
 
 def _extend(apply: Product, basis: Array, small: Array, start: int) -> int:

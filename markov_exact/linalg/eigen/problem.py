@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,7 +17,12 @@ from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import seconds_allowed
 from markov_exact.linalg.eigen import operands
-from markov_exact.linalg.eigen.balancing import balanced, balancing_diagonal, balancing_exponents
+from markov_exact.linalg.eigen.balancing import (
+    balanced,
+    balancing_diagonal,
+    balancing_exponents,
+    least_sum_exponents,
+)
 from markov_exact.linalg.eigen.enclosures import (
     enclose_eigenvalues,
     enclosure_seconds,
@@ -29,6 +35,7 @@ from markov_exact.linalg.eigen.polynomials import (
     enclose_roots,
     factoring_seconds,
 )
+from markov_exact.linalg.eigen.twins import without_twins
 from markov_exact.linalg.matrices import Matrix, to_dense
 
 if TYPE_CHECKING:
@@ -38,6 +45,7 @@ EXTRA_BITS = 32  # carried beyond the accuracy aimed at, for what conditioning t
 _ALWAYS_EXACT_UP_TO = 8
 _QUICKLY_EXACT_UP_TO = 24
 _QUICK_SECONDS = 0.01
+_TWINS_UP_TO = 1100
 # Constants go into a polynomial only when this precision has not settled the matter.
 _SUSPECT_BITS = 300
 _SUSPECT_SECONDS = 30.0
@@ -67,6 +75,8 @@ class Eigenproblem:
         self.is_stochastic, self.weights = is_stochastic, weights
         self._diagonal: Array | None = None
         self._deflation: Deflation | None = None
+        self._is_rebalanced = False
+        self._has_cheap_core = is_rational and size <= _TWINS_UP_TO
         self._factors: list[Factor] | None = None
 
     def is_real(self, arithmetic: Arithmetic) -> bool:
@@ -76,15 +86,20 @@ class Eigenproblem:
     def factors(self) -> list[Factor]:
         """Return the factors of the characteristic polynomial."""
         if self._factors is None:
-            self._factors = characteristic_factors(self._exact)
+            core, removed = self._core
+            powers = Counter({(-value, fmpq(1)): count for value, count in removed.items()})
+            found = characteristic_factors(core)
+            for factor in found if powers else ():
+                powers[tuple(factor.coefficients)] += factor.multiplicity
+            self._factors = [Factor(list(f), power) for f, power in powers.items()] or found
         return self._factors
 
     def radius(self, bits: int) -> Interval:
         """Enclose the largest modulus of an eigenvalue, aiming at `bits` bits."""
         with working_precision(bits + EXTRA_BITS):
             if not self._is_quickly_exact():
-                if self.size > _ALWAYS_EXACT_UP_TO and (found := self._deflated(bits)):
-                    return Interval.from_ball(found[0])
+                if self.size > _ALWAYS_EXACT_UP_TO and (found := self._leading(bits)) is not None:
+                    return found
                 if not self._try_factoring(bits, enclosure_seconds(self.size, 2 * bits)):
                     return largest([_real(abs(ball)) for ball in self._enclosed(bits)])
             return largest([m for factor in self.factors() for m in _moduli(factor)])
@@ -94,7 +109,7 @@ class Eigenproblem:
     ) -> list[acb | fmpq]:
         """Enclose all eigenvalues; go to the polynomial unless each ball `suffices`."""
         with working_precision(bits + EXTRA_BITS):
-            if not self._is_quickly_exact():
+            if not (self._is_quickly_exact() or self._has_small_core()):
                 balls = self._enclosed(bits)
                 if not all(map(suffices, balls)):
                     balls = self._with_zeros(balls, as_floats)
@@ -108,16 +123,19 @@ class Eigenproblem:
             return found
 
     @cached_property
-    def _exact(self) -> Array:
+    def _core(self) -> tuple[Array, Counter[fmpq]]:
+        """An exact matrix, and the eigenvalues that it lacks."""
         arithmetic = RATIONALS if self.is_rational else FUNCTIONS
         matrix = to_dense(self.entries(arithmetic), arithmetic)
-        # In the basis (ones, e1, e2, ...) the matrix is block triangular, with this block and 1.
-        return matrix[1:, 1:] - matrix[0, 1:] if self.is_stochastic else matrix
+        removed: Counter[fmpq] = Counter()
+        if self.is_rational and self.size > _ALWAYS_EXACT_UP_TO:
+            matrix, removed = without_twins(matrix)
+        return _without_one(matrix) if self.is_stochastic else matrix, removed
 
     @cached_property
     def _factoring_seconds(self) -> float:
         try:
-            return factoring_seconds(self._exact)
+            return factoring_seconds(self._core[0])
         except TooLargeError:
             return np.inf
 
@@ -125,6 +143,10 @@ class Eigenproblem:
         if self._factors is not None or not self.is_rational or self.size > _QUICKLY_EXACT_UP_TO:
             return self._factors is not None
         return self.size <= _ALWAYS_EXACT_UP_TO or self._factoring_seconds < _QUICK_SECONDS
+
+    def _has_small_core(self) -> bool:
+        largest_size = min(_QUICKLY_EXACT_UP_TO, self.size // 2)
+        return self._has_cheap_core and len(self._core[0]) <= largest_size
 
     def _try_factoring(self, bits: int, rival_seconds: float) -> bool:
         """Return whether the polynomial is now the better way, given the time of the other."""
@@ -140,7 +162,7 @@ class Eigenproblem:
         """Return ``D A D^-1`` in balls, and D, which is its eigenvector if A is stochastic."""
         matrix = self.entries(Balls(bits + EXTRA_BITS))
         if self._diagonal is None:
-            self._diagonal = balancing_diagonal(matrix)
+            self._diagonal = balancing_diagonal(matrix, balancing_exponents)
         return balanced(matrix, self._diagonal), self._diagonal
 
     @cached_property
@@ -149,6 +171,40 @@ class Eigenproblem:
         if weights is None:
             return False
         return not balancing_exponents(weights / weights.sum(axis=1)[:, None]).any()
+
+    def _leading(self, bits: int) -> Interval | None:
+        """Deflate. If floats are no guide, they may be after balancing, or for the exact core."""
+        found = self._deflated(bits)
+        if found is None and not self._has_small_core() and self._rebalance(bits):
+            found = self._deflated(bits)
+        if found is not None:
+            return Interval.from_ball(found[0])
+        if self._core_problem is None or (found := self._core_problem._deflated(bits)) is None:
+            return None
+        return largest([Interval.from_ball(found[0]), *(Interval(abs(x)) for x in self._core[1])])
+
+    def _rebalance(self, bits: int) -> bool:
+        """Take the costlier kind of balancing, once; return whether that changed anything."""
+        if self._is_rebalanced:
+            return False
+        diagonal = balancing_diagonal(self.entries(Balls(bits + EXTRA_BITS)), least_sum_exponents)
+        self._is_rebalanced = True
+        if (diagonal == 1).all():
+            return False
+        self._diagonal, self._deflation, self.weights = diagonal, None, None
+        return True
+
+    @cached_property
+    def _core_problem(self) -> Eigenproblem | None:
+        """What all rows share cancels exactly in the core, laying bare a rounded Jordan block."""
+        if not (self.is_stochastic and self._has_cheap_core) or self._has_small_core():
+            return None
+        core = self._core[0]
+        if len(core) <= _ALWAYS_EXACT_UP_TO:
+            return None
+        problem = Eigenproblem(len(core), lambda arithmetic: arithmetic.array(core), True)
+        problem._rebalance(0)
+        return problem
 
     def _deflated(self, bits: int) -> list[arb] | None:
         from markov_exact.linalg.eigen.deflation import Deflation  # loads SciPy
@@ -167,7 +223,7 @@ class Eigenproblem:
     def _enclosed(self, bits: int) -> list[acb]:
         stored, eigenvector = self._balanced(bits)
         matrix = to_dense(stored, Balls(bits + EXTRA_BITS))
-        if self.is_stochastic:  # as in `_exact`, at the largest entry of the eigenvector
+        if self.is_stochastic:  # as in `_without_one`, at the largest entry of the eigenvector
             pivot = int(eigenvector.argmax())
             matrix = matrix - np.outer(eigenvector / eigenvector[pivot], matrix[pivot])
             matrix = np.delete(np.delete(matrix, pivot, axis=0), pivot, axis=1)
@@ -177,12 +233,13 @@ class Eigenproblem:
         return [acb(ball.real) for ball in balls] if self.is_real(Balls(ctx.prec)) else balls
 
     def _with_zeros(self, balls: list[acb], as_floats: bool) -> list[acb]:
-        """If as many balls hold 0 as the kernel has dimensions, their eigenvalues all are 0."""
+        """If 0 is known to be as many eigenvalues as there are balls around it, they all are 0."""
         suspects = sum(ball.contains(0) for ball in balls)
         if not suspects or not (self.is_rational or as_floats):
             return balls
         nullity = exact_nullity if self.is_rational else likely_nullity
-        if nullity(self._exact) < suspects:
+        core, removed = self._core
+        if nullity(core) + removed[fmpq(0)] < suspects:
             return balls
         return [acb(0) if ball.contains(0) else ball for ball in balls]
 
@@ -198,6 +255,18 @@ def as_interval(value: acb | fmpq, digits: int) -> ComplexInterval:
     if isinstance(value, acb):
         return ComplexInterval.from_ball(value, digits)
     return ComplexInterval(Interval(value, digits=digits), Interval(0, digits=digits))
+
+
+def _without_one(matrix: Array) -> Array:
+    """Return a matrix with the eigenvalues of an exact stochastic one, but for one 1."""
+    pivot = 0
+    if len(matrix) > _ALWAYS_EXACT_UP_TO and isinstance(matrix[0, 0], fmpq):
+        floats = matrix.astype(float)  # the most ordinary row leaves the most zeros
+        oddities = np.abs(floats - np.median(floats, axis=0))
+        pivot = int((oddities.sum(axis=1) - oddities.diagonal()).argmin())
+    # With ones in place of the pivot's unit vector it is block triangular, with this block and 1.
+    others = np.delete(np.arange(len(matrix)), pivot)
+    return np.asarray(matrix[np.ix_(others, others)] - matrix[pivot, others])
 
 
 def _real(ball: arb) -> Interval:
