@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from markov_exact.arithmetic.expression import OPERATORS, Expression, apply, symbol
 from markov_exact.arithmetic.parser import FUNCTIONS, Comparison, parse_expression
-from markov_exact.claims.domains import read_range
+from markov_exact.claims.domains import over_rational_ends, read_domain
 from markov_exact.claims.goals import goals_of
 from markov_exact.claims.inference import premises
 from markov_exact.errors import MarkovError
+from markov_exact.formats.notes import load_json
 
 FORMAT, VERSION = "markov-exact certificate", 1
 
 _KEYS = {"format", "version", "statement", "domain", "steps"}
-_OPERATIONS = {*OPERATORS, *FUNCTIONS, "pow"} - {"sqrt"}
+_ARGUMENTS = {**dict.fromkeys([*OPERATORS, "pow"], 2), "neg": 1, **FUNCTIONS}
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
@@ -33,7 +33,8 @@ def check_certificate(certificate: Mapping[str, Any] | str) -> bool:
     False
     """
     try:
-        return _replay(json.loads(certificate) if isinstance(certificate, str) else certificate)
+        # A key that is given twice could show a reader one statement and prove another.
+        return _replay(load_json(certificate) if isinstance(certificate, str) else certificate)
     except (MarkovError, *_MALFORMED):
         return False
 
@@ -43,12 +44,12 @@ def _replay(certificate: Mapping[str, Any]) -> bool:
         return False
     if (certificate["format"], certificate["version"]) != (FORMAT, VERSION):
         return False
-    box = {name: read_range(name, text) for name, text in certificate["domain"].items()}
-    pending = [
-        goal
+    written = [
+        Comparison(_formula(left), relation, _formula(right))
         for left, relation, right in certificate["statement"]
-        for goal in goals_of(Comparison(_formula(left), relation, _formula(right)), box)
-    ][::-1]
+    ]
+    comparisons, box = over_rational_ends(written, read_domain(certificate["domain"]))
+    pending = [goal for comparison in comparisons for goal in goals_of(comparison, box)][::-1]
     # Each step takes the first open goal, and puts its premises in front of the others.
     for step in certificate["steps"]:
         pending += premises(pending.pop(), step)[::-1]
@@ -62,6 +63,6 @@ def _formula(written: Any) -> Expression:
     op, *parts = written
     if op == "symbol":
         return symbol(str(*parts))
-    if op not in _OPERATIONS:
+    if op == "sqrt" or len(parts) != (_ARGUMENTS[op] or max(2, len(parts))):
         raise ValueError(op)
     return apply(op, *map(_formula, parts))

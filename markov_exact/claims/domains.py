@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from flint import fmpq
 
 from markov_exact.arithmetic.evaluation import evaluate_expression
-from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.expression import ZERO, Expression, symbol
+from markov_exact.arithmetic.parser import Comparison
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.arithmetic.signs import sign
-from markov_exact.claims.ranges import Range
+from markov_exact.claims.ranges import Box, Range
 from markov_exact.errors import InputError, excerpt
 
 _ROUNDED_DIGITS = 40
@@ -29,12 +30,42 @@ class Span(NamedTuple):
     def rounded(self, outward: bool) -> Range:
         """Return the interval itself, with any irrational end rounded outward or inward."""
         low, high = _rounded(self.low, up=not outward), _rounded(self.high, up=outward)
-        if low is not None and high is not None and low > high:
-            raise InputError(
-                f"The interval from {self.low} to {self.high} is too narrow for irrational ends; "
-                "substitute them into the statement."
-            )
         return Range(low, high, self.has_low, self.has_high)
+
+    @property
+    def is_rational(self) -> bool:
+        """Whether each end is rational or infinite."""
+        return all(end is None or end.value is not None for end in (self.low, self.high))
+
+    def rescaled(self, name: str) -> tuple[Expression, Range]:
+        """Return a formula in `name` that covers the interval as `name` covers a rational range."""
+        low, high, has_low, has_high = self
+        if low is None:
+            return (high or ZERO) + symbol(name), Range(None, high and fmpq(0), False, has_high)
+        if high is None:
+            return low + symbol(name), Range(fmpq(0), None, has_low, False)
+        if sign(high - low) == 0:
+            return low, Range(fmpq(0), fmpq(0), True, True)
+        return low + (high - low) * symbol(name), Range(fmpq(0), fmpq(1), has_low, has_high)
+
+    def __str__(self) -> str:
+        return str(Range(*self))
+
+
+def over_rational_ends(
+    comparisons: Sequence[Comparison], spans: Mapping[str, Span]
+) -> tuple[list[Comparison], Box]:
+    """Return an equivalent statement and domain, with any irrational ends moved into the first."""
+    images, box = {}, {}
+    for name, span in spans.items():
+        if span.is_rational:
+            box[name] = span.rounded(outward=True)
+        else:
+            images[name], box[name] = span.rescaled(name)
+    return [
+        Comparison(left.substitute(images), relation, right.substitute(images))
+        for left, relation, right in comparisons
+    ], box
 
 
 def read_domain(domain: Any) -> dict[str, Span]:
@@ -54,7 +85,7 @@ def read_range(name: str, value: Any) -> Range:
     (1/2, inf)
     """
     span = read_span(name, value)
-    if any(end is not None and end.value is None for end in (span.low, span.high)):
+    if not span.is_rational:
         raise InputError(f"The interval of {name} needs rational ends, not {excerpt(value)}.")
     return span.rounded(outward=True)
 
@@ -80,8 +111,12 @@ def _parts(place: str, value: Any) -> tuple[Any, Any, bool, bool]:
             return value[0], value[1], True, True
     elif not isinstance(value, str) or not re.search(r"[,\[\]]", value):
         return value, value, True, True
-    elif found := re.fullmatch(r"([(\[])([^,]+),([^,]+)([)\]])", value.strip().replace("∞", "inf")):
-        return found[2].strip(), found[3].strip(), found[1] == "[", found[4] == "]"
+    elif found := re.fullmatch(r"([(\[])(.+)([)\]])", value.strip().replace("∞", "inf")):
+        parts = found[2].split(",")
+        for count in range(1, len(parts)):  # an end such as max(1, pi) has commas of its own
+            low, high = ",".join(parts[:count]), ",".join(parts[count:])
+            if low.count("(") == low.count(")") and low.strip() and high.strip():
+                return low.strip(), high.strip(), found[1] == "[", found[3] == "]"
     raise InputError(
         f"{place} cannot be read from {excerpt(value)}; write it like '(0, 1/2]' or '[1, inf)'."
     )

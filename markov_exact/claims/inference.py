@@ -8,7 +8,6 @@ whoever makes a new formula goes through `claim`, which adds the goals that show
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from itertools import pairwise, product
 from typing import Any
 
@@ -16,23 +15,30 @@ import numpy as np
 from flint import arb, fmpq, fmpz_poly
 
 from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.calculus import derivative
 from markov_exact.arithmetic.expression import (
-    LEAVES,
-    OPERATORS,
+    ZERO,
     Expression,
     apply,
     linear_terms,
     rational,
     symbol,
 )
+from markov_exact.arithmetic.parser import parse_expression
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.signs import sign
 from markov_exact.claims import polynomials
 from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim, conditions, holds_for_constant
 from markov_exact.claims.polynomials import as_function
 from markov_exact.claims.ranges import Range, bounds, precision_for
+from markov_exact.claims.rewriting import (
+    choices_in,
+    factors_of,
+    options_of,
+    replaced,
+    shortest,
+    slope_of,
+    substituted,
+)
 from markov_exact.errors import MarkovError
 
 Step = Sequence[Any]  # the name of a rule, then its arguments, as JSON values
@@ -65,6 +71,8 @@ def _closed(condition: Any) -> list[Goal]:
 def _constant(goal: Goal) -> list[Goal]:
     """The variables cancel, and the number that is left has the right sign."""
     function = as_function(goal.formula)
+    if any(atom.symbols for atom in function.atoms):
+        function = polynomials.expanded(goal.formula)
     _require(not any(atom.symbols for atom in function.atoms))
     return _closed(holds_for_constant(function.to_expression(), goal.relation))
 
@@ -108,8 +116,10 @@ def _roots(goal: Goal, *cut_texts: str) -> list[Goal]:
 def _bernstein(goal: Goal) -> list[Goal]:
     """A polynomial has no negative coefficient in a basis that is nonnegative on the box."""
     function = as_function(goal.formula)
-    _require(function.bottom.is_constant() and {atom.op for atom in function.atoms} == {"symbol"})
-    spans = [goal.box[atom.args[0]] for atom in function.atoms]
+    kinds = {atom.op for atom in function.atoms}
+    _require(function.bottom.is_constant() and kinds and kinds <= {"symbol", "exp"})
+    # An exponential counts as one more positive variable.
+    spans = [Range(fmpq(0)) if x.op == "exp" else goal.box[x.args[0]] for x in function.atoms]
     shape = [int(degree) + 1 for degree in function.top.degrees()]
     _require(np.prod(shape, dtype=object) <= _MAX_BERNSTEIN_TERMS and Range() not in spans)
     table = np.zeros(shape, dtype=object)
@@ -144,7 +154,7 @@ def _mean_value(goal: Goal) -> list[Goal]:
         centre = {name: arb((span.low + span.high) / 2) for name, span in goal.box.items()}
         total = enclose(goal.formula, centre)
         for name, ball in balls.items():  # a ball is finite only where its formula is defined
-            total += enclose(_slope(goal.formula, name), balls) * (ball - centre[name])
+            total += enclose(slope_of(goal.formula, name), balls) * (ball - centre[name])
         return _closed(enclose(goal.formula, balls).is_finite() and total > 0)
 
 
@@ -174,14 +184,53 @@ def _monotone(goal: Goal, name: str, end: str, is_steep: bool) -> list[Goal]:
     # The mean value theorem needs continuity up to the end, and a derivative only inside.
     closed = span._replace(has_low=True) if end == "low" else span._replace(has_high=True)
     inside = {**goal.box, name: span.interior}
-    slope = _slope(goal.formula, name)
-    face = {**goal.box, name: Range(at, at, True, True)}
+    slope = slope_of(goal.formula, name)
+    face = substituted(goal.formula, name, rational(at))
     return [
         *([] if at in span else conditions(goal.formula, {**goal.box, name: closed})),
-        *claim(goal.formula, ">=" if is_steep else goal.relation, face),
+        *claim(face, ">=" if is_steep else goal.relation, goal.box),
         *conditions(slope, inside),
-        Goal(direction * _shortest(slope), ">" if is_steep else ">=", inside),
+        Goal(direction * shortest(slope), ">" if is_steep else ">=", inside),
     ]
+
+
+def _least(goal: Goal, name: str, text: str, is_convex: bool) -> list[Goal]:
+    """Along one variable the formula is least at a point, which may depend on the others."""
+    span, at = goal.box[name], parse_expression(text)
+    _require(at.symbols <= goal.box.keys() - {name})
+    slope, inside = slope_of(goal.formula, name), {**goal.box, name: span.interior}
+    goals = conditions(at, goal.box)
+    for end, direction, is_closed in ((span.low, 1, span.has_low), (span.high, -1, span.has_high)):
+        if end is not None:
+            goals += claim(direction * (at - end), ">=" if is_closed else ">", goal.box)
+    goals += claim(substituted(goal.formula, name, at), goal.relation, goal.box)
+    if not is_convex:  # it falls before the point and rises after it
+        return [*goals, *claim((symbol(name) - at) * slope, ">=", inside)]
+    return [  # it lies above its tangent, which is level
+        *goals,
+        *conditions(slope, goal.box),
+        *claim(substituted(slope, name, at), "==", goal.box),
+        *claim(slope_of(slope, name), ">=", inside),
+    ]
+
+
+def _end(goal: Goal, name: str, end: str) -> list[Goal]:
+    """The goal holds at a closed end of a variable, and in the rest of the box."""
+    span = goal.box[name]
+    at = {"low": span.low, "high": span.high}[end]
+    _require(at is not None and at in span)
+    rest = span._replace(has_low=False) if end == "low" else span._replace(has_high=False)
+    face = claim(substituted(goal.formula, name, rational(at)), goal.relation, goal.box)
+    return [*face, goal._replace(box={**goal.box, name: rest})]
+
+
+def _rounding(goal: Goal, place: int) -> list[Goal]:
+    """A floor or a ceiling is its argument moved by less than 1, which becomes a new variable."""
+    node = [part for part in goal.formula.walk() if part.op in ("floor", "ceil")][place]
+    name = max(goal.box, key=len, default="") + "'"
+    value = node.args[0] + (1 if node.op == "ceil" else -1) * symbol(name)
+    box = {**goal.box, name: Range(fmpq(0), fmpq(1), has_low=True)}
+    return claim(replaced(goal.formula, node, value), goal.relation, box)
 
 
 def _factors(goal: Goal, *directions: int) -> list[Goal]:
@@ -258,8 +307,8 @@ def _powers_of(formula: Expression, place: int) -> dict[int, Expression]:
     }
 
 
-def _logarithms(goal: Goal) -> list[Goal]:
-    """Two positive terms compare as their logarithms do."""
+def _logarithms(goal: Goal, place: int) -> list[Goal]:
+    """One term and the sum of the others, if positive, compare as their logarithms do."""
 
     def logarithm(node: Expression) -> Expression:
         # Where this is defined, `node` is positive and has it as its logarithm.
@@ -269,23 +318,19 @@ def _logarithms(goal: Goal) -> list[Goal]:
             return apply("mul", node.args[1], logarithm(node.args[0]))
         return node.args[0] if node.op == "exp" else apply("log", node)
 
-    terms = sorted(linear_terms(goal.formula), key=lambda term: term[0])
-    _require(len(terms) == 2 and terms[0][0] < 0 < terms[1][0])
-    lesser, greater = (logarithm(rational(abs(factor)) * term) for factor, term in terms)
-    return claim(greater - lesser, goal.relation, goal.box)
+    terms = linear_terms(goal.formula)
+    factor, term = terms.pop(place)
+    direction = 1 if factor > 0 else -1
+    others = sum((rational(-direction * share) * other for share, other in terms), ZERO)
+    excess = logarithm(rational(abs(factor)) * term) - logarithm(others)
+    return claim(direction * excess, goal.relation, goal.box)
 
 
 def _reciprocal(goal: Goal, name: str) -> list[Goal]:
     """As a variable runs from a positive number to infinity, its reciprocal runs down to zero."""
     span = goal.box[name]
     _require(span.high is None and span.low is not None and span.low > 0)
-
-    def call(op: str, *args: Expression) -> Expression:
-        # Cancelling inside a function keeps its value, and may make it defined at zero too.
-        return apply(op, *(args if op in OPERATORS else map(_shortest, args)))
-
-    inverse = {name: 1 / symbol(name)}
-    formula = goal.formula.fold(lambda leaf: leaf.substitute(inverse), call)
+    formula = substituted(goal.formula, name, 1 / symbol(name))
     inverted = Range(fmpq(0), 1 / span.low, False, span.has_low)
     return claim(formula, goal.relation, {**goal.box, name: inverted})
 
@@ -308,55 +353,14 @@ def _weaken(goal: Goal, place: int, choice: int) -> list[Goal]:
     """The formula is linear in an abs, min or max, and taking one value can only lower it."""
     node = choices_in(goal.formula)[place]
     value = options_of(node)[choice]
-    lowered = _replaced(goal.formula, node, value)
+    lowered = replaced(goal.formula, node, value)
     weight = as_function((goal.formula - lowered) / (node - value)).value
     _require(weight is not None and (weight <= 0 if node.op == "min" else weight >= 0))
     return claim(lowered, goal.relation, goal.box)
 
 
-def choices_in(formula: Expression) -> list[Expression]:
-    """Return the parts of `formula` that are an abs, a min or a max, outer ones first."""
-    return list(dict.fromkeys(x for x in formula.walk() if x.op in ("abs", "min", "max")))
-
-
-def options_of(node: Expression) -> Sequence[Expression]:
-    """Return the values among which an abs, a min or a max chooses."""
-    return (node.args[0], -node.args[0]) if node.op == "abs" else node.args
-
-
 def _chosen(goal: Goal, node: Expression, value: Expression) -> list[Goal]:
-    return claim(_replaced(goal.formula, node, value), goal.relation, goal.box)
-
-
-def _replaced(formula: Expression, node: Expression, value: Expression) -> Expression:
-    if formula == node or formula.op in LEAVES:
-        return value if formula == node else formula
-    return apply(formula.op, *(_replaced(part, node, value) for part in formula.args))
-
-
-@lru_cache(maxsize=512)
-def factors_of(formula: Expression) -> tuple[int, list[tuple[Expression, int]]]:
-    """Return the sign of the constant, and each factor with its exponent, in a fixed order."""
-    function = as_function(formula)
-    one = function.top.context().constant(1)
-    overall, factors = 1, []
-    for part, side in ((function.top, 1), (function.bottom, -1)):
-        constant, found = part.factor()
-        overall *= sign(fmpq(constant))
-        factors += [
-            (RationalFunction(factor, one, function.atoms).to_expression(), side * int(count))
-            for factor, count in found
-        ]
-    return overall, sorted(factors, key=str)
-
-
-_slope = lru_cache(maxsize=512)(derivative)
-
-
-@lru_cache(maxsize=512)
-def _shortest(formula: Expression) -> Expression:
-    forms = (formula, as_function(formula).to_expression())
-    return min(forms, key=lambda form: sum(1 for _ in form.walk()))
+    return claim(replaced(goal.formula, node, value), goal.relation, goal.box)
 
 
 _ORDER = (">", ">=")
@@ -371,6 +375,9 @@ _RULES: dict[str, tuple[Callable[..., list[Goal]], Sequence[str]]] = {
     "side": (_side, ("!=",)),
     "both sides": (_both_sides, ("==",)),
     "monotone": (_monotone, _ORDER),
+    "least": (_least, _ORDER),
+    "end": (_end, _ORDER),
+    "rounding": (_rounding, _ORDER),
     "factors": (_factors, (*_ORDER, "!=")),
     "terms": (_terms, _ORDER),
     "outer": (_outer, _ORDER),

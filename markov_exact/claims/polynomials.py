@@ -3,24 +3,59 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from flint import fmpq, fmpz_poly
 
-from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.rational_function import RationalFunction, to_univariate
+from markov_exact.arithmetic.expression import OPERATORS, Expression, linear_terms
+from markov_exact.arithmetic.rational_function import (
+    RationalFunction,
+    polynomial_ring,
+    to_univariate,
+)
+
+_SHORT_NODES = 200
+_HIGH_POWER, _HIGH_MULTIPLE = 2000, 100
 
 
 @lru_cache(maxsize=512)
-def as_function(formula: Expression) -> RationalFunction:
+def expanded(formula: Expression) -> RationalFunction:
     """Return `formula` in lowest terms, over just the atoms that remain."""
     return RationalFunction.from_expression(formula).trimmed()
 
 
+@lru_cache(maxsize=512)
+def as_function(formula: Expression) -> RationalFunction:
+    """Like `expanded`, but a short formula keeps its very high powers whole, as atoms."""
+    nodes = list(islice(formula.walk(), _SHORT_NODES))
+    if len(nodes) == _SHORT_NODES or not any(map(_is_high_power, nodes)):
+        return expanded(formula)
+    return _with_whole_powers(formula).trimmed()
+
+
+def _is_high_power(node: Expression) -> bool:
+    if node.op == "exp":
+        return any(abs(factor.p) > _HIGH_MULTIPLE for factor, _ in linear_terms(node.args[0]))
+    exponent = node.args[1].value if node.op == "pow" else None
+    if exponent is None:
+        return False
+    return bool(abs(exponent.p) > (_HIGH_POWER if exponent.q == 1 else _HIGH_MULTIPLE))
+
+
+def _with_whole_powers(node: Expression) -> RationalFunction:
+    if _is_high_power(node):
+        ring = polynomial_ring(1)
+        return RationalFunction(ring.gen(0), ring.constant(1), (node,))
+    if node.op in OPERATORS:
+        result: RationalFunction = OPERATORS[node.op](*map(_with_whole_powers, node.args))
+        return result
+    return expanded(node)
+
+
 def as_univariate(formula: Expression) -> tuple[str, fmpz_poly, fmpz_poly] | None:
     """Return the variable, numerator and denominator of a rational function of one variable."""
-    function = as_function(formula)
+    function = expanded(formula)
     if [atom.op for atom in function.atoms] != ["symbol"]:
         return None
     return function.atoms[0].args[0], to_univariate(function.top), to_univariate(function.bottom)

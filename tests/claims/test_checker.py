@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -15,6 +16,7 @@ CASES = [
     ("x + y > x*y", {"x": "(0, 1]", "y": "[0, 1]"}, {"x": "[0, 1]", "y": "[0, 1]"}),
     ("sqrt(x**2) == x", {"x": "[0, 1]"}, {"x": "[-1, 1]"}),
     ("max(x, 1/2) <= 1/2 + x**2", {"x": "[0, 3]"}, {"x": "[0, y]"}),
+    ("x**2 < 2", {"x": "[0, sqrt(2))"}, {"x": "[0, sqrt(2)]"}),
 ]
 
 
@@ -53,3 +55,35 @@ def test_what_is_no_certificate_fails(junk):
 def test_the_checker_does_not_load_the_prover():
     code = "import sys, markov_exact.claims.checker; sys.exit('prover' in str(list(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def forged(left, relation, domain, *steps):
+    return {
+        "format": "markov-exact certificate",
+        "version": 1,
+        "statement": [[left, relation, "0"]],
+        "domain": domain,
+        "steps": list(steps),
+    }
+
+
+@pytest.mark.parametrize(
+    "certificate",
+    [
+        forged(["log", "2", "1/2"], ">", {}, ["constant"]),
+        forged(["add", "x", "0", "-5"], ">", {"x": "[1, 2]"}, ["bounds"]),
+        forged("x - floor(x)", ">", {"x": "[0, 1]"}, ["rounding", 0], ["roots", "1/2"]),
+        forged("x", ">", {"x": "[0, 1]"}, ["end", "x", "low"], ["constant"], ["roots", "1/2"]),
+        forged("x", ">=", {"x": "[-1, 1]"}, ["least", "x", "0", True], *[["constant"]] * 5),
+        forged("-x**2", ">=", {"x": "[-1, 1]"}, ["least", "x", "0", True], *[["constant"]] * 5),
+    ],
+)
+def test_forgeries_fail(certificate):
+    assert not mx.check_certificate(certificate)
+
+
+def test_a_key_given_twice_fails():
+    genuine = forged("x**2", ">=", {"x": "[-1, 1]"}, ["least", "x", "0", True], *[["constant"]] * 5)
+    text = json.dumps(genuine)
+    assert mx.check_certificate(text)
+    assert not mx.check_certificate('{"statement": [["1", "<", "0"]], ' + text[1:])

@@ -50,6 +50,25 @@ TRUE = [
     ("x*y*(1 - x)*(1 - y) <= 1/16", SQUARE),
     ("x**2 + y**2 + z**2 >= x*y + y*z + z*x", None),
     ("abs(x + y) <= abs(x) + abs(y)", None),
+    ("p*log(p/q) + (1 - p)*log((1 - p)/(1 - q)) >= 2*(p - q)**2", {"p": "(0, 1)", "q": "(0, 1)"}),
+    ("1 - p + p*exp(t) <= exp(p*t + t**2/8)", {"p": "[0, 1]", "t": "(-inf, inf)"}),
+    ("(exp(x) + exp(-x))/2 <= exp(x**2/2)", None),
+    ("x*y <= x*log(x) - x + exp(y)", {"x": "(0, inf)", "y": "(-inf, inf)"}),
+    ("x*log(x) >= -exp(-1)", POSITIVE),
+    ("exp(x) >= 2*x + 2 - 2*log(2)", None),
+    ("(1 + x)**n >= 1 + n*x", {"x": "[-1, inf)", "n": "[1, inf)"}),
+    ("(1 - x)**n <= 1/(1 + n*x)", {"x": "[0, 1]", "n": "[1, inf)"}),
+    ("x - 1 < floor(x) <= x <= ceil(x)", None),
+    ("(1 - x)**20000 >= 1 - 20000*x", UNIT),
+    ("x**1000000 <= x <= x**0.123456789", UNIT),
+    ("(x - y)**2 * exp(x) * (1e30 - x) * (2e30 - x) >= 0", SQUARE),
+    ("x**3000 * x == x**3001", None),
+    ("exp(-1e9*x) <= 1 - x/2", UNIT),
+    ("sin(x) >= 2*x/pi", {"x": "[0, pi/2]"}),
+    ("x**2 < 2", {"x": "(-sqrt(2), min(2, sqrt(2)))"}),
+    ("x**2 == 2", {"x": "sqrt(2)"}),
+    ("exp(-b) <= 1/2", {"b": "[log(2), inf)"}),
+    ("exp(b) < 2", {"b": "(-inf, log(2))"}),
 ]
 
 FALSE = [
@@ -100,6 +119,7 @@ def test_a_failure_at_irrational_points_alone_gives_an_algebraic_number():
     assert mx.prove("(x**2 - 2)**2 > 0", POSITIVE).counterexample == {"x": sympy.sqrt(2)}
     root = mx.prove("x**5 - 4*x + 1 != 0", UNIT).counterexample["x"]
     assert abs(float(root) - 0.2502453) < 1e-7
+    assert mx.prove("x**2 < 2", {"x": "[0, sqrt(2)]"}).counterexample == {"x": sympy.sqrt(2)}
     both = mx.prove("(x**2 - 2)*(101*x - 1000) != 0", POSITIVE)
     assert both.counterexample == {"x": Fraction(1000, 101)}
     assert mx.prove("x**2 != 2 and x != 7", POSITIVE).counterexample == {"x": 7}
@@ -125,7 +145,7 @@ def test_poles_and_undefined_parts_are_reported(statement, status, words):
 
 
 def test_an_undecided_verdict_says_why_and_has_no_truth_value():
-    verdict = mx.prove("exp(x) >= 2*x + 2 - 2*log(2)", UNIT, budget=2000)
+    verdict = mx.prove("exp(x) != 2", UNIT, budget=2000)
     assert verdict.status == "undecided" and "0.693" in verdict.reason
     with pytest.raises(mx.UndecidedError):
         bool(verdict)

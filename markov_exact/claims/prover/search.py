@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 from flint import fmpq, fmpz_poly
 
 from markov_exact.arithmetic.expression import linear_terms
-from markov_exact.claims import inference
+from markov_exact.claims import inference, rewriting
 from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim
 from markov_exact.claims.inference import Step
 from markov_exact.claims.polynomials import as_function, as_univariate
 from markov_exact.claims.prover import univariate
 from markov_exact.claims.prover.points import Point, fails_at, grid, middle, rough_sign
+from markov_exact.claims.prover.touching import touching_points
 from markov_exact.claims.ranges import Box, Range, precision_for
 from markov_exact.errors import MarkovError
 
 _ZOOMS = (1, 3, 12, 40, 450)
 _MAX_NESTING = 14
+_COSTLY_FROM = _MAX_NESTING - 2  # rules that are slow or branch widely stay near the top
 _FIRST_SHARE, _LATER_SHARE = 600, 80  # the work that one box may take before it is split
 _MAX_END_BITS = 4000
 _NODES_PER_UNIT, _BITS_PER_UNIT = 40, 128
@@ -45,6 +47,12 @@ class Search:
         if _expanded(goal) is None:
             point = refute(goal)
             return self._subdivide(goal) if point is None else Outcome(point=point)
+        if any(
+            atom.op != "symbol" for atom in as_function(goal.formula).atoms
+        ):  # spare a very high degree
+            self._floor = max(0, self.budget - _FIRST_SHARE)
+            if steps := self._direct(goal, _MAX_NESTING):
+                return Outcome(steps)
         self._floor = -1
         steps = self._first(goal, _univariate_steps(goal), 0)
         return Outcome(steps, None if steps else refute(goal), goal.box)
@@ -76,7 +84,10 @@ class Search:
 
     def _first(self, goal: Goal, candidates: Iterator[Step], nesting: int) -> list[Step] | None:
         cost = 1 + sum(1 for _ in goal.formula.walk()) // _NODES_PER_UNIT
+        floor = self._floor
         for step in candidates:
+            if nesting == _MAX_NESTING:  # one line of attack must leave work for the others
+                self._floor = max(floor, (self.budget + floor) // 2)
             if step[0] != "roots":  # the complete method is free
                 self.budget -= cost
                 if self.budget < self._floor:
@@ -170,32 +181,34 @@ def _promising_steps(goal: Goal, nesting: int) -> Iterator[Step]:
         return
     if not any(atom.symbols for atom in atoms):
         yield ["constant"]
-    elif as_univariate(goal.formula):
+    elif [atom.op for atom in atoms] == ["symbol"]:
         yield from _univariate_steps(goal)
     elif nesting > 0:
         signs = {rough_sign(goal, point) for point in grid(goal.box, (2,) * (len(goal.box) < 3))}
         signs.discard(None)
         if signs <= SIGNS_ALLOWED[goal.relation] and not {-1, 1} <= signs:
-            yield from _structural_steps(goal, signs, nesting == _MAX_NESTING)
+            yield from _structural_steps(goal, signs, nesting >= _COSTLY_FROM)
 
 
-def _structural_steps(goal: Goal, signs: set[Any], is_outermost: bool) -> Iterator[Step]:
+def _structural_steps(goal: Goal, signs: set[Any], is_near_top: bool) -> Iterator[Step]:
     atoms = as_function(goal.formula).atoms
     if goal.relation == "!=":
         yield ["side", -1 if -1 in signs else 1]
     elif goal.relation != "==":
         yield from (["outer"], ["bernstein"], ["mean value"])
-    if signs <= {0} and is_outermost and any(atom.op != "symbol" for atom in atoms):
-        yield ["identity"]
-    if choices := inference.choices_in(goal.formula):
+    if signs <= {0} and is_near_top and any(atom.op != "symbol" for atom in atoms):
+        yield from (["constant"], ["identity"])
+    if any(atom.op in ("floor", "ceil") and atom.symbols for atom in atoms):
+        yield ["rounding", 0]
+    if choices := rewriting.choices_in(goal.formula):
         for rule in ("branch", "weaken"):
             for place, node in enumerate(choices):
-                yield from ([rule, place, i] for i in range(len(inference.options_of(node))))
+                yield from ([rule, place, i] for i in range(len(rewriting.options_of(node))))
         yield from (["cases", place] for place in range(len(choices)))
     if goal.relation == "==":
         yield ["both sides"]
         return
-    _, factors = inference.factors_of(goal.formula)
+    _, factors = rewriting.factors_of(goal.formula)
     if [count for _, count in factors] != [1]:
         yield ["factors", *(_usual_sign(goal._replace(formula=factor)) for factor, _ in factors)]
     if goal.relation == "!=":
@@ -203,11 +216,21 @@ def _structural_steps(goal: Goal, signs: set[Any], is_outermost: bool) -> Iterat
     for place, atom in enumerate(atoms):
         if atom.op == "pow" and atom.args[1].value == fmpq(1, 2) and atom.symbols:
             yield from (["square", place, larger] for larger in (0, 1))
-    if any(atom.op in ("exp", "pow") for atom in atoms):
-        yield ["logarithms"]
+    if is_near_top and goal.relation == ">=":
+        for name in sorted(goal.formula.symbols):
+            for at in touching_points(goal, name):
+                yield from (["least", name, str(at), is_convex] for is_convex in (True, False))
+    terms = linear_terms(goal.formula)
+    has_powers = any(atom.op in ("exp", "pow") for atom in atoms)
+    if has_powers and len(terms) == 2:
+        yield ["logarithms", 0]
+    elif is_near_top:
+        powers = (place for place, (_, term) in enumerate(terms) if term.op in ("exp", "pow"))
+        yield from (["logarithms", place] for place in powers if has_powers)
+    if has_powers and is_near_top:
+        yield from _end_steps(goal)
     if len(atoms) > 1 and all(atom.op == "symbol" for atom in atoms):
         yield from (["quadratic", place] for place in range(len(atoms)))
-    terms = linear_terms(goal.formula)
     if len(terms) > 1:
         yield from (["terms", place] for place in range(len(terms) if goal.relation == ">" else 1))
     for name in sorted(goal.formula.symbols):
@@ -219,6 +242,19 @@ def _structural_steps(goal: Goal, signs: set[Any], is_outermost: bool) -> Iterat
                 yield ["monotone", name, end, False]
                 if goal.relation == ">" and at not in span:
                     yield ["monotone", name, end, True]
+
+
+def _end_steps(goal: Goal) -> Iterator[Step]:
+    """Set apart a closed end at which a power's base is zero, and so has no logarithm."""
+    bases = [atom.args[0] for atom in as_function(goal.formula).atoms if atom.op == "pow"]
+    for name, span in goal.box.items():
+        for end, at in (("low", span.low), ("high", span.high)):
+            if at in span.closed_ends and any(
+                rough_sign(goal._replace(formula=base), {name: at}) == 0
+                for base in bases
+                if base.symbols == {name}
+            ):
+                yield ["end", name, end]
 
 
 def _usual_sign(goal: Goal) -> int:

@@ -14,8 +14,10 @@ from markov_exact.arithmetic.exact import exact
 from markov_exact.arithmetic.expression import ZERO, Expression, symbol
 from markov_exact.arithmetic.parser import Comparison, parse_comparisons, parse_expression
 from markov_exact.arithmetic.rational_function import RationalFunction
+from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.values import publish
 from markov_exact.claims.checker import FORMAT, VERSION
-from markov_exact.claims.domains import Span, read_domain
+from markov_exact.claims.domains import Span, over_rational_ends, read_domain
 from markov_exact.claims.goals import Goal, goals_of
 from markov_exact.claims.inference import Step
 from markov_exact.claims.prover.points import Point, middle
@@ -39,10 +41,11 @@ _METHODS = {
     "logarithms": "logarithms",
     "reciprocal": "a change of variable",
     "bernstein": "Bernstein coefficients",
-    "monotone": "monotonicity",
+    **dict.fromkeys(["monotone", "least"], "monotonicity"),
+    "rounding": "bounds on floors and ceilings",
     "split": "subdivision",
     **dict.fromkeys(["bounds", "mean value"], "interval arithmetic"),
-    **dict.fromkeys(["cases", "branch", "weaken"], "case analysis"),
+    **dict.fromkeys(["cases", "branch", "weaken", "end"], "case analysis"),
     **dict.fromkeys(["outer", "terms"], "the signs of the parts"),
 }
 
@@ -82,7 +85,7 @@ def prove(
                 f"The domain gives no interval for {excerpt(name)}; add one, such as '(0, 1]' "
                 "or '(-inf, inf)'."
             )
-    verdict = _decide(comparisons, spans, Search(whole_number("budget", budget, 1)))
+    verdict = _decide(comparisons, spans, whole_number("budget", budget, 1))
     text = statement if isinstance(statement, str) else " and ".join(map(str, comparisons))
     return replace(verdict, statement=text)
 
@@ -128,24 +131,55 @@ def _plain(formula: Expression) -> Expression:
     return formula.exact().substitute({name: symbol(name) for name in formula.symbols})
 
 
-def _decide(
-    comparisons: Sequence[Comparison], spans: Mapping[str, Span], search: Search
-) -> Verdict:
-    # With irrational ends, a proof must cover a little more, and a counterexample lie in less.
-    box = {name: span.rounded(outward=True) for name, span in spans.items()}
+def _decide(comparisons: Sequence[Comparison], spans: Mapping[str, Span], budget: int) -> Verdict:
+    """Try irrational ends rounded, which keeps a rational statement rational, and then exactly."""
+    outer = {name: span.rounded(outward=True) for name, span in spans.items()}
     inner = {name: span.rounded(outward=False) for name, span in spans.items()}
+    if all(span.is_rational for span in spans.values()):
+        return _decide_on(comparisons, comparisons, outer, outer, budget)
+    if all(
+        spans[name].is_rational or not x.is_bounded or x.low < x.high for name, x in inner.items()
+    ):
+        for rounded, status in ((outer, Status.PROVED), (inner, Status.REFUTED)):
+            if (
+                verdict := _decide_on(comparisons, comparisons, rounded, rounded, budget)
+            ).status == status:
+                return verdict
+    moved, box = over_rational_ends(comparisons, spans)
+    verdict = _decide_on(comparisons, moved, spans, box, budget)
+    if verdict.counterexample is None:
+        rescaled = ", ".join(name for name, span in spans.items() if not span.is_rational)
+        return replace(
+            verdict,
+            reason=verdict.reason
+            and f"with {rescaled} rescaled to rational ends, {verdict.reason}",
+        )
+    point = {name: _original(name, spans[name], x) for name, x in verdict.counterexample.items()}
+    return replace(verdict, counterexample=point)
+
+
+def _original(name: str, span: Span, value: Any) -> Any:
+    """Return the point of an interval that stands for `value` of the rescaled variable."""
+    if span.is_rational:
+        return value
+    return publish(span.rescaled(name)[0].substitute({name: read_number(value)}).exact())
+
+
+def _decide_on(
+    shown: Sequence[Comparison],
+    comparisons: Sequence[Comparison],
+    domain: Mapping[str, Any],
+    box: Box,
+    budget: int,
+) -> Verdict:
+    """Decide `comparisons` on `box`, which is the same as deciding `shown` on `domain`."""
     steps: list[Step] = []
-    doubts, refuted = [], None
-    for comparison in comparisons:
+    doubts, refuted, search = [], None, Search(budget)
+    for original, comparison in zip(shown, comparisons, strict=True):
         outcome, doubt = _attempt(comparison, box, search)
-        if outcome.point is not None and inner != box:
-            outcome, doubt = _attempt(comparison, inner, search)
-            outcome = outcome._replace(steps=None)
-            if outcome.point is None and not doubt:
-                doubt = "it stops holding at or very near an irrational end; substitute that away"
         if outcome.point is not None:
-            reason = f"{_brief(comparison)} is false" + (f"; {doubt}" if doubt else "")
-            point = _public(_completed(outcome.point, inner))
+            reason = f"{_brief(original)} is false" + (f"; {doubt}" if doubt else "")
+            point = _public(_completed(outcome.point, box))
             refuted = Verdict(Status.REFUTED, "", "rigorous evaluation", reason, point)
             if all(isinstance(value, fmpq) for value in outcome.point.values()):
                 break  # after an algebraic point, another comparison may yet give a rational one
@@ -159,8 +193,8 @@ def _decide(
     certificate = {
         "format": FORMAT,
         "version": VERSION,
-        "statement": [[_written(c.left), c.relation, _written(c.right)] for c in comparisons],
-        "domain": {name: str(span) for name, span in box.items()},
+        "statement": [[_written(c.left), c.relation, _written(c.right)] for c in shown],
+        "domain": {name: str(span) for name, span in domain.items()},
         "steps": steps,
     }
     used = {step[0] for step in steps}
