@@ -27,6 +27,7 @@ from markov_exact.arithmetic.expression import ONE, ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.chains.operators import Weights
 from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg import dense_solve
 from markov_exact.linalg.matrices import SparseMatrix, multiply, require_dense_fits
 from markov_exact.models.genetic.candidates import Lists, Rule
 from markov_exact.models.genetic.monomials import monomials
@@ -96,8 +97,15 @@ class Generation:
         """Whether mutation can lead anywhere."""
         return self.mu.exact() not in (ZERO, ONE)
 
+    @cached_property
+    def _forgets_parents(self) -> bool:
+        """Whether mu is 1/2, so that children are uniform whatever selection does."""
+        return bool(2 * (self.mu.exact().value or 0) == 1)
+
     def _relative_levels(self, counts: Array) -> tuple[list[Expression], Array]:
         """Return Boltzmann factors, and which is each candidate's against the best of its list."""
+        if self._forgets_parents:
+            return [ONE], np.zeros(counts.shape, dtype=int)
         levels, ranks = self.landscape.levels, self.landscape.ranks.astype(np.int64)
         best = np.where(counts > 0, ranks, len(levels)).min(axis=1, keepdims=True)
         pairs = np.where((counts > 0) & (ranks > best), best * len(levels) + ranks, 0)
@@ -174,27 +182,53 @@ class Generation:
         require_affordable(
             f"Building the transitions out of {magnitude(count)} populations",
             memory=entries * 8 * words,
-            seconds=entries * self.rule.most_lists * (arithmetic.entry_seconds + 2e-9 * words**1.5),
+            seconds=self.build_seconds(count, arithmetic),
             way_out="use floats or a smaller model",
         )
+
+    def build_seconds(self, count: int, arithmetic: Arithmetic) -> float:
+        """Return the rough time to build `count` rows."""
+        each = arithmetic.entry_seconds + 2e-9 * self._entry_words(arithmetic) ** 1.5
+        return float(count * self.multisets.n_blocks * self.rule.most_lists * each)
+
+    def least_solve_seconds(self, size: int, arithmetic: Arithmetic) -> float:
+        """Return a low estimate of the time to solve for `size` unknowns, if 0 < mu < 1."""
+        if arithmetic != FUNCTIONS:
+            bits = max(1, int(32 * self._entry_words(arithmetic)))
+            return dense_solve.estimate_seconds(size, arithmetic, entry_bits=bits)
+        # The answer's degrees are a share of the determinant's. Each of its terms costs a product
+        # with each term of the matrix, modulo primes whose number grows with the size.
+        degrees = self._degrees() + [self.multisets.L * self.multisets.M] * self._has_atom_rate
+        terms = math.prod(1 + degree * size // 8 for degree in degrees)
+        return 3e-10 * size**3 * min(terms * (1 + sum(degrees)), 10**100)
+
+    @property
+    def _has_atom_rate(self) -> bool:
+        return self.mu.exact().value is None
+
+    def _degrees(self) -> list[int]:
+        """Return the degree of a weight in each atom of the Boltzmann factors, with one list."""
+        degrees: Counter[Expression] = Counter()
+        for step in map(FUNCTIONS.number, [] if self._forgets_parents else self._steps):
+            for part in (step.top, step.bottom):
+                degrees.update(dict(zip(step.atoms, map(int, part.degrees()), strict=False)))
+        return [self.multisets.M * degree for degree in degrees.values()]
 
     def _entry_words(self, arithmetic: Arithmetic) -> float:
         """Return the rough number of machine words in one exact weight."""
         L, M = self.multisets.L, self.multisets.M
         divisors = 1 + self.rule.most_lists // 4  # a row's lists have different denominators
+        if self._forgets_parents:
+            return 0
         if arithmetic == RATIONALS:
             rate, *steps = (RATIONALS.number(x).height_bits() for x in (self.mu, *self._steps))
             return float(M * (L * rate + sum(steps) // 2) * divisors / 64)
         if arithmetic != FUNCTIONS:
             return 0
-        degrees: Counter[Expression] = Counter()
-        for step in map(FUNCTIONS.number, self._steps):
-            for part in (step.top, step.bottom):
-                degrees.update(dict(zip(step.atoms, map(int, part.degrees()), strict=False)))
-        dense = math.prod(M * degree * divisors + 1 for degree in degrees.values())
+        dense = math.prod(degree * divisors + 1 for degree in self._degrees())
         kinds = min(self.rule.longest, len(self.landscape.levels))
         terms = min(dense, math.comb(M * divisors + kinds - 1, kinds - 1), 10**100)
-        return 3 * terms * (1 if self.mu.exact().value is not None else L * M + 1)
+        return 3 * terms * (L * M + 1 if self._has_atom_rate else 1)
 
     def _rows_of(
         self, lists: Lists, arithmetic: Arithmetic, ordered: bool, groups: Array | None

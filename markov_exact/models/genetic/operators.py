@@ -23,6 +23,8 @@ from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Coarsened
 from markov_exact.chains.reductions import Preserves, Reduction
+from markov_exact.errors import TooLargeError
+from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import Matrix, require_dense_fits
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.symmetry import orbits
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 STORED_UP_TO = 8000
 _BALLS_UP_TO = 100
+_ESTIMATED_FROM, _REFINED_FROM = 50, 300
 _ORBITS_PAY_FROM, _ORBITS_PAY_FROM_SYMBOLIC, _ORBITS_PAY_UP_TO = 50, 10, 60_000
 
 
@@ -59,13 +62,46 @@ class _BlockOperator(TransitionOperator):
         """Return the masses of the states, given those of the multisets."""
         return masses
 
+    def _require_solvable(self, size: int, arithmetic: Arithmetic) -> None:
+        """Refuse a dense solve before its matrix is built, which may itself take long."""
+        if not self.is_positive or size < _ESTIMATED_FROM or isinstance(arithmetic, Floats):
+            return
+        require_dense_fits(self.size, self.size, arithmetic)
+        require_affordable(
+            f"Solving for {magnitude(size)} classes of populations",
+            seconds=self.law.least_solve_seconds(size, arithmetic),
+            way_out="use numbers and to_float(), or a smaller model",
+        )
+
+    def solve(
+        self, subset: Array, rhs: Array, arithmetic: Arithmetic, *, transposed: bool = False
+    ) -> Quotient:
+        self._require_solvable(len(subset), arithmetic)
+        return super().solve(subset, rhs, arithmetic, transposed=transposed)
+
+    def _balls_without_matrix(self, balls: Balls) -> Array | None:
+        """Return masses of the multisets, if that is the only way or the quicker one."""
+        from markov_exact.models.genetic.large.refinement import cost
+
+        if self.size > STORED_UP_TO:
+            return self.large.stationary_balls(balls.bits)
+        if self.size < _REFINED_FROM or self.law.multisets.M == 1:
+            return None
+        dense = self.law.least_solve_seconds(self.size, balls)
+        dense += self.law.build_seconds(self.size, balls)
+        with suppress(FloatsExhausted, TooLargeError):
+            if cost(self.law, balls.bits)[1] < 2 * dense:
+                return self.large.refined(balls.bits)
+        return None
+
     def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
-        if not self.may_go_large or arithmetic.is_exact:
+        if self.may_go_large and isinstance(arithmetic, Balls):
+            masses = self._balls_without_matrix(arithmetic)
+            if masses is not None:
+                return Quotient(self._gathered(masses), masses.sum())
+        if not self.may_go_large or not isinstance(arithmetic, Floats):
+            self._require_solvable(len(subset), arithmetic)
             return super().stationary(subset, arithmetic)
-        if isinstance(arithmetic, Balls):
-            if self.size <= STORED_UP_TO:
-                return super().stationary(subset, arithmetic)
-            return Quotient(self.large.stationary_balls(arithmetic.bits))
         if self.size <= STORED_UP_TO:
             with suppress(FloatsExhausted):
                 return super().stationary(subset, arithmetic)
@@ -116,7 +152,9 @@ class OrbitOperator(_BlockOperator):
         self.orbit_of = orbit_of
 
     def _gathered(self, masses: Array) -> Array:
-        return np.bincount(self.orbit_of, masses)
+        totals = np.zeros(self.size, masses.dtype)
+        np.add.at(totals, self.orbit_of, masses)
+        return totals
 
     def _weights(self, arithmetic: Arithmetic) -> Weights:
         return self.law.rows(self._parents, arithmetic, groups=self.orbit_of)

@@ -142,6 +142,19 @@ class Multisets(Partition):
         """For each genome, the block of the population that holds nothing else."""
         return np.flatnonzero(self.genomes[:, 0] == self.genomes[:, -1])
 
+    @cached_property
+    def halves(self) -> tuple[Multisets, Multisets]:
+        """The multisets of the first and of the second half of a sorted population, for M > 1."""
+        return Multisets(self.L, self.M // 2), Multisets(self.L, self.M - self.M // 2)
+
+    @cached_property
+    def pairs_of_halves(self) -> Array:
+        """The place of each block in a flat table with a row and a column for its `halves`."""
+        first, second = self.halves
+        rows = first.combinations.rank(self.genomes[:, : first.M])
+        columns = second.combinations.rank(self.genomes[:, first.M :])
+        return np.asarray(rows * second.n_blocks + columns)
+
     def blocks_holding(self, genomes: Array) -> Array:
         """Return the block of each row of genomes, in any order."""
         return self.combinations.rank(np.sort(genomes, axis=1))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,12 @@ from markov_exact.arithmetic.rational_function import (
     merged_atoms,
     polynomial_ring,
 )
+
+
+@lru_cache(maxsize=2**14)
+def _number(arithmetic: Arithmetic, number: Expression) -> Any:
+    """Each chunk of rows asks again for the same factors, and an exponential is slow to round."""
+    return arithmetic.number(number)
 
 
 class Ring:
@@ -32,7 +38,8 @@ class Ring:
 
     def proportional(self, numbers: Sequence[Expression], rows: Array) -> Array:
         """Return ``numbers[rows]``, each row times a factor that clears its denominators."""
-        values: Array = self.arithmetic.array(list(numbers))[rows]
+        converted = (_number(self.arithmetic, number) for number in numbers)
+        values: Array = np.fromiter(converted, self.arithmetic.dtype)[rows]
         return values
 
     def simplified(self, rows: Array) -> tuple[Array, Array]:

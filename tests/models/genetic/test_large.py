@@ -7,9 +7,10 @@ import pytest
 from helpers import assert_digits
 
 import markov_exact as mx
-from markov_exact.arithmetic.arithmetics import FLOATS, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, FloatsExhausted
+from markov_exact.arithmetic.precision import working_precision
 from markov_exact.models.genetic import operators
-from markov_exact.models.genetic.large import solver
+from markov_exact.models.genetic.large import refinement, solver
 
 MODELS = [
     (3, 3, 1e-6, "log(2)"),
@@ -96,8 +97,8 @@ def test_the_public_methods_go_without_the_matrix(monkeypatch):
     assert truth in chain.stationary_distribution(digits=8).probability("has_optimum")
     assert truth in ga.stationary_enclosure()
     assert chain.spectral_gap() > 0
-    with pytest.raises(mx.UndecidedError, match="stationary_enclosure"):
-        chain.stationary_distribution(digits=20)
+    proven = chain.stationary_distribution(digits=20).probability("has_optimum")
+    assert truth in proven and proven.is_narrow(19)
 
 
 @pytest.mark.slow
@@ -109,3 +110,61 @@ def test_reach_on_a_flat_landscape(L, M):
     assert_digits(pi[ga.states[0]], pi[ga.states[-1]])
     assert_digits(ga.chain().spectral_gap(), 2e-6)
     assert_digits(ga.stationary_enclosure("all_optimal"), pi[ga.states[0]], 6)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        (3, 3, "1/10", "log(2)"),
+        (2, 7, "0.99", "log(3)", "uniform"),
+        (3, 3, "1/7", "inf", "one-point"),
+    ],
+    ids=str,
+)
+def test_refined_balls_hold_the_exact_law(any_step, parameters):
+    law = model(*parameters).law
+    operator = operators.MultisetOperator(law)
+    truth = operator.stationary(np.arange(operator.size), RATIONALS).divided()
+    with working_precision(200):
+        masses = solver.LargeChain(law).refined(200)
+        balls = masses / masses.sum()
+    for ball, mass in zip(balls, truth, strict=True):
+        found = mx.Interval.from_ball(ball)
+        assert found.low <= mass <= found.high and found.is_narrow(45)
+
+
+def test_refinement_follows_the_symmetries(monkeypatch):
+    def law():
+        ga = mx.GeneticAlgorithm(mx.landscapes.onemax(3), 4, "1/10", 1)
+        return ga.chain().stationary_distribution(digits=25)["001|011|111|111"]
+
+    expected = law()
+    monkeypatch.setattr(operators, "_REFINED_FROM", 0)
+    monkeypatch.setattr(refinement, "cost", lambda *_: (0, 0))
+    monkeypatch.delattr(operators.Generation, "rows")
+    assert law().overlaps(expected)
+
+
+def test_weights_below_the_range_of_floats_leave_an_enclosure():
+    ga = model(3, 3, "1/10", 1000, "uniform")
+    truth = ga.chain().stationary_distribution(digits=30).probability("has_optimum")
+    assert ga.stationary_enclosure().overlaps(truth)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        (mx.landscapes.onemax(3), 6, "mu", "-log(w)"),
+        ([3, 1, 4, 1, 5, 9, 2, 6], 6, "mu", "log(2)"),
+        ([1, 0], 3000, "1/10", "log(2)"),
+    ],
+)
+def test_a_hopeless_solve_is_refused_before_its_matrix_is_built(monkeypatch, parameters):
+    monkeypatch.delattr(operators.Generation, "rows")
+    with pytest.raises(mx.TooLargeError):
+        mx.GeneticAlgorithm(*parameters).chain().stationary_distribution()
+
+
+def test_at_rate_one_half_selection_leaves_no_trace():
+    chain = mx.GeneticAlgorithm([10**6, 0], 3, "1/2", 1).chain()
+    assert chain.dobrushin_coefficient().upper == 0

@@ -83,7 +83,7 @@ class Excursions:
         leak[self.anchors] = 1
         return BlockFactors(beside_leak(rates, leak, FLOATS), LOOSE_FLOATS, (256, 32))
 
-    def _correction(self, residual: Array, weights: Array, reduction: float) -> Array:
+    def correction(self, residual: Array, weights: Array, reduction: float) -> Array:
         """Return a rough solution for `residual`, with errors small relative to `weights`."""
         if self._factors is not None:
             return self._factors.solve(residual, transposed=True)
@@ -115,7 +115,7 @@ class Excursions:
             if not error > wanted or (error < 1e-13 and error > best / 2):
                 break
             best = min(best, error)
-            change = self._correction(residual, visits, max(wanted / error / 10, 1e-10))
+            change = self.correction(residual, visits, max(wanted / error / 10, 1e-10))
             visits = np.maximum(np.maximum(visits + change, visits / 16), source)
         if not visits.sum(axis=0).max() < MOST_MASS:
             raise FloatsExhausted("the chain takes too long to return to its likeliest states")

@@ -18,6 +18,8 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.errors import UndecidedError
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.models.genetic.large import refinement
 from markov_exact.models.genetic.large.excursions import Excursions, Masses, require_solvable
 from markov_exact.models.genetic.large.slow_modes import slow_gap
 from markov_exact.models.genetic.large.steps import (
@@ -35,6 +37,7 @@ _STORED_IS_FASTER = 2500
 _RESTING = 0.02  # the least chance of no mutation at which uniform populations are anchors
 _SETTLING_STEPS = 20
 _SPARE_BITS = 44  # the working precision exceeds the digits asked for by about this much
+_BEYOND_FLOATS = 80  # the working precision for 12 digits
 # Arnoldi's method resolves larger gaps, and the gap is about mu**L at the least.
 _PLAIN_GAPS_FROM, _RARE_JUMPS = 1e-3, 1e-4
 
@@ -106,8 +109,27 @@ class LargeChain:
                 raise FloatsExhausted("the stationary law of so large a chain did not settle")
             return np.asarray(guess / total)
 
+    @cached_property
+    def _one_anchor(self) -> Excursions:
+        return Excursions(self.step, self.size, np.array([self._likely_state()]))
+
+    def refined(self, bits: int) -> Array:
+        """Return balls of about `bits` bits, in the proportions of the stationary law."""
+        memory, seconds = refinement.cost(self.law, bits)
+        require_affordable(
+            f"Proving so many digits on {magnitude(self.size)} multisets",
+            memory=memory,
+            seconds=seconds,
+            way_out="ask for 8 digits, use to_float(), or call stationary_enclosure(label)",
+        )
+        with np.errstate(all="ignore"):
+            return refinement.refined(self.law, self._one_anchor, bits)
+
     def stationary_balls(self, bits: int) -> Array:
-        """Return a proven ball around each stationary mass, unless `bits` ask for far more."""
+        """Return proven balls in the proportions of the stationary law, without its matrix."""
+        if bits >= _BEYOND_FLOATS and self.law.multisets.M > 1:
+            with suppress(FloatsExhausted):
+                return self.refined(bits)
         lower, _, upper = self._masses(proven=True)
         width = 2 * float(np.max((upper - lower) / upper))
         if width > 2.0 ** (_SPARE_BITS - bits):
@@ -117,9 +139,8 @@ class LargeChain:
                 f"{digits} digits of its worst entry here; ask for no more, use to_float(), or "
                 "call the model's stationary_enclosure(label)."
             )
-        total = Interval(_sum(lower).low, _sum(upper).high).to_ball()
         pairs = zip(lower.tolist(), upper.tolist(), strict=True)
-        return np.fromiter((arb(low).union(arb(high)) / total for low, high in pairs), object)
+        return np.fromiter((arb(low).union(arb(high)) for low, high in pairs), object)
 
     def enclosure(self, blocks: Array) -> Interval:
         """Return a proven interval around the stationary mass of some multisets."""

@@ -15,10 +15,11 @@ from flint import fmpz
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array
 from markov_exact.linalg.matrices import require_dense_fits
-from markov_exact.models.genetic.candidates import ParentsOnly
+from markov_exact.models.genetic.candidates import Lists, ParentsOnly
 from markov_exact.models.genetic.large.fibres import layout
 from markov_exact.models.genetic.law import Generation, mixed, watching_range
 from markov_exact.models.genetic.monomials import monomials
+from markov_exact.models.genetic.populations import Multisets
 
 SCALE_BITS = 300
 SCALE = 2.0**SCALE_BITS
@@ -54,16 +55,19 @@ class StoredStep(Step):
         require_dense_fits(size, size, FLOATS)
         law.require_buildable(size, FLOATS)
         self.scaled = np.empty((size, size))
-        for part, lists in law.chunks(multisets.genomes, size):
-            with watching_range(FLOATS):
-                ring, laws, sums = law.child_laws(lists.counts, FLOATS)
+        # The best candidate alone gives each genome a weight of min(mu, 1 - mu)**L. If that is
+        # far above the underflow threshold, all that underflows costs less than one rounding.
+        rarer = LOOSE_FLOATS.array([law.mu.exact(), 1 - law.mu.exact()]).min()
+        floats = LOOSE_FLOATS if rarer > 2.0 ** (-900 / L) else FLOATS
+        for part, lists in law.chunks(multisets.genomes, max(1, size // 8)):
+            with watching_range(floats):
+                ring, laws, sums = law.child_laws(lists.counts, floats)
                 shares, _ = ring.shares(lists.weights, sums, lists.starts)
-            rows = monomials(multisets).multinomial(laws, SCALE_BITS)
-            block = mixed(lists, shares, rows, LOOSE_FLOATS)
+            block = _scaled_rows(multisets, lists, laws, shares)
             with np.errstate(under="ignore"):
                 self.scaled[part] = block * (SCALE / block.sum(axis=1, keepdims=True))
-        # A child's law has 8L + 2**L + 12 roundings. Normalising a row doubles an entry's count.
-        entry = M * (8 * L + 2**L + 14) + law.rule.most_lists + 4
+        # A child's law has 8L + 2**L + 14 roundings. Normalising a row doubles an entry's count.
+        entry = M * (8 * L + 2**L + 16) + law.rule.most_lists + 4
         self.roundings = 2 * entry + 2 * size + 4
 
     def push(self, masses: Array) -> Array:
@@ -71,6 +75,21 @@ class StoredStep(Step):
 
     def pull(self, values: Array) -> Array:
         return np.asarray(self.scaled @ values / SCALE)
+
+
+def _scaled_rows(multisets: Multisets, lists: Lists, laws: Array, shares: Array) -> Array:
+    """Return `SCALE` times the mixture of multinomial laws of each population."""
+    products = monomials(multisets)
+    least_bits = multisets.M * np.frexp(laws.min())[1] + np.frexp(shares.min())[1] - multisets.M
+    if multisets.L < 3 or multisets.M < 2 or len(shares) == len(lists.starts) or least_bits < -1000:
+        return mixed(lists, shares, products.multinomial(laws, SCALE_BITS), LOOSE_FLOATS)
+    # Nothing can underflow, and mixing the products of two halves is a product of matrices.
+    first, second = (monomials(half).of(laws, 1.0) for half in multisets.halves)
+    rows = np.empty((len(lists.starts), multisets.n_blocks))
+    for row, own in zip(rows, np.split(np.arange(len(shares)), lists.starts[1:]), strict=True):
+        chosen = lists.choices[own]
+        row[:] = ((first[chosen].T * shares[own]) @ second[chosen]).take(multisets.pairs_of_halves)
+    return np.asarray(rows * (products.float_sizes * SCALE))
 
 
 class _Band(NamedTuple):
