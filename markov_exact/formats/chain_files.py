@@ -11,7 +11,7 @@ from markov_exact.chains.matrix_input import is_by_columns
 from markov_exact.errors import FormatError, InputError, excerpt
 from markov_exact.formats.drn import read_drn, write_drn
 from markov_exact.formats.export import Export
-from markov_exact.formats.files import ENCODING, FilePath, as_path, naming
+from markov_exact.formats.files import ENCODING, FilePath, as_path, collector_paused, naming
 from markov_exact.formats.json_files import read_json, write_json
 from markov_exact.formats.listing import Listing, build_chain
 from markov_exact.formats.matrix_market import read_mtx, write_mtx
@@ -92,7 +92,7 @@ def read_chain(
     options = Options(
         encoding, delimiter, decimal, header, name_column, sheet, names, not normalize
     )
-    with naming(file):
+    with naming(file), collector_paused():
         read, _ = FORMATS[chosen_format(file, format, FORMATS)]
         return build_chain(read(file, options), convention, normalize, floats, names)
 

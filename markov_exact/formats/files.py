@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import gc
 import gzip
 import io
 import os
@@ -60,6 +61,18 @@ def naming(path: Path) -> Iterator[None]:
             error.args = (f"{path}: {error}",)
             vars(error)["path"] = path
         raise
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Stop the garbage collector, which would scan a long table's rows again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def at_line(line: int, message: str) -> FormatError:

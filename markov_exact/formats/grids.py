@@ -28,6 +28,8 @@ from markov_exact.formats.workbooks import read_sheet
 _DELIMITERS = "\t;,| "
 _SAMPLED_LINES = 50
 _COMMENT = re.compile(r"^[ \t]*#(?:[ \t].*)?$", re.MULTILINE)
+_PRINTED_ARRAY = re.compile(r"\s*+\[\s*+\[[-+0-9.,eE/\s\[\]]++")
+_ATTRIBUTES = re.compile(r"(?<=\s)\{(?:'weight': ([^,{}\n]++))?\}$", re.MULTILINE)
 _NUMERIC = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?[0-9][0-9.,/]*+(?:[eE][-+]?[0-9]+)?\s*%?")
 # One mark, which could as well separate thousands as decimals.
 _DOUBTFUL = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -59,8 +61,7 @@ class Grid:
         if is_workbook or extension(path) == "xlsx":
             rows = read_sheet(path, options.sheet)
         else:
-            text = read_text(path, options.encoding)
-            text = _COMMENT.sub("", text) if "#" in text else text
+            text = _bare(read_text(path, options.encoding))
             self.delimiter = options.delimiter or _find_delimiter(text)
             rows = _split(text, self.delimiter)
         self.rows = []
@@ -68,7 +69,7 @@ class Grid:
             cells = list(map(str.strip, raw))
             if cells and cells[0].removeprefix("# ").startswith(PREFIX):
                 self.note, cells[0] = Note.from_text(cells[0]), ""
-            if any(cells):
+            if any(cells) and not ("--" in cells[len(cells) // 2] and _is_rule(cells)):
                 self.rows.append(Row(line, cells))
         if not self.rows:
             raise FormatError("There is no table in it; check that it is the right file.")
@@ -121,6 +122,19 @@ class Grid:
         return marks.pop() if len(marks) == 1 else None
 
 
+def _bare(text: str) -> str:
+    """Remove comments, and the brackets that numpy, Python and networkx print."""
+    text = _COMMENT.sub("", text) if "#" in text else text
+    if _PRINTED_ARRAY.fullmatch(text):
+        return re.sub(r"\] ?,?", "\n", " ".join(text.split())).replace("[", "")
+    return _ATTRIBUTES.sub(r"\1", text) if "{" in text else text
+
+
+def _is_rule(cells: list[str]) -> bool:
+    """Return whether a row is the line under the header of a Markdown table."""
+    return all(re.fullmatch(r"(:?--+:?)?", cell) for cell in cells)
+
+
 def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     if delimiter == " ":
         text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
@@ -134,11 +148,17 @@ def _find_delimiter(text: str) -> str:
     def merit(delimiter: str) -> tuple[int, int]:
         rows = [cells for _, cells in _split(sample, delimiter) if len(cells) > 1]
         if delimiter in "| ":  # names and titles hold these too, so they yield to the others
-            rows = [cells for cells in rows if not re.search("[\t;,]", "".join(cells))]
+            rows = [cells for cells in rows if not any(map(_holds_delimiter, cells))]
+        elif delimiter == ",":  # "0,9 0,1" has decimal commas
+            rows = [cells for cells in rows if not re.search(r",\d+ +\d+,", ",".join(cells))]
         ends = [next(filter(None, map(str.strip, reversed(cells))), "") for cells in rows]
         return sum(_NUMERIC.fullmatch(end) is not None for end in ends), len(rows)
 
     return max(_DELIMITERS, key=merit)
+
+
+def _holds_delimiter(cell: str) -> bool:
+    return bool(re.search("[\t;,]", cell)) and not _ONE_MARK.fullmatch(cell)
 
 
 def write_rows(

@@ -21,6 +21,11 @@ from markov_exact.formats.options import Options
 
 _FORMAT = "markov-exact chain"
 _MATRIX_KEYS = ("matrix", "states", "labels")
+_SYNONYMS = {
+    **dict.fromkeys(["P", "transition_matrix", "transitions", "probabilities", "data"], "matrix"),
+    "index": "states",
+}
+_REMARKS = ("name", "title", "description", "comment")
 
 
 def number_as_text(value: Any, place: str) -> str:
@@ -31,21 +36,38 @@ def number_as_text(value: Any, place: str) -> str:
 
 
 def read_json(path: Path, options: Options) -> Listing:
-    """Return the contents of a JSON file in any of the four accepted forms."""
+    """Return the contents of a JSON file in any of the accepted forms."""
     document = load_json(read_text(path, options.encoding))
     match document:
         case {"format": str(name), **rest} if name == _FORMAT:
             return _own_form(rest)
         case list():
             return _rows(document)
-        case {"matrix": list()}:
-            return _named_rows(document)
+        case dict() if any(map(_is_nested, document.values())):
+            return _named_rows(_with_usual_keys(document))
+        case dict() if document and all(isinstance(row, list) for row in document.values()):
+            return _named_rows({"states": list(document), "matrix": list(document.values())})
         case dict() if all(isinstance(row, dict) for row in document.values()):
             return _mappings(document)
     raise FormatError(
         'Expected a list of rows, {"states": [...], "matrix": [...]}, '
         "{state: {next state: probability}} or a file from write_chain."
     )
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(row, list) for row in value[:1])
+
+
+def _with_usual_keys(document: dict[str, Any]) -> dict[str, Any]:
+    """Return a matrix and its names under this package's keys, without remarks."""
+    if "index" in document and document.get("columns") == document["index"]:  # as pandas splits
+        del document["columns"]
+    given = {key: value for key, value in document.items() if key not in _REMARKS}
+    usual = {_SYNONYMS.get(key, key): value for key, value in given.items()}
+    if len(usual) < len(given) or not isinstance(usual.get("matrix"), list):
+        raise FormatError('Give one list of rows, under the key "matrix".')
+    return usual
 
 
 def _listing(size: int, entries: list[Any]) -> Listing:

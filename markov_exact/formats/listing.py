@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -21,7 +22,7 @@ from markov_exact.chains.matrix_input import read_matrix, read_transitions
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States, read_states
 from markov_exact.chains.stored import StoredOperator
-from markov_exact.errors import FormatError, excerpt
+from markov_exact.errors import FormatError, MarkovError, NotStochasticError, excerpt
 from markov_exact.formats.notes import Note, decode
 from markov_exact.formats.numbers import Place, read_floats, read_formulas
 from markov_exact.limits import require_affordable
@@ -50,6 +51,7 @@ class Listing:
     rewards: dict[str, dict[int, Number]] = field(default_factory=dict)
     symbols: Sequence[str] = ()
     note: Note = field(default_factory=Note)
+    sources_on_top: bool = False  # a table's header says that each column is a source
 
     def place(self, code: int) -> str:
         """Say where the text with this code is first used."""
@@ -87,6 +89,42 @@ def build_chain(
     listing: Listing, convention: str, normalize: bool, floats: bool, symbols: Sequence[str]
 ) -> MarkovChain:
     """Return the chain of a file's contents."""
+    if listing.sources_on_top and normalize and convention == "rows":
+        raise FormatError(
+            'The header says that columns are sources; pass convention="columns" (--columns), '
+            "or correct the header if rows are."
+        )
+    try:
+        return _built(listing, convention, normalize, floats, symbols)
+    except NotStochasticError as error:
+        if floats or listing.texts is None or "--normalize" not in str(error):
+            raise
+        raise _as_floats_instead(listing, convention, error) from None
+
+
+def _as_floats_instead(listing: Listing, convention: str, error: MarkovError) -> MarkovError:
+    """Return a better error if the sums are right but for the rounding of printed floats."""
+    remedy = (
+        "pass floats=True (--float) to read them as floats, or normalize=True (--normalize) to "
+        "keep the decimals exact and divide them by their total."
+    )
+    for way in (convention, "columns" if convention == "rows" else "rows"):
+        with suppress(MarkovError):
+            _built(listing, way, False, True, ())
+            if way == convention:
+                cause = str(error).partition(" Give ")[0]
+                return NotStochasticError(f"{cause} The entries look like printed floats; {remedy}")
+            return NotStochasticError(
+                f"The {way} of the matrix sum to 1, as printed floats do, and its {convention} "
+                f'do not; pass convention="{way}" ({"without " * (way == "rows")}--columns on '
+                f"the command line), and also {remedy}"
+            )
+    return error
+
+
+def _built(
+    listing: Listing, convention: str, normalize: bool, floats: bool, symbols: Sequence[str]
+) -> MarkovChain:
     note = listing.note
     # This also keeps a declared size from claiming memory that the file does not account for.
     if listing.size > max(len(listing.values), 10**6):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections import Counter
-from itertools import chain, dropwhile
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,11 @@ from markov_exact.formats.grids import Grid, Row
 from markov_exact.formats.listing import typed_names
 
 _TOTALS = ("total", "totals", "grand total", "sum", "all")
+_TITLE = re.compile(
+    r"\b(?:matrix|markov|probabilities)\b|^(?:table|figure|example) \d|^\D+ 20\d\d$|:$|^#[^#]*$"
+)
+_REMARK = re.compile(r"[A-Za-z ]+:(?:\s|$)")
+_DIRECTION = re.compile(r"^(?:from|to)[ _:]+", re.IGNORECASE)
 
 
 class Square(NamedTuple):
@@ -26,37 +33,43 @@ class Square(NamedTuple):
     texts: list[str]  # "" for an empty cell
     codes: Array
     lines: Array
+    sources_on_top: bool = False  # the header says so, as with a corner of "to/from"
 
     def place(self, code: int) -> str:
         """Say where the text with this code is first used."""
         return f"line {self.lines[(self.codes == code).any(axis=1).argmax()]}"
 
 
-def table_rows(grid: Grid) -> list[Row]:
-    """Return the rows without titles, footnotes and empty columns."""
-    rows = list(grid.rows)
-    while len(rows) > 1 and len(last := rows[-1].filled()) == 1 and grid.is_word(last[0]):
+def table_rows(grid: Grid, skip: int = 0) -> list[Row]:
+    """Return the rows after the first `skip`, without titles, footnotes and empty columns."""
+    rows = grid.rows[skip:]
+    while len(rows) > 1 and _is_remark(grid, rows[-1].filled()):
         if len(rows[-2].filled()) == 1 and grid.is_value(rows[-2].filled()[0]):
             break  # in a single column, the word stands where a number should
         rows.pop()
-    valued = [row for row in rows if any(map(grid.is_value, reversed(row.cells)))]
+    is_value = grid.is_value
+    valued = [x for _, x in rows if is_value(x[-1]) or any(map(is_value, reversed(x)))]
     if not valued:
         raise at_line(
             rows[-1].line,
             f"{excerpt(rows[-1].filled()[-1])} is not a number, nor is any other cell; check the "
             "file, or pass delimiter=, or name its parameters with symbols=.",
         )
-    lengths = Counter(len(row.cells) for row in valued)
+    lengths = Counter(map(len, valued))
     length = max(lengths, key=lambda each: (lengths[each], each))
-    full = [row.cells for row in valued if len(row.cells) == length]
-    width = sum(map(any, zip(*full, strict=True)))
+    full = [cells for cells in valued if len(cells) == length]
+    filled = [j for j in range(length) if any(cells[j] for cells in full)]
+    width, used = len(filled), filled[-1] + 1
     start = 0
     while start < len(rows) - 1 and _is_title(grid, rows[start], rows[start + 1], length, width):
         start += 1
     rows = rows[start:]
+    if len(rows) > 2 and _names_the_side(grid, *rows[:3]):
+        del rows[1]
     if len(rows[0].cells) == length - 1 and len(rows) > 1 and all(rows[0].cells):
         rows[0] = Row(rows[0].line, ["", *rows[0].cells])  # a header with no corner
-    used = max(len(cells) - _blanks_at_end(cells) for cells in full)
+    if width == length and all(len(cells) == length for _, cells in rows):
+        return rows
     for row in rows:
         if len(row.cells) < used or any(row.cells[length:]):
             raise at_line(
@@ -71,14 +84,26 @@ def table_rows(grid: Grid) -> list[Row]:
     return [Row(row.line, cells[: len(kept)]) for row, cells in zip(rows, padded, strict=True)]
 
 
-def _blanks_at_end(cells: list[str]) -> int:
-    return len(cells) - len(list(dropwhile(lambda cell: not cell, reversed(cells))))
+def _is_remark(grid: Grid, filled: list[str]) -> bool:
+    is_lone = len(filled) == 1 or bool(_REMARK.match(filled[0]))
+    return is_lone and grid.is_word(filled[0]) and grid.is_word(filled[-1])
+
+
+def _names_the_side(grid: Grid, top: Row, row: Row, below: Row) -> bool:
+    """Return whether `row` only names the first column, as where pandas prints a crosstab."""
+    is_lone = row.filled() == row.cells[:1] and grid.is_word(row.cells[0])
+    return is_lone and row.cells[0] not in top.cells and below.cells[0] in top.filled()
 
 
 def _is_title(grid: Grid, row: Row, below: Row, length: int, width: int) -> bool:
     """Judge a leading row, given the `length` of the table's rows and its `width` when filled."""
     filled, is_full_length = row.filled(), len(row.cells) == length
-    if not grid.is_word(filled[0]) or (is_full_length and len(filled) > 2 and len(filled) >= width):
+    if not grid.is_word(filled[0]):  # the size of the matrix, or "2024 weather records"
+        is_size = set(filled) == {str(width)} and len(row.cells) < length
+        return is_size or (not is_full_length and 2 * sum(map(grid.is_word, filled)) > len(filled))
+    if row.cells[0] and _heads_a_table(grid, below, width) and all(map(grid.is_word, filled)):
+        return True
+    if is_full_length and len(filled) > 2 and len(filled) >= width:
         return False
     if is_full_length and not row.cells[0] and len(filled) >= width - 1:
         return False  # a header with an empty corner
@@ -89,9 +114,31 @@ def _is_title(grid: Grid, row: Row, below: Row, length: int, width: int) -> bool
     return len(filled) > width and not is_full_length
 
 
+def _heads_a_table(grid: Grid, row: Row, width: int) -> bool:
+    """Return whether a row is a header that no other header would stand above."""
+    filled = row.filled()
+    if len(filled) == width - 1 > 1 and not row.cells[0] and _counts(filled):
+        return True
+    return width - 1 <= len(set(filled)) == len(filled) > 1 and all(map(grid.is_word, filled))
+
+
+def _is_caption(grid: Grid, row: Row, below: Row) -> bool:
+    """Tell by its words a title that has as many cells as a header would."""
+    filled = row.filled()
+    if grid.options.header or below.filled()[0] in filled or not grid.is_word(row.cells[0]):
+        return False
+    return sum(map(grid.is_value, filled)) < 2 and bool(_TITLE.search(" ".join(filled).lower()))
+
+
+def _counts(cells: list[str]) -> bool:
+    """Return whether the cells are the numbers that pandas or R gives to rows or columns."""
+    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
+
+
 def read_square(grid: Grid) -> Square:
     """Return the square table in a grid, whose first row and first column may hold names."""
-    rows = table_rows(grid)
+    captions = takewhile(lambda pair: _is_caption(grid, *pair), pairwise(grid.rows))
+    rows = table_rows(grid, len(list(captions)))
     has_header, has_names = _layout(grid, rows)
     header = list(map(from_spreadsheet_text, rows[0].cells[has_names:])) if has_header else None
     body = rows[has_header:]
@@ -108,7 +155,8 @@ def read_square(grid: Grid) -> Square:
         raise at_line(rows[0].line, "a column has no name in the header; give it one.")
     if header is not None and side is not None and header != side:
         square = _matched(square, header, side, rows[0])
-    square = square._replace(texts=grid.spelled(cells, square.place))
+    on_top = has_header and has_names and _has_sources_on_top(*rows[:2])
+    square = square._replace(texts=grid.spelled(cells, square.place), sources_on_top=on_top)
     if not grid.options.sums_checked and grid.options.header is None and not grid.note.as_json():
         _refuse_totals(square)
     return square
@@ -124,7 +172,7 @@ def _layout(grid: Grid, rows: list[Row]) -> tuple[bool, bool]:
             header = names = height > 1 and _has_margins(grid, top, left)
         elif all(map(grid.is_word, top[1:] + left[1:])) and min(height, width) > 1:
             pass  # names on both sides, so a row or a column is missing or is too many
-        elif height == width + 1 and _could_be_names(grid, top):
+        elif height == width + 1 and (_could_be_names(grid, top) or _heads_fractions(rows)):
             header, names = True, False
         elif width == height + 1 and _could_be_names(grid, left):
             header, names = False, True
@@ -159,20 +207,44 @@ def _could_be_names(grid: Grid, cells: list[str]) -> bool:
     return grid.options.sums_checked and rising and all(map(str.isdigit, cells))
 
 
+def _has_sources_on_top(header: Row, first: Row) -> bool:
+    corner, column, row = (cell.lower() for cell in (*header.cells[:2], first.cells[0]))
+    is_worded = (
+        column.startswith("from ") and row.startswith("to ") and first.cells[0] not in header.cells
+    )
+    return is_worded or bool(re.fullmatch(r"to\W+from", corner))
+
+
+def _heads_fractions(rows: list[Row]) -> bool:
+    """Return whether a row that counts stands over numbers of another form, as pandas writes."""
+    below = (cell for row in rows[1:] for cell in row.cells)
+    return _counts(rows[0].cells) and not any(map(str.isdigit, below))
+
+
 def _matched(square: Square, header: list[str], side: list[str], top: Row) -> Square:
     """Put the columns in the order of the rows."""
-    counting = list(map(str, range(len(side))))
-    if sorted(header) == sorted(side):
-        column = {name: j for j, name in enumerate(header)}
-        return square._replace(codes=square.codes[:, [column[name] for name in side]])
-    if not top.cells[0] and counting in (header, side) and not set(header) & set(side):
-        return square._replace(names=header if side == counting else side)
+    for key in (str, _loosely):
+        column = {key(name): j for j, name in enumerate(header)}
+        if sorted(map(key, header)) == sorted(map(key, side)) and (
+            key is str or len(column) == len(side)
+        ):
+            if all(map(_DIRECTION.match, side)) and key is not str:
+                square = square._replace(names=[_DIRECTION.sub("", name) for name in side])
+            return square._replace(codes=square.codes[:, [column[key(name)] for name in side]])
+    is_numbered = (_counts(header) or _counts(side)) and not set(header) & set(side)
+    if top.cells[0] in ("", "Unnamed: 0") and is_numbered:
+        return square._replace(names=header if _counts(side) else side)
     stray = next(iter(Counter(header) - Counter(side)))
     raise at_line(
         top.line,
         f"the column {excerpt(stray)} has no row of that name; the header and the first column "
         "must name the same states (if the word is a parameter, declare it with symbols=).",
     )
+
+
+def _loosely(name: str) -> str:
+    """Return a name without its case, its way of coding accents, and any "from" or "to"."""
+    return unicodedata.normalize("NFC", _DIRECTION.sub("", name)).casefold()
 
 
 def _refuse_totals(square: Square) -> None:

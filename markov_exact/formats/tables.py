@@ -17,7 +17,7 @@ from markov_exact.formats.squares import read_square, table_rows
 from markov_exact.limits import magnitude, require_affordable
 
 _EDGE_HEADINGS = (
-    ("from", "source", "src", "origin", "from state", "state"),
+    ("from", "source", "src", "origin", "from state", "state", "current", "current state"),
     ("to", "target", "dst", "destination", "to state", "next", "next state"),
     ("probability", "prob", "p", "weight", "count", "value"),
 )
@@ -30,6 +30,10 @@ def read_table(path: Path, options: Options, is_workbook: bool = False) -> Listi
     for row, below in zip(grid.rows[:10], grid.rows[1:], strict=False):
         if _edge_columns(row) and below.filled()[0] not in row.cells:
             return _edges(grid)
+    # Three columns with words down the second can only be edges.
+    is_narrow = len(grid.rows) > 3 and all(len(cells) == 3 for _, cells in grid.rows)
+    if is_narrow and all(grid.is_word(cells[1]) for _, cells in grid.rows):
+        return _edges(grid)
     square = read_square(grid)
     if "" in square.texts and not options.sums_checked:
         raise FormatError(
@@ -41,7 +45,15 @@ def read_table(path: Path, options: Options, is_workbook: bool = False) -> Listi
     texts = [text or "0" for text in square.texts]
     codes = square.codes.ravel()
     return Listing(
-        size, rows, columns, codes, texts, square.lines[rows], square.names, note=grid.note
+        size,
+        rows,
+        columns,
+        codes,
+        texts,
+        square.lines[rows],
+        square.names,
+        note=grid.note,
+        sources_on_top=square.sources_on_top,
     )
 
 
@@ -88,16 +100,26 @@ def _edges(grid: Grid) -> Listing:
         seen = {cell for row in rows[1:] for cell in row.cells[:2]}
         header = grid.is_word(top.cells[2]) and bool(columns or seen.isdisjoint(top.cells[:2]))
         columns = columns if header else []
+    outside = [row for row in grid.rows if not top.line <= row.line <= rows[-1].line]
+    if not columns and any(row.line < top.line and _edge_columns(row) for row in outside):
+        raise at_line(top.line, "a second header stands under the first; remove it.")
     rows = rows[bool(header or columns) :]
     if not rows or not (columns or len(top.cells) in (2, 3)):
         raise at_line(top.line, "expected rows of a source, a target and a probability.")
     columns = columns or list(range(len(top.cells)))
+    width = len(top.cells)
     for row in rows:
-        if len(row.cells) != len(top.cells) or not all(row.cells[j] for j in columns):
-            raise at_line(row.line, f"{excerpt(row.cells)} is not a whole edge; complete it.")
+        if len(row.cells) != width or ("" in row.cells and not all(row.cells[j] for j in columns)):
+            raise _not_whole(row)
+        if width > len(columns) and "Undirected" in row.cells[2:]:
+            raise at_line(row.line, "the edge is undirected; list each direction as an edge.")
     if len(columns) == 2 and grid.options.sums_checked:
         raise FormatError("The edges have no weights; pass normalize=True for the random walk.")
     names, ends = distinct([row.cells[j] for j in columns[:2] for row in rows])
+    known = set(names)
+    for row in outside:  # a damaged first or last edge looks like a title or a remark
+        if known.issuperset(row.filled()[:2]):
+            raise _not_whole(row)
     names = list(map(from_spreadsheet_text, names))
     if isinstance((typed := typed_names(names))[0], int):
         order = np.argsort(typed)
@@ -108,6 +130,10 @@ def _edges(grid: Grid) -> Listing:
     listing = Listing(len(names), sources, targets, codes, None, lines, names, note=grid.note)
     listing.texts = grid.spelled(cells, listing.place)
     return listing
+
+
+def _not_whole(row: Row) -> FormatError:
+    return at_line(row.line, f"{excerpt(row.cells)} is not a whole edge; complete it.")
 
 
 def write_edges(export: Export, path: Path) -> None:

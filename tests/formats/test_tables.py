@@ -3,6 +3,7 @@
 import zipfile
 from fractions import Fraction
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -32,6 +33,24 @@ NAMED, NUMBERED = ["sun", "rain"], [0, 1]
         (",01,10\n01,0.9,0.1\n10,0.25,0.75", ["01", "10"]),
         ("0.9 | 0.1\n0.25 | 0.75", NUMBERED),
         ("0|0 1|1\n0|0 0.9 0.1\n1|1 0.25 0.75", ["0|0", "1|1"]),
+        ("Transition matrix\n0.9 0.1\n0.25 0.75", NUMBERED),
+        ("Weather, 2024\n0.9,0.1\n0.25,0.75\nSource: the office, Oz", NUMBERED),
+        ("Weather, daily, Oz\n,0,1\n0,0.9,0.1\n1,0.25,0.75", NUMBERED),
+        ("2024 daily weather records\n0.9 0.1\n0.25 0.75", NUMBERED),
+        ("2\n0.9 0.1\n0.25 0.75", NUMBERED),
+        ("0,9 0,1\n0,25 0,75", NUMBERED),
+        ("[[0.9  0.1 ]\n [0.25\n  0.75]]", NUMBERED),
+        ("[[0.9, 0.1], [0.25, 0.75]]", NUMBERED),
+        ("Weather in Oz\nsun rain\nsun 0.9 0.1\nrain 0.25 0.75", NAMED),
+        ("Weather, daily, Oz\n,sun,rain\nsun,0.9,0.1\nrain,0.25,0.75", NAMED),
+        ('"","sun","rain"\n"1",0.9,0.1\n"2",0.25,0.75', NAMED),
+        ("| | sun | rain |\n|---|--:|--:|\n| sun | 0.9 | 0.1 |\n| rain | 0.25 | 0.75 |", NAMED),
+        (",to rain,to sun\nfrom sun,0.1,0.9\nfrom rain,0.75,0.25", NAMED),
+        (",RAIN,Sun\nsun,0.1,0.9\nrain,0.75,0.25", NAMED),
+        ("next sun rain\ntoday\nsun 0.9 0.1\nrain 0.25 0.75", NAMED),
+        ("sun,sun,0.9\nsun,rain,0.1\nrain,sun,0.25\nrain,rain,0.75", NAMED),
+        ("to,from,probabilities\nsun,sun,0.9\nrain,sun,0.1\nsun,rain,0.25\nrain,rain,0.75", NAMED),
+        (",matrix,b\nmatrix,0.9,0.1\nb,0.25,0.75", ["matrix", "b"]),
         ("sun,rain\n0.9,0.1\n0.25,0.75", NAMED),
         ("sun,0.9,0.1\nrain,0.25,0.75", NAMED),
         (",sun,rain\n0,0.9,0.1\n1,0.25,0.75", NAMED),
@@ -76,6 +95,10 @@ def test_layouts(saved, text, states):
         ("1,1e-400\n0,1", {"floats": True}, "line 1.*range of floats"),
         ("a,b\nb,a", {"format": "edges"}, "normalize=True"),
         ("a,b,1\na,b,1\nb,a,1", {"format": "edges"}, "more than once"),
+        ("a b\na a 1\nb a 1", {"format": "edges", "normalize": True}, "line 1.*whole edge"),
+        ("a b 1\nb a 1\nb", {"format": "edges", "normalize": True}, "line 3.*whole edge"),
+        ("to\\from,a,b\na,1,2\nb,3,4", {"normalize": True}, "columns are sources"),
+        ("Source,Target,Type,Weight\na,b,Undirected,1\nb,b,Undirected,1", {}, "line 2.*undirected"),
         ("é,0\n0,1".encode("cp1252"), {}, "encoding="),
     ],
 )
@@ -151,3 +174,35 @@ def test_workbook_formulas(tmp_path):
             done.writestr(name, data.replace(b"<v />", b"").replace(b"<v></v>", b""))
     matrix = mx.read_chain(tmp_path / "done.xlsx").matrix().tolist()
     assert matrix == [[Fraction(1, 3), Fraction(2, 3)], MATRIX[1]]
+
+
+@pytest.mark.parametrize("header", ["", "0,1,2,3"])
+def test_printed_floats_are_refused_with_both_remedies(tmp_path, header):
+    matrix = np.random.default_rng(0).dirichlet([1] * 4, 4)
+    np.savetxt(path := tmp_path / "chain.csv", matrix, delimiter=",", header=header, comments="")
+    with pytest.raises(mx.MarkovError, match=r"state 0 sum to .*--float.*--normalize"):
+        mx.read_chain(path)
+    with pytest.raises(mx.MarkovError, match=r"rows of the matrix sum to 1.*--float"):
+        mx.read_chain(path, convention="columns")
+    for remedy in ("floats", "normalize"):
+        found = mx.read_chain(path, **{remedy: True}).matrix().astype(float)
+        np.testing.assert_allclose(found, matrix, 1e-15)
+
+
+def test_networkx_attributes_give_the_weights(saved):
+    edges = [(i, j, float(p)) for i, row in enumerate(MATRIX) for j, p in enumerate(row)]
+    text = "".join(f"{i} {j} {{'weight': {p}}}\n" for i, j, p in edges)
+    assert mx.read_chain(saved("graph.edgelist", text)).matrix().tolist() == MATRIX
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "Weather", "states": ["sun", "rain"], "P": [[0.9, 0.1], [0.25, 0.75]]}',
+        '{"columns":["sun","rain"],"index":["sun","rain"],"data":[[0.9,0.1],[0.25,0.75]]}',
+        '{"sun": [0.9, 0.1], "rain": [0.25, 0.75]}',
+    ],
+)
+def test_json_as_people_write_it(saved, text):
+    chain = mx.read_chain(saved("chain.json", text))
+    assert (list(chain.states), chain.matrix().tolist()) == (NAMED, MATRIX)
