@@ -48,6 +48,7 @@ class Arithmetic(ABC):
     # Rough costs of one number and one multiply-add in an array, for `require_affordable`.
     entry_bytes: ClassVar[int] = 120
     entry_seconds: ClassVar[float] = 5e-7
+    way_out: ClassVar[str] = "use to_float() without digits=, or a smaller model"
 
     @abstractmethod
     def number(self, value: Any) -> Scalar:
@@ -136,6 +137,7 @@ class Floats(Arithmetic):
     dtype = np.float64
     entry_bytes = 8
     entry_seconds = 2e-9
+    way_out = "use a smaller model"
 
     def number(self, value: Any) -> np.float64:
         if isinstance(value, float):

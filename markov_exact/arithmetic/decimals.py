@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+from decimal import Decimal
 
 from flint import fmpq, fmpz
 
-from markov_exact.errors import ExpressionError, excerpt
+from markov_exact.errors import ExpressionError, InputError, excerpt
 
 MAX_EXPONENT = 100_000
 
 UNSIGNED_DECIMAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _RATIONAL = re.compile(rf"\s*([-+]?)({UNSIGNED_DECIMAL})(?:\s*/\s*({UNSIGNED_DECIMAL}))?\s*")
+_FLOAT_FORMAT = re.compile(r"(.*?)(?:\.([0-9]{1,6}))?([eEfFgG%])")
 
 
 def read_rational(text: str) -> fmpq | None:
@@ -73,6 +75,36 @@ def decimal_text(value: fmpq, digits: int) -> str:
     else:
         body = f"{figures[0]}.{figures[1:]}".rstrip(".") + f"e{exponent:+d}"
     return f"-{body}" if value < 0 else body
+
+
+def formatted(value: fmpq, spec: str, width: fmpq | int = 0) -> str | None:
+    """Return ``format(value, spec)`` as for a float, at any size.
+
+    It is None if that would show a digit finer than `width`.
+
+    >>> formatted(fmpq(2, 3), "+.3f"), formatted(fmpq(1, 10**400), ".1e")
+    ('+0.667', '1.0e-400')
+    """
+    if (match := _FLOAT_FORMAT.fullmatch(spec)) is None:
+        raise InputError(f"Cannot format a number with {spec!r}; use one such as '.5g' or '>8.3f'.")
+    layout, places, style = match[1], int(match[2] or 6), match[3]
+    exponent = decimal_exponent(value) if value else 0
+    last_place = {"e": exponent - places, "f": -places, "g": exponent + 1 - max(places, 1)}.get(
+        style.lower(), -places - 2
+    )
+    unit = fmpq(10) ** last_place
+    if width > unit:
+        return None
+    rounded = Decimal(f"{(value / unit).round()}e{last_place}") if value else 0.0
+    try:
+        return format(rounded, f"{layout}.{places}{style}")
+    except ValueError:
+        raise InputError(f"Cannot lay out a number with the format {spec!r}.") from None
+
+
+def is_float_format(spec: str) -> bool:
+    """Return whether `spec` asks for digits, and not just for alignment."""
+    return re.fullmatch(r"(.?[<>^])?([1-9][0-9]*)?", spec) is None
 
 
 def brief_text(value: fmpq, width: int = 30, digits: int = 15) -> str:

@@ -9,6 +9,8 @@ from typing import Any, cast
 
 from flint import fmpq, fmpz
 
+from markov_exact.arithmetic.decimals import formatted, is_float_format
+
 
 class Exact(Fraction):
     """A `Fraction` that prints at any length, and stays one under arithmetic.
@@ -28,7 +30,10 @@ class Exact(Fraction):
         return f"Exact({fmpz(self.numerator)}, {fmpz(self.denominator)})"
 
     def __format__(self, spec: str) -> str:
-        return super().__format__(spec) if spec else str(self)
+        # Before Python 3.12 a Fraction takes no format at all.
+        if is_float_format(spec):
+            return str(formatted(to_fmpq(self), spec))
+        return format(str(self), spec)
 
     def _mpmath_(self, precision: int, rounding: str) -> Any:
         import mpmath
@@ -52,6 +57,10 @@ def to_fmpq(value: Any) -> fmpq:
         return fmpq(value)
     if hasattr(value, "as_integer_ratio"):
         return fmpq(*map(int, value.as_integer_ratio()))
+    if hasattr(value, "_mpf_") and not hasattr(value, "numerator"):  # mpmath before 1.4, and sympy
+        from mpmath.libmp import to_rational
+
+        return fmpq(*map(int, to_rational(value._mpf_)))
     return fmpq(int(value.numerator), int(value.denominator))
 
 

@@ -27,7 +27,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 _INFIX = {"add": (" + ", 1), "sub": (" - ", 1), "mul": ("*", 2), "div": ("/", 2), "pow": ("**", 4)}
 
 
-def _binary(op: str, reflected: bool = False) -> Callable[[Expression, Any], Any]:
+def _binary(op: str, reflected: bool = False) -> Callable[[Expression, Any], Expression]:
     def method(self: Expression, other: Any) -> Any:
         if isinstance(other, int | fmpz | fmpq):
             other = rational(other)

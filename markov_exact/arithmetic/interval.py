@@ -5,12 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Rational
+from decimal import Decimal
+from numbers import Complex, Real
 from typing import Any
 
 from flint import acb, arb, fmpq, fmpz
 
-from markov_exact.arithmetic.decimals import decimal_exponent, decimal_text, read_rational
+from markov_exact.arithmetic.decimals import (
+    decimal_exponent,
+    decimal_text,
+    formatted,
+    is_float_format,
+    read_rational,
+)
 from markov_exact.arithmetic.exact import Exact, exact, to_fmpq
 from markov_exact.errors import (
     FloatRangeError,
@@ -24,11 +31,13 @@ DEFAULT_DIGITS = 15
 _MAX_BINARY_EXPONENT = 2**24
 
 
-def _on_intervals(method: Callable[[Interval, Interval], Any]) -> Callable[[Interval, Any], Any]:
+def _on_intervals(
+    method: Callable[[Interval, Interval], Interval],
+) -> Callable[[Interval, Any], Interval]:
     """Let a binary operator take any exact number, as a point."""
 
     def call(self: Interval, other: Any) -> Any:
-        if isinstance(other, Rational | fmpq | fmpz | float):
+        if isinstance(other, Real | Decimal | fmpq | fmpz):
             other = Interval(other, digits=self.digits)
         return method(self, other) if isinstance(other, Interval) else NotImplemented
 
@@ -53,6 +62,8 @@ class Interval:
         self.low: fmpq = _endpoint(lower)
         self.high: fmpq = self.low if upper is None else _endpoint(upper)
         self.digits = digits
+        if digits < 1:
+            raise InputError(f"An interval prints at least one digit, not {digits}.")
         if self.low > self.high:
             raise InputError("The lower end of an interval must not exceed its upper end.")
 
@@ -96,6 +107,8 @@ class Interval:
         return bool(self.low <= other.high and other.low <= self.high)
 
     def __contains__(self, value: Any) -> bool:
+        if isinstance(value, float) and math.isinf(value):
+            return False
         inner = value if isinstance(value, Interval) else Interval(value)
         return bool(self.low <= inner.low and inner.high <= self.high)
 
@@ -116,14 +129,11 @@ class Interval:
         return f"Interval({self})"
 
     def __format__(self, spec: str) -> str:
-        """Align and pad the text; ``.5g`` or ``.4e`` asks for at most five digits."""
-        layout, dot, precision = spec.partition(".")
-        digits = self.digits
-        if dot:
-            if not (precision[:-1].isdecimal() and precision[-1] in "eg"):
-                raise InputError(f"An Interval is formatted with .Ng or .Ne, not {spec!r}.")
-            digits = max(1, int(precision[:-1]) + (precision[-1] == "e"))
-        return format(str(Interval(self.low, self.high, digits)), layout)
+        """Format as a float would be, but never with a digit that is not proved."""
+        if not is_float_format(spec):
+            return format(str(self), spec)
+        # As in `__str__`: rounding and half the width add up to at most one unit.
+        return formatted((self.low + self.high) / 2, spec, self.high - self.low) or str(self)
 
     def _repr_latex_(self) -> str:
         mantissa, _, exponent = str(self).partition("e")
@@ -198,7 +208,7 @@ class Interval:
         return self._spanning(other, self.low - other.high, self.high - other.low)
 
     @_on_intervals
-    def __rsub__(self, other: Interval) -> Any:
+    def __rsub__(self, other: Interval) -> Interval:
         return other - self
 
     @_on_intervals
@@ -207,19 +217,19 @@ class Interval:
         return self._spanning(other, *corners)
 
     @_on_intervals
-    def __truediv__(self, other: Interval) -> Any:
+    def __truediv__(self, other: Interval) -> Interval:
         if 0 in other:
             raise UndecidedError(f"Cannot divide by {other}, which may be zero.", other)
         return self * Interval(1 / other.high, 1 / other.low, other.digits)
 
     @_on_intervals
-    def __rtruediv__(self, other: Interval) -> Any:
+    def __rtruediv__(self, other: Interval) -> Interval:
         return other / self
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __pow__(self, exponent: int) -> Any:
+    def __pow__(self, exponent: int) -> Interval:
         if not isinstance(exponent, int):
             return NotImplemented
         if exponent < 0:
@@ -231,7 +241,7 @@ class Interval:
         return Interval(min(points), max(points), min(self.digits, other.digits))
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class ComplexInterval:
     """A proof that a complex value lies in the rectangle ``real + i imag``."""
 
@@ -258,6 +268,15 @@ class ComplexInterval:
 
     def __contains__(self, value: Any) -> bool:
         return value.real in self.real and value.imag in self.imag
+
+    def __eq__(self, other: Any) -> Any:
+        if isinstance(other, Interval | Real | Decimal):
+            differences = self.real - other, self.imag
+        elif isinstance(other, ComplexInterval | Complex):
+            differences = self.real - other.real, self.imag - other.imag
+        else:
+            return NotImplemented
+        return all(0 in part for part in differences) and all(part == 0 for part in differences)
 
     def __complex__(self) -> complex:
         return complex(float(self.real), float(self.imag))

@@ -64,6 +64,9 @@ def refine(
                 return attempt(bits)
         except PrecisionTooLow as shortfall:
             best = best if shortfall.enclosure is None else shortfall.enclosure
+        except UndecidedError as error:
+            error.enclosure = best if error.enclosure is None else error.enclosure
+            raise
         if bits >= cap:
             raise UndecidedError(
                 f"{what} was not settled at the cap of {cap:,} bits; it may rest on an exact "

@@ -19,6 +19,8 @@ from markov_exact.errors import InputError
 # An Exact, an Interval, a float or a sympy expression, by the kind of the input.
 Number: TypeAlias = Any
 
+_LARGE = 1e290
+
 
 class Quotient(NamedTuple):
     """An array over one common denominator, which spares exact results a gcd for each entry.
@@ -52,6 +54,8 @@ class Quotient(NamedTuple):
         elif shares is not None:
             products = map(fmpq.__mul__, map(to_fmpq, terms), shares)
             terms = np.fromiter(map(nearest_float, products), float)
+        if terms.dtype != object and np.abs(terms).max() > _LARGE:  # a sum could overflow
+            return publish(nearest_float(sum(map(to_fmpq, terms)) / fmpq(share)))
         return self._finish(terms.sum(), share)
 
     def _finish(self, value: Scalar, share: int) -> Number:
@@ -98,6 +102,14 @@ def publish_array(values: Quotient) -> Array:
     if entries.dtype != object:
         return np.where(np.abs(entries) < SMALLEST_FLOAT, 0.0, entries)
     return np.fromiter(map(publish, entries.flat), object).reshape(entries.shape)
+
+
+def at_most_one(probabilities: Quotient) -> Quotient:
+    """Return the probabilities, with floats that rounding took past 1 set to 1."""
+    entries = probabilities.numerators
+    if entries.dtype.kind != "f" or not entries.max(initial=0) > 1:
+        return probabilities
+    return Quotient(np.minimum(probabilities.divided(), 1.0))
 
 
 def extreme(numbers: Array, pick: Callable[..., Any]) -> Number:

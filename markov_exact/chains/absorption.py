@@ -10,11 +10,11 @@ from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs, Source, evaluate, exact_arithmetic
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.signs import is_zero
-from markov_exact.arithmetic.values import Quotient, publish_array
+from markov_exact.arithmetic.values import Quotient, at_most_one, publish_array
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, add_by_block
-from markov_exact.chains.passage import BlockValues, at_most_one
+from markov_exact.chains.passage import BlockValues
 from markov_exact.chains.passage_enclosure import solve
 from markov_exact.chains.passage_graph import reached_from
 from markov_exact.chains.passage_system import System, marks_of
@@ -109,7 +109,7 @@ def limit_distribution(
     if not time_average:
         fate.require_limit(inputs)
     law = evaluate(fate.time_average, inputs, digits, what="The limit")
-    return at_most_one(law), fate.partition
+    return law, fate.partition
 
 
 class _Fate:

@@ -144,7 +144,7 @@ def _after_first_step(
     require_affordable(
         f"Evolving {magnitude(size)} states for so long",
         seconds=min(stepping, squaring),
-        way_out="use to_float(), a shorter time or fewer states",
+        way_out=f"take a shorter time, or {arithmetic.way_out}",
     )
     if stepping <= squaring:
         with stepping_scope(operator, 1, arithmetic):

@@ -21,6 +21,7 @@ from markov_exact.linalg.matrices import Matrix, SparseMatrix, segment_sums
 
 _SPARSE_FROM_SIZE = 64
 _SPARSE_BELOW_DENSITY = 0.1
+_LARGEST_TOTAL = 1e308
 
 Names = Iterable[Hashable] | None
 
@@ -242,6 +243,14 @@ def _require_stochastic(
             f"Probabilities out of state {excerpt(states[int(filled.argmin())])} sum to 0, not 1; "
             "give an absorbing state a transition to itself."
         )
+    if entries.kind is Kind.FLOAT and normalize:
+        with np.errstate(over="ignore"):
+            overflows = segment_sums(entries.values, indptr) > _LARGEST_TOTAL
+        if overflows.any():
+            raise NotStochasticError(
+                f"The weights out of state {excerpt(states[int(overflows.argmax())])} sum to over "
+                f"{_LARGEST_TOTAL:g}, at the end of the range of floats; scale that row down."
+            )
     if not normalize:
         raise NotStochasticError(
             f"Probabilities out of state {excerpt(states[wrong[0]])} sum to {wrong[1]}, not 1. "

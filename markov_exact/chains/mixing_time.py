@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from flint import arb
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array, Balls
 from markov_exact.arithmetic.evaluation import Inputs, exact_arithmetic
@@ -30,7 +29,7 @@ from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import InputError, NoUniqueAnswerError, TooLargeError
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import powers
-from markov_exact.linalg.fixed_point import FloatFloors, Floors, floors_for
+from markov_exact.linalg.fixed_point import FloatFloors, Floors, floors_for, units_below
 from markov_exact.linalg.matrices import stored_values, to_dense, with_values
 
 _USUAL_SQUARINGS = 8
@@ -91,15 +90,6 @@ def _require_squarings_affordable(size: int, floors: Floors, count: int) -> None
     )
 
 
-def _units_below(value: arb, bits: int) -> int:
-    """Return a whole number of units of 2**-bits, at most the nonnegative number in a ball."""
-    if not value.is_finite():
-        raise PrecisionTooLow
-    mantissa, exponent = map(int, value.lower().man_exp())
-    shift = exponent + bits
-    return max(0, mantissa << shift if shift >= 0 else mantissa >> min(-shift, 2**62))
-
-
 class _Search:
     """One attempt at one precision, which raises `PrecisionTooLow` if that is not enough."""
 
@@ -109,8 +99,8 @@ class _Search:
         self.balls = Balls(floors.bits + 32)
         with working_precision(self.balls.bits):
             ball = self.balls.number(epsilon)
-            self.low = _units_below(ball, floors.bits)
-            self.high = self.one - _units_below(1 - ball, floors.bits)
+            self.low = units_below(ball, floors.bits)
+            self.high = self.one - units_below(1 - ball, floors.bits)
         if self.low < floors.loss:
             raise PrecisionTooLow
         self.squares, self.limit = self._square_to_the_limit()
@@ -125,7 +115,7 @@ class _Search:
                 return floors.from_rounded(weights / weights.sum(axis=1, keepdims=True))
         with working_precision(self.balls.bits):
             matrix = chain.probabilities(self.balls)
-            units = np.frompyfunc(_units_below, 2, 1)(stored_values(matrix), floors.bits)
+            units = np.frompyfunc(units_below, 2, 1)(stored_values(matrix), floors.bits)
         places = with_values(matrix, np.arange(1, units.size + 1).reshape(units.shape))
         return floors.from_integers(np.append(0, units)[to_dense(places, self.balls)])
 

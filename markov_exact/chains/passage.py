@@ -18,7 +18,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.values import Number, Quotient, publish_array
+from markov_exact.arithmetic.values import Number, Quotient, at_most_one, publish_array
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, index_array
 from markov_exact.chains.passage_graph import possible_and_sure, with_random_time
@@ -57,12 +57,6 @@ def hitting_probabilities(
 
     values = evaluate(compute, operator, digits, what="A hitting probability")
     return at_most_one(values), system.partition
-
-
-def at_most_one(probabilities: Quotient) -> Quotient:
-    """Return the probabilities, with floats that rounding took past 1 set to 1."""
-    entries = probabilities.numerators
-    return probabilities if entries.dtype == object else Quotient(np.minimum(entries, 1.0))
 
 
 def _until(reduction: Reduction, target: StateSet, marks: Array | int = 0) -> System:
@@ -159,7 +153,7 @@ def hitting_time_distribution(
             memory=steps * words * (arithmetic.entry_bytes + 32),
             seconds=min(steps * words, 10**200)
             * (1e-5 + min(small.n_entries, 10**100) * arithmetic.entry_seconds / 4),
-            way_out="use fewer steps or to_float()",
+            way_out=f"take fewer steps, or {arithmetic.way_out}",
         )
         if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
             raise FloatsExhausted("rounding adds up over so many steps")

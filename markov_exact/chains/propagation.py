@@ -95,7 +95,7 @@ def advance(operator: TransitionOperator, laws: Array, steps: int, arithmetic: A
     squares, seconds = squaring < stepping, min(stepping, squaring)
     if seconds == math.inf and isinstance(arithmetic, Floats):
         raise FloatsExhausted("rounding adds up over so many steps")
-    require_affordable(task, seconds=seconds, way_out="use to_float(), or fewer steps or states")
+    require_affordable(task, seconds=seconds, way_out=f"take fewer steps, or {arithmetic.way_out}")
 
     if arithmetic == RATIONALS and not squares:
         return powers.step_exactly(laws, operator.probabilities(RATIONALS), steps)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -14,7 +15,7 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.encoding import number_text
 from markov_exact.arithmetic.lowest_terms import LowestTerms
-from markov_exact.arithmetic.values import Number, Quotient, extreme, publish_array
+from markov_exact.arithmetic.values import Number, Quotient, at_most_one, extreme, publish_array
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview
@@ -75,7 +76,10 @@ class StateValues(Mapping[Any, Number]):
         return self._by_block().take(blocks)
 
     def mean(self) -> Number:
-        """Return the average over all states: the expected value from a uniform start."""
+        """Return the average over all states: the expected value from a uniform start.
+
+        Values of both signs are averaged as they stand, so digits that cancel are lost.
+        """
         blocks = np.arange(self.partition.n_blocks)
         if isinstance(self.partition, Singletons):
             return self.entries.total(blocks, share=self.states.size)
@@ -93,9 +97,13 @@ class StateValues(Mapping[Any, Number]):
 
     def _by_block(self) -> Array:
         dtype = self.entries.numerators.dtype
-        if isinstance(self.partition, Singletons) and dtype.kind == "f":
-            return publish_array(self.entries)
+        if dtype.kind == "f":
+            with suppress(OverflowError), np.errstate(under="ignore"):  # a share past 1e308
+                return publish_array(Quotient(self.entries.numerators / self._float_shares()))
         return np.fromiter(map(self.of_block, range(self.partition.n_blocks)), dtype)
+
+    def _float_shares(self) -> Array | int:
+        return 1
 
     def __repr__(self) -> str:
         pairs = (f"{state!r}: {number_text(self[state])}" for state in self)
@@ -112,6 +120,10 @@ class StateValues(Mapping[Any, Number]):
         return f"<table><caption>{caption}</caption>{rows}</table>"
 
 
+def _capped(probability: Number) -> Number:
+    return min(probability, 1.0) if isinstance(probability, float) else probability
+
+
 class Distribution(StateValues):
     """A read-only mapping from each state to its probability.
 
@@ -125,19 +137,22 @@ class Distribution(StateValues):
         partition: Partition | None = None,
         labels: Mapping[str, StateSet] | None = None,
     ) -> None:
-        super().__init__(states, entries, partition)
+        super().__init__(states, at_most_one(entries), partition)
         self.labels = labels or {}
 
     def _share(self, block: int) -> int:
         return 1 if isinstance(self.partition, Singletons) else int(self.partition.sizes[block])
 
+    def _float_shares(self) -> Array | int:
+        return 1 if isinstance(self.partition, Singletons) else self.partition.sizes.astype(float)
+
     def probability(self, target: str | Collection[Any]) -> Number:
         """Return the probability of a label or of a collection of states."""
-        return self._mass(read_target(target, self.states, self.labels), inside=True)
+        return _capped(self._mass(read_target(target, self.states, self.labels), inside=True))
 
     def probability_outside(self, target: str | Collection[Any]) -> Number:
         """Return ``1 - probability(target)``, with all its digits however small it is."""
-        return self._mass(read_target(target, self.states, self.labels), inside=False)
+        return _capped(self._mass(read_target(target, self.states, self.labels), inside=False))
 
     def _mass(self, target: StateSet, inside: bool) -> Number:
         blocks = target.whole_blocks(self.partition)

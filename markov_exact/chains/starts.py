@@ -10,15 +10,18 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.precision import bits_for
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.chains.matrix_input import read_law
 from markov_exact.chains.partitions import Partition, Singletons, add_by_block, index_array
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.states import States
-from markov_exact.errors import InputError, TooLargeError
+from markov_exact.errors import InputError, TooLargeError, UndecidedError
+
+_SPARE_BITS = 3000  # for what the chain itself costs, as with couplings of 1e-400
 
 
 class Uniform(Enum):
@@ -52,13 +55,13 @@ class Start:
             if isinstance(partition, Singletons):
                 return arithmetic.full(partition.count, fmpq(1, partition.count))
             return arithmetic.array(partition.sizes / fmpq(partition.n_states))
-        if arithmetic.is_exact and isinstance(self.weights[0], Interval):
-            raise TooLargeError(
-                "A start made of intervals has no exact value to settle a zero or a tie with; "
-                "give the start as exact numbers."
-            )
-        own = arithmetic.array(self.weights)
-        own, zero = own / own.sum(), arithmetic.number(0)
+        if isinstance(self.weights[0], Interval):
+            # They enclose a law already, and dividing by their sum would only widen them.
+            own = _enclosures(self.weights, arithmetic)
+        else:
+            own = arithmetic.array(self.weights)
+            own = own / own.sum()
+        zero = arithmetic.number(0)
         if isinstance(self.partition, Singletons):
             return add_by_block(own, partition.blocks_of(self.blocks), partition.n_blocks, zero)
         sources, targets, counts = self.partition.overlaps(partition)
@@ -79,6 +82,21 @@ class Start:
             sources, targets, _ = self.partition.overlaps(partition)
             found[targets[held[sources]]] = True
         return found
+
+
+def _enclosures(intervals: Array, arithmetic: Arithmetic) -> Array:
+    if arithmetic.is_exact:
+        raise TooLargeError(
+            "A start made of intervals has no exact value to settle a zero or a tie with; "
+            "give the start as exact numbers."
+        )
+    useful_bits = _SPARE_BITS + 4 * bits_for(intervals[0].digits)
+    if isinstance(arithmetic, Balls) and arithmetic.bits > useful_bits:
+        raise UndecidedError(
+            "The intervals of the start are too wide for the digits asked of the result, which "
+            "may be zero; compute the start with more digits=, or give it as exact numbers."
+        )
+    return arithmetic.array(intervals)
 
 
 def read_start(start: Any, states: States) -> Start:

@@ -9,11 +9,21 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 
 import numpy as np
-from flint import fmpz_mat
+from flint import arb, fmpz_mat
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.precision import PrecisionTooLow
 
 _MOST_LIMBS = 40
+
+
+def units_below(value: arb, bits: int) -> int:
+    """Return a whole number of units of 2**-bits, at most the nonnegative number in a ball."""
+    if not value.is_finite():
+        raise PrecisionTooLow
+    mantissa, exponent = map(int, value.lower().man_exp())
+    shift = exponent + bits
+    return max(0, mantissa << shift if shift >= 0 else mantissa >> min(-shift, 2**62))
 
 
 class Floors(ABC):

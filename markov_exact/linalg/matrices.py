@@ -96,6 +96,7 @@ def require_dense_fits(n_rows: int, n_columns: int, arithmetic: Arithmetic) -> N
         f"A full {magnitude(n_rows)} by {magnitude(n_columns)} matrix",
         memory=2 * n_rows * n_columns * arithmetic.entry_bytes,
         seconds=min(n_rows * n_columns, 10**300) * arithmetic.entry_seconds,
+        way_out=arithmetic.way_out,
     )
 
 

@@ -9,9 +9,6 @@ so no formula loses digits to cancellation. The report assumes 0 < mu <= 1/2.
 2*mu**2 + 2*mu*(1 - mu)
 """
 
-# The operators of Expression are typed as giving Any.
-# mypy: disable-error-code="no-any-return"
-
 from __future__ import annotations
 
 import inspect
@@ -25,7 +22,7 @@ from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import ONE, Expression, apply, rational
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.precision import PrecisionTooLow, refine
+from markov_exact.arithmetic.precision import MAX_EXTRA_BITS, PrecisionTooLow, refine
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number
 from markov_exact.errors import InputError, excerpt
@@ -114,7 +111,10 @@ def _whole_value(formula: Expression) -> int:
             raise PrecisionTooLow
         return int(value)
 
-    return refine(attempt, what="The number of generations")
+    # The answer has about as many bits as its longest constant, and the logarithm cancels as many.
+    longest = max(node.value.height_bits() for node in formula.walk() if node.value is not None)
+    room = MAX_EXTRA_BITS + 4 * longest
+    return refine(attempt, what="The number of generations", max_extra_bits=room)
 
 
 def _sum(terms: list[Expression]) -> Expression:
@@ -260,8 +260,9 @@ def target_beta(
 @ClosedForm
 def target_generations(L: Expression, M: Expression, epsilon: Expression) -> Expression:
     """ceil(log(2/epsilon) / -log(1 - a)), after which failure is at most epsilon; an `int`."""
-    a = population_entry.formula(L, M, target_mu.formula(L, M, epsilon))
-    return apply("ceil", apply("log", 2 / epsilon) / -apply("log", 1 - a))
+    # 1 - a is (1 - mu**L)**M, which has M times the digits and need not be written out.
+    missed = 1 - entry.formula(L, target_mu.formula(L, M, epsilon))
+    return apply("ceil", apply("log", 2 / epsilon) / (-M * apply("log", missed)))
 
 
 @ClosedForm

@@ -13,6 +13,7 @@ from helpers import assert_digits
 
 import markov_exact as mx
 from markov_exact.arithmetic.evaluation import evaluate_expression
+from markov_exact.arithmetic.exact import Exact
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
 from markov_exact.arithmetic.reading import read_number
 
@@ -105,3 +106,26 @@ def test_threads_and_the_callers_precision_are_left_alone():
         assert flint.ctx.prec == 77
     for digits, result in zip(wanted, results, strict=True):
         assert result.lower**2 < 2 < result.upper**2 and result.is_narrow(digits)
+
+
+@pytest.mark.parametrize("spec", [".3f", "+9.2f", ".1%", "f", ">12.4f"])
+def test_formats_are_those_of_a_float(spec):
+    for value in (Exact(-2, 3), Exact(0), Exact(99999, 100)):
+        assert format(value, spec) == format(mx.Interval(value), spec) == format(float(value), spec)
+
+
+def test_a_format_shows_no_digit_that_is_not_proved():
+    rough = mx.Interval("0.1234", "0.1235")
+    assert (f"{rough:.2f}", f"{rough:.9f}", f"{rough:>7}") == ("0.12", "0.1234", " 0.1234")
+    assert f"{Exact(1, 10**5000):.1e}" == "1.0e-5000"
+    with pytest.raises(mx.InputError, match="format"):
+        format(rough, "x")
+
+
+def test_other_numbers_are_compared_with_the_bounds():
+    one, minus = mx.MarkovChain([[0, 1], [1, 0]]).eigenvalues()
+    assert (one == 1, minus == -1.0, one == 1j, one != minus) == (True, True, False, True)
+    assert mx.Interval(1) == Decimal(1)
+    assert math.inf not in mx.Interval(1)
+    with pytest.raises(mx.UndecidedError):
+        assert mx.Interval(1, 2) < mpmath.mpf("1.6")

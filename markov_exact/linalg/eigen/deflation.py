@@ -23,7 +23,7 @@ import numpy as np
 from flint import acb, arb, arb_mat
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.limits import require_affordable
+from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of, falling
 from markov_exact.linalg.eigen.operands import Operand
 from markov_exact.linalg.eigen.powers import (
@@ -39,6 +39,15 @@ from markov_exact.linalg.eigen.subspaces import Subspace, leading_subspaces
 _MAX_SERIES_TERMS = 1000
 
 
+def require_provable(size: int) -> None:
+    """Refuse a matrix too large for `Deflation`."""
+    require_affordable(
+        f"Proving the leading eigenvalues of {magnitude(size)} states",
+        memory=160 * size**2,
+        seconds=size**3 // 10**9,
+    )
+
+
 class Deflation:
     """The leading eigenvalues of one matrix. It keeps its float work from one call to the next.
 
@@ -46,11 +55,7 @@ class Deflation:
     """
 
     def __init__(self, operand: Operand, size: int, count: int = 1, leeway: float = 0) -> None:
-        require_affordable(
-            f"Proving the leading eigenvalues of {size:,} states",
-            memory=160 * size**2,
-            seconds=1e-9 * size**3,
-        )
+        require_provable(size)
         self._floats, error = operand.rounded()
         self._error, self._count, self._scale = error + leeway, count, operand.scale
         self._guesses = leading_subspaces(self._floats, count)

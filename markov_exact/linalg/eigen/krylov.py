@@ -230,7 +230,7 @@ def _leads(apply: Product, value: complex, known: Array, most_steps: int) -> boo
     normal random start, its part would never shrink, and is below e with a chance of about e.
     """
     unit = value / abs(value)
-    vectors = [np.random.default_rng(1).standard_normal(known.shape[1])]
+    vectors: list[Array] = [np.random.default_rng(1).standard_normal(known.shape[1:])]
     for step in range(most_steps):
         image = apply(vectors[-1]) / abs(value)
         vectors = [*vectors[-2:], image - (known @ image) @ known]

@@ -207,8 +207,9 @@ class Eigenproblem:
         return problem
 
     def _deflated(self, bits: int) -> list[arb] | None:
-        from markov_exact.linalg.eigen.deflation import Deflation  # loads SciPy
+        from markov_exact.linalg.eigen.deflation import Deflation, require_provable  # loads SciPy
 
+        require_provable(self.size)  # before the entries are built
         if self.weights is not None and self._has_balanced_weights:
             operand, eigenvector = operands.from_weights(self.weights), np.full(self.size, arb(1))
         else:
