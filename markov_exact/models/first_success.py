@@ -12,7 +12,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from flint import arb
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array, Balls
 from markov_exact.arithmetic.evaluation import Inputs, exact_arithmetic
@@ -27,7 +26,7 @@ from markov_exact.chains.starts import UNIFORM, Start, read_start
 from markov_exact.errors import InputError, TooLargeError, UndecidedError, excerpt
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import powers
-from markov_exact.linalg.fixed_point import FloatFloors, Floors, floors_for
+from markov_exact.linalg.fixed_point import FloatFloors, Floors, floors_for, units_below
 from markov_exact.models.genetic import GeneticAlgorithm
 
 _MOST_GUESSED_LEVELS = 1000
@@ -117,25 +116,16 @@ class _Question:
         return sign(failure - joint.number(self.epsilon)) <= 0
 
 
-def _units_below(value: arb, bits: int) -> int:
-    """Return a whole number of units of 2**-bits, at most the nonnegative number in a ball."""
-    if not value.is_finite():
-        raise PrecisionTooLow
-    mantissa, exponent = map(int, value.lower().man_exp())
-    shift = exponent + bits
-    return max(0, mantissa << shift if shift >= 0 else mantissa >> min(-shift, 2**62))
-
-
 class _Walk:
     """One attempt at one precision, which raises `PrecisionTooLow` if that is not enough."""
 
     def __init__(self, question: _Question, floors: Floors) -> None:
         self.question, self.floors, self.one = question, floors, 1 << floors.bits
-        balls, units = Balls(floors.bits + 32), np.frompyfunc(_units_below, 2, 1)
+        balls, units = Balls(floors.bits + 32), np.frompyfunc(units_below, 2, 1)
         with working_precision(balls.bits):
             epsilon = balls.number(question.epsilon)
-            self.low = _units_below(epsilon, floors.bits)
-            self.high = self.one - _units_below(1 - epsilon, floors.bits)
+            self.low = units_below(epsilon, floors.bits)
+            self.high = self.one - units_below(1 - epsilon, floors.bits)
             matrix = units(question.chain.dense(balls), floors.bits)
             first = units(question.start.masses(question.partition, balls)[None], floors.bits)
         self.first = floors.from_integers(first)
