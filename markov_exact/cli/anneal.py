@@ -151,10 +151,12 @@ def _read_problem(
         return found
     try:
         return resolve_landscape(read_landscape(source, **reading), length)
-    except TooLargeError:
+    except TooLargeError as error:
         is_qubo = reading.get("format", source.removesuffix(".gz").rpartition(".")[2]) == "qubo"
-        if not (may_be_large and is_qubo):
+        if not is_qubo:
             raise
+        if not may_be_large:
+            raise TooLargeError(f"{error} --sample RUNS gives an estimate.") from None
     return _read_large_qubo(source)
 
 

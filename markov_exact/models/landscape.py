@@ -32,7 +32,7 @@ from markov_exact.models.levels import (
 )
 from markov_exact.models.orbits import Grouping, Orbits, find_orbits
 from markov_exact.models.orbits import Symmetry as Symmetry
-from markov_exact.models.parameters import read_beta
+from markov_exact.models.parameters import listed, read_beta
 from markov_exact.models.quadratic import MAX_BITS as MAX_BITS
 from markov_exact.models.quadratic import Quadratic, read_ising, read_qubo
 from markov_exact.models.terms import Term, rank_sums, read_constant
@@ -298,6 +298,8 @@ def _in_counting_order(energies: Any) -> list[Any] | Array:
                     f"such as {strings[0]!r}, as its keys, not {excerpt(key)}."
                 )
         return [energies[string] for string in strings]
-    if isinstance(energies, str | set | frozenset) or not isinstance(energies, Iterable):
+    if isinstance(energies, str | bytes | set | frozenset) or not np.iterable(energies):
         raise InputError(f"A landscape is a table or a list of energies, not {excerpt(energies)}.")
-    return energies if isinstance(energies, np.ndarray) and energies.ndim == 1 else list(energies)
+    if isinstance(energies, np.ndarray) and energies.ndim == 1:
+        return energies
+    return listed("A landscape", energies, 2**MAX_BITS)

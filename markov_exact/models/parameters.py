@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply, rational
 from markov_exact.arithmetic.kinds import Kind, combined_kind
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.arithmetic.signs import sign
-from markov_exact.errors import ExpressionError, InputError, excerpt
+from markov_exact.errors import ExpressionError, InputError, TooLargeError, excerpt
 
 STEP = "n"  # the symbol that stands for the step number
 
@@ -28,8 +31,30 @@ def at_step(value: Any, step: int, name: str) -> Any:
     if not varies(value, name):
         return value
     if callable(value) and not hasattr(value, "is_Symbol"):
-        return value(step)
+        return called(value, step, name)
     return _substituted(read_number(value, name), STEP, rational(step), name)
+
+
+def called(function: Callable[[Any], Any], argument: float, name: str) -> Any:
+    """Return what the user's `function` gives for a parameter, or say where it has no value."""
+    try:
+        return function(argument)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The function for {name} fails at {argument!r} ({type(error).__name__}: {error}); "
+            "make it return a number there, or give a formula as text, which cannot overflow."
+        ) from error
+
+
+def listed(name: str, values: Any, most: int) -> list[Any]:
+    """Return a collection as a list, without ever holding many more than `most` values."""
+    if isinstance(values, bytes) or not np.iterable(values):
+        raise InputError(f"{name} must be a list of values, not {excerpt(values)}.")
+    is_long = isinstance(values, range) and bool(values[most:])
+    found = [] if is_long else list(islice(values, most + 1))
+    if is_long or len(found) > most:
+        raise TooLargeError(f"{name} can have at most {most:,} values; give fewer.")
+    return found
 
 
 def changes_with_time(name: str) -> InputError:

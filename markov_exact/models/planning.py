@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS
+from markov_exact.arithmetic.encoding import number_text
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import Expression, apply
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains.starts import UNIFORM
-from markov_exact.errors import InputError
-from markov_exact.limits import whole_number
+from markov_exact.errors import InputError, TooLargeError
+from markov_exact.limits import magnitude, whole_number
 from markov_exact.models import bounds
 from markov_exact.models.first_success import least_generations
 from markov_exact.models.genetic import GeneticAlgorithm
@@ -21,6 +24,8 @@ from markov_exact.models.genetic.candidates import read_rule
 from markov_exact.models.landscape import as_landscape
 
 __all__ = ["Guarantee", "Plan", "guarantees", "least_generations", "plan"]
+
+_MOST_DIGITS = 100_000
 
 
 def evaluations_after(generations: Any, M: int, J: int) -> Any:
@@ -51,6 +56,13 @@ class Plan:
         """The energies evaluated in `generations`, those of the first population included."""
         return int(evaluations_after(self.generations, self.M, self.J))
 
+    def __repr__(self) -> str:
+        # The generations can be past Python's limit on printing an int.
+        return (
+            f"<Plan: L={self.L}, M={self.M}, mu={number_text(self.mu)}, "
+            f"beta={number_text(self.beta)}, {magnitude(self.generations)} generations>"
+        )
+
     def _question(self) -> tuple[GeneticAlgorithm, Expression, Any]:
         if self._asked is None:
             raise InputError("This depends on the landscape; pass landscape= to plan.")
@@ -79,6 +91,19 @@ def _positive(value: Any, name: str) -> Expression:
     if number.symbols or sign(number.exact()) <= 0:
         raise InputError(f"{name} must be a positive number, not {number}.")
     return number
+
+
+def _require_writable(L: int, M: int, epsilon: Expression) -> None:
+    """Refuse a plan whose number of generations, about mu**-L, has too many digits."""
+    if M <= L:
+        return  # `target_mu` says why there is no plan
+    lost = -float(LOOSE_FLOATS.number(apply("log", epsilon.exact() / 2))) / math.log(10)
+    length = L * (M * math.ceil(1000 * math.log10(2 * L)) // 1000 + math.ceil(lost)) // (M - L)
+    if length > _MOST_DIGITS:
+        raise TooLargeError(
+            f"The plan's number of generations has about {magnitude(length)} digits, and at most "
+            f"{_MOST_DIGITS:,} are worked out; take a larger M, such as 2 L, or a larger epsilon."
+        )
 
 
 def plan(
@@ -124,6 +149,7 @@ def plan(
             f"delta = {gap} is above the landscape's own, {surface.exact_delta}, so the plan "
             "would not hold; leave delta out."
         )
+    _require_writable(L, M, target)
     mu = bounds.target_mu(L, M, target, digits=digits)
     # The length of a built-in crossover's list does not depend on L, which may be large here.
     rule = read_rule(crossover, L if callable(crossover) else min(L, 2), M)

@@ -11,12 +11,15 @@ import numpy as np
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind, combined_kind
 from markov_exact.errors import InputError, TooLargeError, excerpt, unknown_name
+from markov_exact.models.parameters import listed
 from markov_exact.models.terms import Term, bit_mask, read_constant
 
 MAX_BITS = 25
 
 # The variables that are multiplied, and their coefficient.
 Product = tuple[tuple[Hashable, ...], Any]
+
+_MOST_NAMES = 10**7
 
 
 class Quadratic(NamedTuple):
@@ -107,7 +110,7 @@ def _expand(
         with suppress(TypeError):  # names that cannot be compared stay in the order given
             variables = sorted(variables)  # type: ignore[type-var]
     else:
-        variables = list(order)
+        variables = listed("variables", order, _MOST_NAMES)
     require_few_bits(len(variables), most_bits=most_bits)
     position = {name: place for place, name in enumerate(variables)}
     if len(position) < len(variables):

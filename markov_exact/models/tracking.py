@@ -18,7 +18,7 @@ from markov_exact.chains.coefficients import dobrushin
 from markov_exact.chains.mixing_distance import distances_from, stationary_masses
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Singletons
-from markov_exact.chains.starts import UNIFORM, read_start
+from markov_exact.chains.starts import UNIFORM
 from markov_exact.chains.stationary import only_recurrent_class
 from markov_exact.errors import InputError, NoUniqueAnswerError, excerpt
 from markov_exact.limits import require_affordable
@@ -32,6 +32,7 @@ from markov_exact.models.genetic.running import Runnable
 from markov_exact.models.parameters import Beta, constant_sign
 from markov_exact.models.runs import Run
 from markov_exact.models.runs.course import shares
+from markov_exact.models.runs.exact_course import ExactCourse
 from markov_exact.models.runs.timeline import naming_step
 
 _STATIONARY_ACCURACY = 1e-9  # what a float stationary law promises
@@ -44,7 +45,7 @@ def track(
 ) -> Tracking:
     """Run a genetic algorithm or an annealer, and compare each law with its step's stationary law.
 
-    The arguments are those of the model's ``run``. The parameters must have values for
+    It is ``model.run(...).tracking()``. The parameters must have values for
     n = 0, ..., `steps`, since the last law is compared with the step that would come next.
 
     Examples
@@ -55,27 +56,24 @@ def track(
     """
     if not isinstance(model, Runnable | SimulatedAnnealing):
         raise InputError(f"track takes a genetic algorithm or an annealer, not {excerpt(model)}.")
-    if isinstance(start, Run):
-        raise InputError(
-            "track starts at step 0; track the whole run, or pass the run's final law."
-        )
-    return Tracking(
-        model, model.run(steps, start, exact=exact, digits=digits), start, exact, digits
-    )
+    return Tracking(model.run(steps, start, exact=exact, digits=digits))
 
 
 class Tracking:
-    """Series along a `run`, each computed when it is first read. `track` returns one.
+    """Series along a `run`, each computed when it is first read. ``run.tracking()`` returns one.
 
     With p_n the law after n steps and pi_n the stationary law of step n, a series has a value for
-    each n = 0, ..., steps, or one fewer if it compares n with n + 1.
+    each n = 0, ..., steps, or one fewer if it compares n with n + 1. In a run that continues
+    another, n counts on from the run's `first_step`.
     """
 
-    def __init__(self, model: Any, run: Run, start: Any, exact: bool, digits: int | None) -> None:
-        self.model, self.run, self._digits, self._exact = model, run, digits, exact
-        self._in_floats = not exact and digits is None
-        self._steps, self._partition = range(run.steps + 1), run.course.partition
-        self._start = read_start(start, model.states)
+    def __init__(self, run: Run) -> None:
+        self.model = model = run.model
+        self.run, self._partition = run, run.course.partition
+        self._proof = proof = run.course if isinstance(run.course, ExactCourse) else None
+        self._in_floats = proof is None
+        self._exact, self._digits = (False, None) if proof is None else (proof.exact, proof.digits)
+        self._steps = range(run.first_step, run.first_step + run.steps + 1)
         self._is_annealer = isinstance(model, SimulatedAnnealing)
         steps = self._steps
         self._dynamics: Any = Cooling(model, steps) if self._is_annealer else model.dynamics(steps)
@@ -93,7 +91,8 @@ class Tracking:
 
     @cached_property
     def _inputs(self) -> Inputs:
-        found = Inputs.of(self._start, *{Inputs.of(each) for each in self._operators()})
+        assert self._proof is not None
+        found = Inputs.of(self._proof.inputs, *{Inputs.of(each) for each in self._operators()})
         if found.kind is Kind.SYMBOLIC:
             raise InputError("Distances depend on the values of the symbols; give them numbers.")
         return found
@@ -133,7 +132,7 @@ class Tracking:
         failed, weights = self._failed(arithmetic)
         rows, before = [], None
         pi = earlier = law
-        for step, operator in enumerate(self._operators()):
+        for step, operator in zip(self._steps, self._operators(), strict=True):
             if rounded is not None:
                 law = next(rounded).divided()
             elif before is not None:
@@ -159,9 +158,9 @@ class Tracking:
         )
 
     def _first_law(self, arithmetic: Arithmetic) -> Array:
-        if self._in_floats:
+        if self._proof is None:
             return self.run.course.law(0).divided()
-        return self._start.masses(self._partition, arithmetic)
+        return self._proof.first_law(arithmetic)
 
     def _failed(self, arithmetic: Arithmetic) -> tuple[Array, Array]:
         """Return the blocks that hold states without an optimum, and the share of those."""
@@ -219,7 +218,7 @@ class Tracking:
                 "or unrolled_bound."
             )
         mus = [self._dynamics.mu(step).exact() for step in self._steps]
-        for step, mu in enumerate(mus):
+        for step, mu in zip(self._steps, mus, strict=True):
             if not bounds.applies(mu):
                 raise bounds.OutOfRangeError(
                     f"The report's bounds need 0 < mu <= 1/2, but step {step:,} has mu = {mu}; "

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.decimals import decimal_text, read_rational
@@ -14,6 +15,7 @@ from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import apply, rational
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import whole_number
+from markov_exact.models.parameters import listed
 
 MAX_POINTS = 1_000_000
 _LOG_DIGITS = 6
@@ -32,14 +34,14 @@ def read_axis(name: str, values: Any) -> list[Any]:
     """
     if isinstance(values, str):
         values = map(whole_or_text, _from_text(name, values))
-    if isinstance(values, Mapping | set | frozenset) or not isinstance(values, Iterable):
+    if isinstance(values, Mapping | set | frozenset) or not np.iterable(values):
         raise InputError(
             f"The grid of {name} must list its values in order, not {excerpt(values)}."
         )
-    listed = values.tolist() if hasattr(values, "tolist") else list(values)
-    if not listed:
+    plain = values.tolist() if hasattr(values, "tolist") else values
+    if not (found := listed(f"The grid of {name}", plain, MAX_POINTS)):
         raise InputError(f"The grid of {name} has no values.")
-    return listed
+    return found
 
 
 def whole_or_text(text: str) -> int | str:
@@ -55,7 +57,7 @@ def _from_text(name: str, text: str) -> list[str]:
         return [part for part in parts if part.strip()]
     if match["count"] is None and (first.q != 1 or last.q != 1):
         raise InputError(f"The range of {name} needs a count of values, as in {text}:10.")
-    count = int(last - first) + 1 if match["count"] is None else int(match["count"])
+    count = abs(int(last - first)) + 1 if match["count"] is None else int(match["count"])
     count = whole_number(f"The number of values of {name}", count, 1, MAX_POINTS)
     shares = [fmpq(k, max(count - 1, 1)) for k in range(count)]
     if not match["log"]:

@@ -20,6 +20,7 @@ from markov_exact.chains.chain import MarkovChain
 from markov_exact.errors import InputError
 from markov_exact.limits import whole_number
 from markov_exact.models.landscape import Landscape
+from markov_exact.models.parameters import listed
 from markov_exact.sweeps.grids import MAX_POINTS, read_axis
 from markov_exact.sweeps.quantities import Quantity, find_quantity
 from markov_exact.sweeps.records import RESULT_COLUMNS, one_line
@@ -56,6 +57,7 @@ class Plan:
         whole_number("The number of points", math.prod(map(len, axes.values())), 1, MAX_POINTS)
         Subject(model, {**parameters, **{name: values[0] for name, values in axes.items()}})
         asked = [quantities] if isinstance(quantities, str | Quantity) else quantities
+        asked = listed("quantities", asked, MAX_POINTS)
         found = [q if isinstance(q, Quantity) else find_quantity(q, model) for q in asked]
         if not found:
             raise InputError("Name at least one quantity to compute.")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.precision import read_digits
+from markov_exact.errors import InputError, excerpt
 from markov_exact.sweeps.executors import WorkerLostError, run_tasks
 from markov_exact.sweeps.journal import Journal
 from markov_exact.sweeps.plan import Plan, cell_text
@@ -63,6 +64,8 @@ def sweep(
     >>> result.values("dobrushin")
     [Exact(4, 5), Exact(1, 2)]
     """
+    if not (progress is None or callable(progress)):
+        raise InputError(f"progress must be a function of (done, total), not {excerpt(progress)}.")
     plan = Plan.read(model, quantities, grid, parameters, digits, floats)
     journal = None if out is None else Journal(out, plan.columns, plan.fingerprint())
     done = {(x["point"], x["quantity"]): x for x in (journal.resume() if journal else ())}

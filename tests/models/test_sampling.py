@@ -160,7 +160,7 @@ def test_float_coefficients_do_not_drift():
     ("model", "arguments", "words"),
     [
         (np.eye(2), {}, "sample takes"),
-        (mx.SimulatedAnnealing([1, 0], beta="b"), {}, "needs numbers"),
+        (mx.SimulatedAnnealing([1, 0], beta="b"), {}, "numbers"),
         (mx.SimulatedAnnealing([1, 0], beta="3 - n"), {}, "At step 4"),
         (mx.GeneticAlgorithm([1, 0], 2, "n/4", 1), {}, "At step 5"),
         (mx.SimulatedAnnealing([1, 0], beta=1), {"rule": "barker"}, "holds its own"),

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Floats
-from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet
-from markov_exact.errors import InputError
 from markov_exact.limits import require_affordable
 from markov_exact.models.annealing.float_steps import (
     FloatStep,
@@ -25,15 +21,14 @@ from markov_exact.models.annealing.float_steps import (
     ListedStep,
     goes_by_levels,
 )
-from markov_exact.models.annealing.gates import Cold
 from markov_exact.models.annealing.moves import count_moves
 from markov_exact.models.annealing.operator import AnnealingOperator
-from markov_exact.models.annealing.proposals import GivenProposal, MultiFlip, Proposal, SingleFlip
+from markov_exact.models.annealing.proposals import GivenProposal, MultiFlip, SingleFlip
 from markov_exact.models.annealing.rules import Threshold
-from markov_exact.models.gibbs import float_beta, require_float_resolution
+from markov_exact.models.annealing.settings import Settings
+from markov_exact.models.gibbs import require_float_resolution
 from markov_exact.models.orbits import Orbits, Symmetry
-from markov_exact.models.parameters import Beta
-from markov_exact.models.runs import Dynamics, FloatLaw, Stepper, Timeline
+from markov_exact.models.runs import Dynamics, FloatLaw, Stepper
 
 if TYPE_CHECKING:
     from markov_exact.models.annealing.model import SimulatedAnnealing
@@ -57,17 +52,9 @@ class Cooling(Dynamics):
     def __init__(self, model: SimulatedAnnealing, steps: range) -> None:
         self.problem, self.steps = model.problem, steps
         self.landscape, self.states, self.labels = model.landscape, model.states, model.labels
-        self._read, self._is_inverted = model.reader, model.reader.name == "temperature"
-        self._heat = Timeline(model.heat, model.reader.name, steps)
-        self._mu = None if model.mu is None else Timeline(model.mu, "mu", steps)
-        self._varies = self._heat.varies or (self._mu is not None and self._mu.varies)
+        self._read = model.reader
+        self._settings = Settings(model.reader, model.heat, model.mu, steps)
         self._latest: tuple[Hashable, TransitionOperator] | None = None
-
-    def _setting(self, step: int) -> tuple[Proposal, Beta]:
-        return self._read(self._heat.at(step), self._mu and self._mu.at(step))
-
-    def _beta(self, step: int) -> Beta:
-        return self._setting(step)[1]
 
     def partition(self, start: Start, target: StateSet | None) -> Partition:
         kept = tuple(
@@ -79,14 +66,15 @@ class Cooling(Dynamics):
         is_given = isinstance(self._read.proposal, GivenProposal)
         orbits, size = None if is_given else self.landscape.orbits(kept), self.states.size
         # The multi-bit proposal moves from each orbit to every string.
-        if orbits is None or (self._mu is not None and orbits.n_blocks * size > _MOST_MERGED_MOVES):
+        is_multi = self._read.proposal is None
+        if orbits is None or (is_multi and orbits.n_blocks * size > _MOST_MERGED_MOVES):
             return Singletons(size)
         return orbits
 
     def operator(self, step: int, partition: Partition) -> TransitionOperator:
-        key = (step * self._varies, partition)
+        key = (step * self._settings.varies, partition)
         if self._latest is None or self._latest[0] != key:
-            operator = AnnealingOperator(self.problem, *self._setting(step), _orbits(partition))
+            operator = AnnealingOperator(self.problem, *self._settings.at(step), _orbits(partition))
             self._latest = (key, operator)
         return self._latest[1]
 
@@ -96,39 +84,14 @@ class Cooling(Dynamics):
         return values.take(ranks if orbits is None else ranks[orbits.firsts])
 
     @cached_property
-    def _betas(self) -> Array:
-        """Every step's beta as a float. Making them checks every step."""
-
-        def settle(step: int) -> float:
-            proposal, beta = self._setting(step)
-            names = beta.value.symbols if beta.value is not None else ()
-            if names or proposal.inputs.kind is Kind.SYMBOLIC:
-                raise InputError(
-                    "A run with symbols other than n has no float form; pass exact=True."
-                )
-            value = float_beta(beta, LOOSE_FLOATS)
-            return (1 / value if value else math.inf) if self._is_inverted else value
-
-        others: dict[str, Expression] = {}
-        if self._mu is not None:
-            self._mu.floats(settle, below=1)
-            others = {} if self._mu.formula is None else {"mu": self._mu.formula}
-        values = self._heat.floats(settle, others=others)
-        with np.errstate(divide="ignore", over="ignore"):
-            return 1 / values if self._is_inverted else values
-
-    def _cold(self, step: int) -> Cold:
-        return Cold(float(self._betas[step - self.steps.start]), partial(self._beta, step))
-
-    @cached_property
     def _signatures(self) -> list[Hashable]:
         """For each step, something that another shares only if it has the same float matrix."""
-        if len(self._betas) and not self._varies:
+        if len(self._settings.floats[1]) and not self._settings.varies:
             return [0] * len(self.steps)
-        if self._mu is not None and self._mu.varies:
+        if self._settings.mu_varies:
             return list(self.steps)
         rule, heights = self.problem.rule, self.problem.heights
-        return [rule.signature(heights, self._cold(step)) for step in self.steps]
+        return [rule.signature(heights, self._settings.cold(step)) for step in self.steps]
 
     def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
         require_float_resolution(self.landscape.levels)
@@ -166,16 +129,18 @@ class Cooling(Dynamics):
         from markov_exact.models.annealing.live import LiveStepper
 
         allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
-        return LiveStepper(self.problem, orbits, self.steps, self._cold, signatures, allowed)
+        return LiveStepper(
+            self.problem, orbits, self.steps, self._settings.cold, signatures, allowed
+        )
 
     def _listed_step(self, orbits: Orbits | None, step: int) -> FloatStep:
-        proposal = self._read.proposal or self._read.multi_flip(self._mu and self._mu.at(step))
+        proposal = self._read.proposal or self._settings.multi_flip(step)
         moves = self.problem.moves(proposal, orbits)
-        return ListedStep(moves, proposal, self.problem.rule, self._cold(step))
+        return ListedStep(moves, proposal, self.problem.rule, self._settings.cold(step))
 
     def _level_step(self, step: int) -> FloatStep:
-        proposal = self._read.multi_flip(self._mu and self._mu.at(step))
-        return LevelStep(self.problem, proposal, self._cold(step))
+        proposal = self._settings.multi_flip(step)
+        return LevelStep(self.problem, proposal, self._settings.cold(step))
 
 
 class _PlainStepper(Stepper):

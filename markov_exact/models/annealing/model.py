@@ -141,6 +141,7 @@ class SimulatedAnnealing:
             digits=digits,
             tolerance=tolerance,
             progress=progress,
+            model=self,
         )
 
     def __repr__(self) -> str:

@@ -33,6 +33,7 @@ from markov_exact.models.landscape import Landscape
 from markov_exact.models.parameters import read_beta, read_probability
 from markov_exact.models.runs import Dynamics, Run, Stepper, Timeline, start_run
 from markov_exact.models.runs.progress import Progress
+from markov_exact.models.runs.timeline import require_no_symbols
 
 COMPLEMENTS = {"has_optimum": "no_optimum", "all_optimal": "not_all_optimal"}
 
@@ -89,8 +90,9 @@ class Runnable(ABC):
             digits=digits,
             tolerance=None,
             progress=progress,
+            model=self,
         )
-        return run if run.labels else _RunWithoutLandscape(run.course)
+        return run if run.labels else _RunWithoutLandscape(run.course, self)
 
 
 class _RunWithoutLandscape(Run):
@@ -128,8 +130,7 @@ class _Mutating(Dynamics):
 
 
 def _numeric(parameter: Expression) -> Expression:
-    if parameter.symbols:
-        raise InputError("A run with symbols other than n has no float form; pass exact=True.")
+    require_no_symbols(parameter.kind)
     return parameter.exact()
 
 

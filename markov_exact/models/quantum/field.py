@@ -15,7 +15,7 @@ from markov_exact.arithmetic.expression import Expression, symbol
 from markov_exact.arithmetic.precision import is_narrow, working_precision
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.errors import InputError, excerpt
-from markov_exact.models.parameters import STEP, constant_sign
+from markov_exact.models.parameters import STEP, called, constant_sign
 from markov_exact.models.schedules import formula_of
 
 TIME = "t"
@@ -60,10 +60,11 @@ class Field:
         """Return the exact value at a time."""
         try:
             if self.formula is None:
-                return read_field(self.given(float(LOOSE_FLOATS.number(time))))
+                return read_field(called(self.given, float(LOOSE_FLOATS.number(time)), "gamma"))
             return read_field(self.formula.substitute({TIME: time}))
         except InputError as error:
-            raise type(error)(f"At time {float(LOOSE_FLOATS.number(time)):g}: {error}") from None
+            message = f"At time {float(LOOSE_FLOATS.number(time)):g}: {error}"
+            raise type(error)(message) from error.__cause__
 
     def floats(self, times: Iterable[float]) -> Array:
         """Return the values at some times, each rounded once."""

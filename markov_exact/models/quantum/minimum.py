@@ -26,15 +26,18 @@ from markov_exact.arithmetic.precision import (
     working_precision,
 )
 from markov_exact.arithmetic.values import Number, publish
-from markov_exact.errors import UndecidedError
+from markov_exact.errors import InputError, UndecidedError
 from markov_exact.models.levels import by_value
 from markov_exact.models.quantum import spectrum
 from markov_exact.models.quantum.estimates import Estimates
+from markov_exact.models.quantum.extremes import extremes, is_continuous
 from markov_exact.models.quantum.field import Field
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem
 
 _FIRST_STRETCHES, _MOST_FIELDS = 4, 3000
 _FLOAT_WIDTH = fmpq(1, 10**9)
+_SPARE_DIGITS = 25
+_JUMP = 1e-3  # of the largest field, within one rounding of time
 _WHAT = "The minimum gap"
 
 
@@ -137,20 +140,32 @@ def _least_gap(
 
 
 def minimum_gap(
-    problem: Problem, field: Field, times: list[Expression], digits: int | None
+    problem: Problem, field: Field, end: Expression, points: int, digits: int | None
 ) -> MinimumGap:
-    """Return the least gap over the range that the field spans at `times`."""
-    values, wanted = [field.at(time) for time in times], read_digits(digits)
-    kind = Inputs.of(problem.landscape, *values).kind
-    for value in values:
+    """Return the least gap over the range that the field spans from time 0 to `end`."""
+    shares, wanted = [fmpq(point, points) for point in range(points + 1)], read_digits(digits)
+    known = {share: field.at(end * share) for share in shares}
+    for value in known.values():
         Hamiltonian(problem, value).require_numbers()
+    turns = None
+    if field.formula is not None and field.varies and is_continuous(field.formula):
+        turns = extremes(field.formula, end, wanted + _SPARE_DIGITS)
+        known |= {share: field.at(end * share) for share in (turns.least, turns.greatest)}
+    times, values = [end * x for x in sorted(known)], [known[x] for x in sorted(known)]
+    kind = Inputs.of(problem.landscape, *values).kind
     exact = [value.exact() for value in values]
-    low, high = min(exact, key=by_value), max(exact, key=by_value)
+    if turns is None:
+        low, high = min(exact, key=by_value), max(exact, key=by_value)
+    else:
+        low, high = known[turns.least].exact(), known[turns.greatest].exact()
     as_float = spectrum.wants_floats(kind, digits)
     if Hamiltonian(problem, low).is_diagonal and problem.landscape.optima.size > 1:
         found, place = Interval(0), fmpq(0)
     else:
         found, place = _least_gap(problem, low, high, as_float, wanted)
+        if turns is not None:
+            # Each level moves by at most L times a change of field (Weyl).
+            found = _widened(found, 2 * problem.L * turns.slack, wanted)
     gap = (
         publish(float(Interval(found.high)))
         if as_float
@@ -158,13 +173,30 @@ def minimum_gap(
     )
     gamma, *ends = LOOSE_FLOATS.array([low + (high - low) * place, low, high]).tolist()
     time = _first_passing(field, LOOSE_FLOATS.array(times), LOOSE_FLOATS.array(exact), gamma)
+    if turns is None and abs(field.floats([time])[0] - gamma) > _JUMP * ends[1]:
+        raise InputError(
+            f"At time {time:g} the schedule jumps over gamma = {gamma:g}, where the gap is least; "
+            "call gaps with the fields that it takes."
+        )
     return MinimumGap(gap, gamma, time, (ends[0], ends[1]))
+
+
+def _widened(gap: Interval, slack: fmpq, digits: int) -> Interval:
+    """Return the enclosure with room for fields that lie just outside those searched."""
+    found = Interval(max(gap.low - slack, fmpq(0)), gap.high)
+    if 4 * 10**digits * slack > gap.low:
+        raise UndecidedError(
+            f"{_WHAT} is too near 0 where gamma turns to be settled; ask for more digits, or "
+            "call energy_gap at that time. The error's `enclosure` is the best found.",
+            found,
+        )
+    return found
 
 
 def _first_passing(field: Field, times: Array, values: Array, gamma: float) -> float:
     signs = np.sign(values - gamma)
     i = int(np.argmax((signs == 0) | (signs != signs[0])))
-    if signs[i] == 0:
+    if signs[i] == 0 or times[i] == times[i - 1]:
         return float(times[i])
 
     def excess(time: float) -> float:

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.evaluation import evaluate
@@ -17,6 +16,7 @@ from markov_exact.chains.starts import UNIFORM
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import require_affordable, whole_number
 from markov_exact.models.landscape import as_landscape
+from markov_exact.models.parameters import listed
 from markov_exact.models.quantum import spectrum
 from markov_exact.models.quantum.field import Field, float_within, read_field, read_time
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem, neighbours
@@ -111,7 +111,10 @@ class QuantumAnnealing:
 
     def gaps(self, gammas: Iterable[Any]) -> Array:
         """Return the gap in floats at each of some fields, whatever the model's own gamma."""
-        fields = (read_number(float(LOOSE_FLOATS.number(read_field(x)))) for x in gammas)
+        if isinstance(gammas, str):
+            raise InputError(f"gammas must be a list of fields, such as [{excerpt(gammas)}].")
+        given = listed("gammas", gammas, _MOST_POINTS)
+        fields = (read_number(float(LOOSE_FLOATS.number(read_field(x)))) for x in given)
         return np.array([spectrum.energy_gap(Hamiltonian(self._problem, x), None) for x in fields])
 
     def imaginary_time(self, tau: Any) -> ImaginaryTime:
@@ -139,10 +142,9 @@ class QuantumAnnealing:
     ) -> MinimumGap:
         """Return the least gap along the schedule, from time 0 to `time`.
 
-        The schedule is read at `points` + 1 evenly spaced times, and the result is the global
-        minimum over every field between the least and the greatest value found. That is the
-        minimum along the schedule if it is continuous and monotone. For exact input the gap is
-        an `Interval`; the sizes allowed are those of `energy_gap`.
+        The result is the global minimum over the range of fields that the schedule spans. For a
+        continuous formula that range is proved; any other schedule is read at `points` + 1 evenly
+        spaced times. For exact input the gap is an `Interval`; the sizes are those of `energy_gap`.
 
         >>> qa = QuantumAnnealing([0, 2, 2, 1], gamma="2*(1 - t)")
         >>> qa.minimum_gap(time=1, digits=8).gap
@@ -151,8 +153,7 @@ class QuantumAnnealing:
         from markov_exact.models.quantum.minimum import minimum_gap
 
         end, points = read_time(time), whole_number("points", points, 1, _MOST_POINTS)
-        times = [end * fmpq(point, points) for point in range(points + 1)]
-        return minimum_gap(self._problem, self._field, times, digits)
+        return minimum_gap(self._problem, self._field, end, points, digits)
 
     def evolve(
         self,

@@ -41,7 +41,7 @@ class ExactCourse(Course):
         digits: int | None,
     ) -> None:
         super().__init__(dynamics, start, previous, progress)
-        self.digits = digits
+        self.exact, self.digits = exact, digits
         self._legs: list[Course] = [self]
         # A rounded law cannot be continued exactly, so the steps that led to it are taken again.
         while (before := self._legs[0].previous) is not None and not _ended_exactly(before):
@@ -80,6 +80,10 @@ class ExactCourse(Course):
             for done, masses in enumerate(_follow(self, start, partition, arithmetic)):
                 yield masses
                 report(done)
+
+    def first_law(self, arithmetic: Arithmetic) -> Array:
+        """Return the law before the first step, with nothing rounded by an earlier run."""
+        return next(self._pass(self.partition, arithmetic))
 
     def law(self, steps: int) -> Quotient:
         def compute(arithmetic: Arithmetic) -> Array:

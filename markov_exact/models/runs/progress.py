@@ -8,9 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TypeAlias
 
+from markov_exact.errors import InputError, excerpt
+
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 
 _QUIET_SECONDS = 2.0
+
+
+def require_progress(progress: object) -> None:
+    """Refuse anything that is not a `Progress`."""
+    if not (progress is None or isinstance(progress, bool) or callable(progress)):
+        raise InputError(f"progress must be True, False or a function, not {excerpt(progress)}.")
 
 
 @contextmanager
@@ -20,6 +28,7 @@ def reporting(progress: Progress, total: int) -> Iterator[Callable[[int], object
     True shows a bar and False none; None shows one on a terminal once the run proves long.
     A callable is called with the steps done and the total.
     """
+    require_progress(progress)
     if callable(progress):
         yield lambda done: progress(done, total)
         return

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.precision import read_digits
@@ -19,7 +21,10 @@ from markov_exact.models.runs.course import Course
 from markov_exact.models.runs.dynamics import Dynamics
 from markov_exact.models.runs.exact_course import ExactCourse
 from markov_exact.models.runs.float_course import FloatCourse
-from markov_exact.models.runs.progress import Progress
+from markov_exact.models.runs.progress import Progress, require_progress
+
+if TYPE_CHECKING:
+    from markov_exact.models.tracking import Tracking
 
 
 class Run:
@@ -29,8 +34,8 @@ class Run:
     way is found by going over the steps again.
     """
 
-    def __init__(self, course: Course) -> None:
-        self.course = course
+    def __init__(self, course: Course, model: Any = None) -> None:
+        self.course, self.model = course, model
         self.labels = course.dynamics.labels
         if callable(course.progress):  # it was for the first pass, and may not pickle
             course.progress = False
@@ -84,6 +89,23 @@ class Run:
         """Return the mean energy at each step."""
         return self.course.mean_energy()
 
+    def tracking(self) -> Tracking:
+        """Return the tracking error e_n, the drift b_n and the report's bounds along this run.
+
+        Each series is computed when it is first read, in the run's kind of number.
+        """
+        from markov_exact.models.tracking import Tracking
+
+        if self.model is None:
+            raise InputError("This run was pickled without its model's lambda; run it again.")
+        return Tracking(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The course holds a schedule's values, so a run can travel where a lambda cannot.
+        parts = getattr(self.model, "__dict__", {}).values()
+        has_lambda = any("<" in getattr(part, "__qualname__", "") for part in parts)
+        return vars(self) | {"model": None if has_lambda else self.model}
+
     def _target(self, target: str | Collection[Any]) -> StateSet:
         return read_target(target, self.course.dynamics.states, self.labels)
 
@@ -112,8 +134,9 @@ def start_run(
     digits: int | None,
     tolerance: Any,
     progress: Progress,
+    model: Any = None,
 ) -> Run:
-    """Run the model ``over(step numbers)``. The other arguments are those of a model's ``run``."""
+    """Run ``over(step numbers)``, the steps of `model`. The rest is as in a model's ``run``."""
     steps = whole_number("steps", steps)
     require_affordable(
         "A run of that many steps",
@@ -121,8 +144,9 @@ def start_run(
         seconds=min(steps, 10**300) * 1e-5,
         way_out="take fewer, or call propagate on the chain if the parameters are fixed",
     )
-    if not (progress is None or isinstance(progress, bool) or callable(progress)):
-        raise InputError(f"progress must be True, False or a function, not {excerpt(progress)}.")
+    require_progress(progress)
+    if not isinstance(exact, int | np.bool_):
+        raise InputError(f"exact must be True or False, not {excerpt(exact)}.")
     previous = start.course if isinstance(start, Run) else None
     first = 0 if previous is None else previous.steps.stop
     law = read_start(start if previous is None else start.final, states)
@@ -133,12 +157,12 @@ def start_run(
             raise InputError("tolerance is for runs in floats; exact= and digits= drop nothing.")
         wanted = None if digits is None else read_digits(digits)
         dynamics = over(range(first, first + steps))
-        return Run(ExactCourse(dynamics, law, previous, progress, exact, wanted))
+        return Run(ExactCourse(dynamics, law, previous, progress, exact, wanted), model)
     allowed = None if tolerance is None else _read_tolerance(tolerance)
     course = FloatCourse(over(range(first, first + steps)), law, previous, progress, allowed)
     if course.was_interrupted:
-        raise RunInterrupted(Run(course))
-    return Run(course)
+        raise RunInterrupted(Run(course, model))
+    return Run(course, model)
 
 
 def _read_tolerance(tolerance: Any) -> float:

@@ -13,6 +13,7 @@ from flint import arb
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import is_narrow, working_precision
 from markov_exact.arithmetic.reading import is_infinity
 from markov_exact.errors import InputError
@@ -28,7 +29,15 @@ def naming_step(step: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"At step {step:,}: {error}") from None
+        raise type(error)(f"At step {step:,}: {error}") from error.__cause__
+
+
+def require_no_symbols(kind: Kind) -> None:
+    """Refuse a parameter that has no float."""
+    if kind is Kind.SYMBOLIC:
+        raise InputError(
+            "Symbols other than n have no float form; give them numbers, or pass exact=True to run."
+        )
 
 
 class Timeline:
@@ -57,11 +66,13 @@ class Timeline:
         settle: Callable[[int], float],
         below: float = math.inf,
         others: Mapping[str, Expression] | None = None,
+        inverted: bool = False,
     ) -> Array:
         """Return the value at each step, to a relative error of 2 roundings if floats hold it.
 
         A value not plainly between 0 and `below` is left to ``settle(step)``, which must read it
         exactly and raise if it is out of range. `others` are formulas in n for other symbols.
+        If `inverted`, the reciprocals are returned, and `settle` must give one too.
         """
         formula = self.formula and self.formula.substitute(others or {})
         if formula is not None and not formula.symbols:
@@ -76,10 +87,12 @@ class Timeline:
                 elif is_formula:
                     ball = enclose(formula, {STEP: arb(step)})
                     if ball > 0 and ball < below and is_narrow(ball, 20):
-                        values[place] = float(ball)
+                        # Inverting first keeps a value that lies just past the range of floats.
+                        values[place] = float(1 / ball if inverted else ball)
                         continue
-                if not (isinstance(value, float) and 0 < value < below):
+                if isinstance(value, float) and 0 < value < below:
+                    values[place] = 1 / float(value) if inverted else value
+                else:
                     with naming_step(step):
-                        value = settle(step)
-                values[place] = value
+                        values[place] = settle(step)
         return values

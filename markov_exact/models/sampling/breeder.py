@@ -14,11 +14,12 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.chains.starts import Start
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import unknown_name
+from markov_exact.models.annealing.settings import Settings
 from markov_exact.models.genetic.candidates import Rule
 from markov_exact.models.gibbs import exponents
 from markov_exact.models.sampling.draws import Rows
 from markov_exact.models.sampling.spaces import Space
-from markov_exact.models.sampling.walkers import Crowd, Settings, Walker, first_strings
+from markov_exact.models.sampling.walkers import Crowd, Walker, first_strings
 
 _LABELS = {"has_optimum": np.any, "all_optimal": np.all}
 
@@ -53,7 +54,7 @@ class Breeder(Walker):
             candidates, keys, copies = self._candidates(crowd, rng)
             best = np.where(copies > 0, keys, keys.max()).min(axis=1, keepdims=True)
             rises = np.maximum(space.rises(np.broadcast_to(best, keys.shape), keys), 0)
-            falls = exponents(float(self._settings.betas[step]), rises.ravel())
+            falls = exponents(self._settings.cold(step).value, rises.ravel())
             weights = copies * np.exp(-falls.reshape(keys.shape))
             # Counts in random order are M independent draws.
             counts = rng.multinomial(self._M, weights / weights.sum(axis=1, keepdims=True))
@@ -61,7 +62,7 @@ class Breeder(Walker):
             children = candidates[
                 np.arange(runs)[:, None], rng.permuted(picks.reshape(shape), axis=1)
             ]
-            strings = space.mutated(children, shape, self._settings.mus[step], rng)
+            strings = space.mutated(children, shape, self._settings.floats[0][step], rng)
             yield (crowd := Crowd(strings, space.keys(strings)))
 
     def _candidates(self, crowd: Crowd, rng: Generator) -> tuple[Array, Array, Array]:

@@ -103,7 +103,7 @@ class Sample:
         if not self._means or lowest.min() < self._lowest.min():
             self._best = crowd.states[np.unravel_index(crowd.keys.argmin(), crowd.keys.shape)]
         self._lowest: Array = np.minimum(self._lowest, lowest) if self._means else lowest
-        self._means.append(float(space.energies(crowd.keys).mean()))
+        self._means.append(float((space.energies(crowd.keys) / crowd.keys.size).sum()))
 
     @staticmethod
     def _lowest_keys(crowd: Crowd) -> Array:

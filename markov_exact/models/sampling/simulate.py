@@ -12,7 +12,7 @@ from markov_exact.limits import require_affordable, whole_number
 from markov_exact.models.annealing import SimulatedAnnealing
 from markov_exact.models.annealing.proposals import SingleFlip
 from markov_exact.models.annealing.rules import read_rule
-from markov_exact.models.annealing.settings import SettingReader
+from markov_exact.models.annealing.settings import SettingReader, Settings
 from markov_exact.models.genetic import GeneticAlgorithm, candidates
 from markov_exact.models.genetic.factored import MutatedSelection
 from markov_exact.models.genetic.populations import MAX_POPULATION
@@ -21,7 +21,7 @@ from markov_exact.models.sampling.breeder import Breeder
 from markov_exact.models.sampling.large import LargeProblem
 from markov_exact.models.sampling.results import Sample
 from markov_exact.models.sampling.spaces import Space, Table
-from markov_exact.models.sampling.walkers import Annealer, ChainWalker, Settings, Walker
+from markov_exact.models.sampling.walkers import Annealer, ChainWalker, Walker
 from markov_exact.models.terms import read_constant
 
 _STEP_SECONDS, _STEP_BYTES = 6e-5, 100
@@ -99,7 +99,7 @@ def _walker(model: Any, steps: int, settings: dict[str, Any]) -> Walker:
             f"{min(settings)} is a setting for a LargeProblem; any other model holds its own."
         )
     if isinstance(model, SimulatedAnnealing):
-        course = Settings(model.reader, model.heat, model.mu, steps)
+        course = _checked(model.reader, model.heat, model.mu, steps)
         return Annealer(Table(model.landscape), model.rule, model.reader, course)
     if isinstance(model, GeneticAlgorithm):
         crossover = model.rule if callable(model.crossover) else model.crossover
@@ -107,8 +107,14 @@ def _walker(model: Any, steps: int, settings: dict[str, Any]) -> Walker:
     return ChainWalker(model if isinstance(model, MarkovChain) else model.chain())
 
 
+def _checked(reader: SettingReader, heat: Any, mu: Any, steps: int) -> Settings:
+    settings = Settings(reader, heat, mu, range(steps))
+    _ = settings.floats  # a fault at any step is reported before the first is taken
+    return settings
+
+
 def _breeder(space: Space, M: int, crossover: Any, beta: Any, mu: Any, steps: int) -> Breeder:
-    course = Settings(SettingReader("beta", None, space.L), beta, mu, steps)
+    course = _checked(SettingReader("beta", None, space.L), beta, mu, steps)
     return Breeder(space, M, crossover, course)
 
 
@@ -136,4 +142,4 @@ def _large_walker(problem: LargeProblem, steps: int, settings: dict[str, Any]) -
     name, mu = names.pop(), given.get("mu")
     reader = SettingReader(name, SingleFlip(problem.L) if mu is None else None, problem.L)
     rule = read_rule(given.get("rule", "metropolis"))
-    return Annealer(problem, rule, reader, Settings(reader, given[name], mu, steps))
+    return Annealer(problem, rule, reader, _checked(reader, given[name], mu, steps))

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
-from markov_exact.arithmetic.expression import Expression
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import BitStrings, States
 from markov_exact.errors import InputError
-from markov_exact.models.annealing.gates import Cold
 from markov_exact.models.annealing.proposals import GivenProposal, SingleFlip
 from markov_exact.models.annealing.rules import Rises, Rule, Threshold
-from markov_exact.models.annealing.settings import SettingReader
-from markov_exact.models.gibbs import exponents, float_beta
-from markov_exact.models.parameters import Beta, read_probability
-from markov_exact.models.runs import Timeline
-from markov_exact.models.sampling.draws import Rows, draw_start, require_numbers
+from markov_exact.models.annealing.settings import SettingReader, Settings
+from markov_exact.models.gibbs import exponents
+from markov_exact.models.sampling.draws import Rows, draw_start
 from markov_exact.models.sampling.spaces import Space, for_distinct_pairs
 
 # Far above the error of a rise in floats. Whatever lies this near a threshold is decided exactly.
 _MARGIN = 1e-9
+_LEAST_BETA, _LARGEST_SCALE = 1e-290, 1e10
 
 
 class Crowd(NamedTuple):
@@ -88,40 +84,6 @@ class ChainWalker(Walker):
             yield Crowd(states, no_keys)
 
 
-class Settings:
-    """Beta and mu at every step. All are checked when it is made."""
-
-    def __init__(self, reader: SettingReader, heat: Any, mu: Any, steps: int) -> None:
-        self._reader, inverted = reader, reader.name == "temperature"
-        self._heat = Timeline(heat, reader.name, range(steps))
-        self._mu = None if mu is None else Timeline(mu, "mu", range(steps))
-        self.mus, others = np.zeros(steps), dict[str, Expression]()
-        if self._mu is not None:
-            self.mus = self._mu.floats(partial(_float_mu, self._mu), below=1)
-            others = {} if self._mu.formula is None else {"mu": self._mu.formula}
-
-        def settle(step: int) -> float:
-            beta = self.exact_beta(step)
-            if beta.value is not None:
-                require_numbers(beta.value.kind)
-            value = np.float64(float_beta(beta, LOOSE_FLOATS))
-            return float(1 / value if inverted else value)
-
-        with np.errstate(divide="ignore", over="ignore"):
-            values = self._heat.floats(settle, others=others)
-            self.betas = 1 / values if inverted else values
-
-    def exact_beta(self, step: int) -> Beta:
-        """Return beta at one step."""
-        return self._reader(self._heat.at(step), self._mu and self._mu.at(step))[1]
-
-
-def _float_mu(timeline: Timeline, step: int) -> float:
-    mu = read_probability(timeline.at(step))
-    require_numbers(mu.kind)
-    return float(LOOSE_FLOATS.number(mu.exact()))
-
-
 def first_strings(space: Space, start: Start, runs: int, count: int, rng: Generator) -> Array:
     """Return `count` strings for each run."""
     shape = (runs, count, space.L)
@@ -177,19 +139,22 @@ class Annealer(Walker):
         if isinstance(self._proposal, SingleFlip):
             return self.space.flipped(strings, keys, rng)
         if self._proposal is None:
-            moved = self.space.mutated(strings, keys.shape, self._settings.mus[step], rng)
+            moved = self.space.mutated(strings, keys.shape, self._settings.floats[0][step], rng)
         else:
             moved = self._strings[self._rows.draw(self._row_of[strings], rng)]
         return moved, self.space.keys(moved)
 
     def _accepts(self, start: Array, end: Array, step: int, rng: Generator) -> Array:
         rule, space, rises = self._rule, self.space, self.space.rises(start, end)
-        cold = Cold(float(self._settings.betas[step]), partial(self._settings.exact_beta, step))
+        cold = self._settings.cold(step)
         if not isinstance(rule, Threshold):
             return np.asarray(rng.random(len(rises)) < rule.floats(_SampledRises(rises), cold)[0])
         climbs, scale = exponents(cold.value, rises), self._scale
-        taken: Array = (end <= start) | (climbs < scale * (1 - _MARGIN))
-        near = np.flatnonzero(~taken & (climbs <= scale * (1 + _MARGIN)))
+        # A tiny beta has lost digits, and a huge scale may accept a climb that overflows.
+        is_plain = cold.value > _LEAST_BETA and scale < _LARGEST_SCALE
+        low, high = (scale * (1 - _MARGIN), scale * (1 + _MARGIN)) if is_plain else (0, np.inf)
+        taken: Array = (end <= start) | (climbs < low)
+        near = np.flatnonzero(~taken & (climbs <= high))
         if len(near):
             beta = cold.exact()
             taken[near] = for_distinct_pairs(
