@@ -50,7 +50,7 @@ def test_a_wrong_selection_weight_is_noticed(monkeypatch):
     monkeypatch.setattr(
         Beta, "factor", lambda self, rise: factor(self, 2 * rise if rise.value else rise)
     )
-    result = check("gap >= eps_d", model="ga", landscape=[2, 1, 1, 0], M=3, w="1/2", mu="1/10")
+    result = check("gap >= eps_d", model="ga", landscape=[1, 0], M=3, w="1/2", mu="1/10")
     assert result.status == "checked"
     assert cross_check(result.tightest, 30).outcome == "disagrees"
 

@@ -5,11 +5,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy
+from flint import fmpq, fmpz_poly
 from helpers import assert_digits, random_rows
 
 import markov_exact as mx
+from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.claims.statements import check
+from markov_exact.claims.statements.cases import Block
+from markov_exact.claims.statements.intervals import Decomposition, ExactScope
+from markov_exact.claims.statements.piecewise import Pieces, polynomials
+from markov_exact.claims.statements.points import Scope
+from markov_exact.claims.statements.roots import Line
+from markov_exact.claims.statements.specification import Specification
 from markov_exact.claims.verification import verify
+from markov_exact.sweeps.quantities import compute_quantity
 
 HALF = "(0, 1/2]"
 W = {"model": "ga", "landscape": [1, 0], "M": 2, "w": "1/2", "mu": HALF}
@@ -72,6 +81,7 @@ def test_counterexamples_have_the_published_values(statement, ranges, left, righ
         ("gap >= eps_d", ONEMAX | {"landscape": [0, 0, 0, 1]}),  # has complex eigenvalues
         ("relaxation_time <= 1/hopf_gap_bound", ONEMAX | {"crossover": "uniform"}),
         ("overlap == eps_d and kappa == kappa_bound", ONEMAX),
+        ("overlap == eps_d", ONEMAX | {"landscape": [3, 0, 5, 1], "M": 3, "w": "mu"}),
         ("dobrushin <= dobrushin_A * dobrushin_B and slem_B == 1 - 2*mu", W),
         ("mu**d <= smallest_entry and largest_entry <= (1 - mu)**d", ONEMAX),
         ("entry_probability >= entry_bound and exit_probability <= exit_bound", ONEMAX),
@@ -135,6 +145,58 @@ def test_a_bound_is_decided_on_either_side_of_an_inner_minimum(name, seed):
     assert check(f"{name} >= {values[best] * 1.000001:.12f}", **ranges).status == "refuted"
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_exact_pieces_equal_the_library_s_values(seed):
+    """The pieces only choose the points, so a wrong piece would go unseen without this."""
+    rng = random.Random(seed)
+    table = [rng.randrange(4) for _ in range(3)] + [4]
+    ranges = ONEMAX | {"landscape": table, "w": rng.choice(["mu", "1/3", "1 - mu"]), "mu": "(0, 1)"}
+    if seed % 2:
+        ranges = {"model": "selection", "selection": random_rows(rng, 8, 0.4), "mu": "(0, 1)"}
+    (case,) = Block.read(ranges).cases()
+    line = Line("mu", case.box["mu"])
+    scope = ExactScope(case, Pieces(line))
+    names = ["overlap", "doeblin", "hopf_bound", "smallest_entry", "largest_entry", "overlap_A"]
+    flows = ["entry_probability", "exit_probability", "all_optimal_exit_probability"]
+    for name in names if seed % 2 else [*names, *flows, "max_hitting_time"]:
+        function = scope.value(name)
+        for mu in (fmpq(rng.randrange(1, 1000), 1000) for _ in range(4)):
+            (root,) = line.roots(fmpz_poly([-mu.p, mu.q]))
+            top, bottom = polynomials(function.left_of(root), line)
+            assert top(mu) / bottom(mu) == to_fmpq(
+                compute_quantity(name, Scope(case, {"mu": mu}).subject)
+            )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_crossing_of_the_slem_is_found(seed):
+    """Between two cuts NumPy must never see the slem pass the bound; most here are complex."""
+    rng = random.Random(seed)
+    size = 3 + seed % 4
+    ends = [random_rows(rng, size, 0.2) for _ in range(2)]
+    rows = [
+        [f"(1 - t)*{a} + t*{b}" for a, b in zip(*pair, strict=True)]
+        for pair in zip(*ends, strict=True)
+    ]
+    grid = (np.arange(300) + 0.5) / 300
+    first, last = np.array(ends, float)
+    slems = np.array([float_quantity("slem", (1 - t) * first + t * last) for t in grid])
+    power, level = 1 + seed % 2, round(float(np.median(slems)), 3)
+    specification = Specification.read(
+        {"statement": f"slem**{power} <= {level}**{power} + (t - 1/2)/9"}
+        | {"over": {"model": "chain", "chain": rows, "t": "(0, 1)"}}
+    )
+    (case,) = specification.blocks[0].cases()
+    cut = Decomposition(case, list(specification.conclusions))
+    for root, _ in cut.irrational:
+        while root.high - root.low > fmpq(1, 10**9):
+            root.narrow()
+    roots = [float(x) for x in (*cut.points, *(root.low for root, _ in cut.irrational))]
+    above = slems**power > level**power + (grid - 0.5) / 9
+    for place in np.flatnonzero(above[1:] != above[:-1]):
+        assert any(grid[place] <= root <= grid[place + 1] for root in roots)
+
+
 def test_a_large_chain_is_only_checked_and_says_why():
     result = check("gap >= eps_d", **ONEMAX | {"M": [2, 3]})
     assert result.status == "checked" and result.instances == 2
@@ -159,6 +221,7 @@ def test_ties_are_decided_exactly():
     assert check("slem == 1/2", model="chain", chain=restart).status == "checked"
     assert check("slem < 1/2", model="chain", chain=restart).status == "refuted"
     assert check("gap == 1 - slem", **ONEMAX | {"M": 3, "mu": "1/10"}).status == "checked"
+    assert check("overlap == eps_d", **W | {"w": "exp(-1)", "mu": "1/7"}).status == "checked"
     gibbs = {"model": "sa", "landscape": [1, 0], "beta": [1, "sqrt(2)"]}
     assert check("pi_optimal == 1/(1 + exp(-beta))", **gibbs).status == "checked"
 

@@ -4,34 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, partial
 from itertools import islice, product
+from textwrap import shorten
 from typing import Any
 
 from flint import fmpq
 
-from markov_exact.arithmetic.expression import ZERO
-from markov_exact.arithmetic.parser import Comparison
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.values import publish
 from markov_exact.claims.evidence import SIGNS, Evidence, Instance, Result, place_text
 from markov_exact.claims.goals import conditions
-from markov_exact.claims.prover import prove
 from markov_exact.claims.prover.points import landmarks
-from markov_exact.claims.prover.statements import DEFAULT_BUDGET
 from markov_exact.claims.ranges import Range
 from markov_exact.claims.second_opinion.cases import second_opinion
-from markov_exact.claims.statements.algebras import Formulas, NotRational, OutOfReach
+from markov_exact.claims.statements.algebras import OutOfReach, within_reach
+from markov_exact.claims.statements.boxes import prove_on_box
 from markov_exact.claims.statements.cases import Case
-from markov_exact.claims.statements.intervals import Decomposition, ExactScope, asymptotic
+from markov_exact.claims.statements.intervals import Decomposition, asymptotic
+from markov_exact.claims.statements.piecewise import NotRational
 from markov_exact.claims.statements.points import Point, Scope
 from markov_exact.claims.statements.roots import Root
 from markov_exact.claims.statements.specification import KEYS, Condition, Specification
 from markov_exact.claims.verdict import Status
-from markov_exact.errors import MarkovError, TooLargeError, UndecidedError
+from markov_exact.errors import MarkovError, UndecidedError
 
-_MODEL_BUDGET = 400  # the prover's steps are slow on a model's long formulas
-_MAX_POINTS = 200
+_MAX_POINTS, _PLACE_WIDTH = 200, 200
 _CEILINGS = {"sample": "checked", "exhaustive": "proved", "limit": "supported"}
 
 
@@ -105,7 +104,7 @@ class _Examination:
         self.specification, self.case = specification, case
         self.evidence, self.thorough = evidence, thorough
         self.hypotheses, self.conclusions = specification.hypotheses, specification.conclusions
-        self.admissible = 0
+        self.admissible, self.where = 0, shorten(place_text(case.shown), _PLACE_WIDTH)
         self._visited: set[tuple[fmpq, ...]] = set()
         self._point = cache(
             lambda *values: Point(self.case, dict(zip(case.box, values, strict=True)))
@@ -138,10 +137,11 @@ class _Examination:
             method = self._proof()
         except OutOfReach as obstacle:
             self._visit(self._grid((1, 2, 4, 8, 16, 30) if self.thorough else (1, 8), spaced=True))
-            where = place_text(self.case.shown)
-            self.evidence.cap(Status.CHECKED, f"only at points for {where}, since {obstacle}")
+            self.evidence.cap(Status.CHECKED, f"only at points for {self.where}, since {obstacle}")
             if not self.admissible:
-                self.evidence.doubt(f"no point that was tried meets the hypotheses for {where}")
+                self.evidence.doubt(
+                    f"no point that was tried meets the hypotheses for {self.where}"
+                )
             return ""
         return method if self.admissible else None
 
@@ -159,10 +159,10 @@ class _Examination:
     def _find_asymptotics(self) -> bool:
         for name, (kind, formula) in self.specification.asymptotics.items():
             try:
-                self.case.constants[name] = asymptotic(self.case, kind, formula)
+                with within_reach():
+                    self.case.constants[name] = asymptotic(self.case, kind, formula)
             except OutOfReach as obstacle:
-                where = place_text(self.case.shown)
-                self.evidence.doubt(f"{name} is not known for {where}, since {obstacle}")
+                self.evidence.doubt(f"{name} is not known for {self.where}, since {obstacle}")
                 return False
         return True
 
@@ -221,7 +221,8 @@ class _Examination:
         if len(self.case.box) > 1:
             return self._by_prover()
         try:
-            cut = _exactly(Decomposition, self.case, [*self.hypotheses, *self.conclusions])
+            with within_reach():
+                cut = Decomposition(self.case, [*self.hypotheses, *self.conclusions])
         except NotRational:
             return self._by_prover()
         self._visit((value,) for value in cut.points)
@@ -248,7 +249,7 @@ class _Examination:
                 is_admitted &= found <= SIGNS[hypothesis.relation]
             if root in cut.breaks:
                 self.evidence.doubt(
-                    f"for {place_text(self.case.shown)}, a divisor or a transition may vanish "
+                    f"for {self.where}, a divisor or a transition may vanish "
                     f"at {cut.line.name} = {root.to_sympy()}"
                 )
                 return True
@@ -274,45 +275,21 @@ class _Examination:
         )
 
     def _by_prover(self) -> str:
-        """Prove the conclusions on the whole box, whatever the hypotheses say."""
-        algebra = Formulas()
-        scope = ExactScope(self.case, algebra)
-        goals = [
-            Comparison(_exactly(scope.side, x.left), x.relation, _exactly(scope.side, x.right))
-            for x in self.conclusions
-        ]
-        if scope.slems:
-            raise OutOfReach("an eigenvalue has no closed form")
-        budget = _MODEL_BUDGET * (1 + 4 * self.thorough) if algebra.conditions else DEFAULT_BUDGET
-        attempt = partial(_exactly, prove, domain=self.case.box, budget=budget)
-        for formula, relation in algebra.conditions:
-            if attempt(Comparison(formula, relation, ZERO)).status is not Status.PROVED:
-                raise OutOfReach("a transition may vanish in the ranges")
-        verdict = attempt(goals)
+        with within_reach():
+            verdict = prove_on_box(self.case, self.conclusions, self.thorough)
         if verdict.status is Status.PROVED:
-            return str(verdict.method)
-        found = [
-            read_number(x).value
-            for x in (verdict.counterexample or {}).values()
-            if hasattr(x, "denominator")
-        ]
-        if len(found) == len(self.case.box):
-            self._visit([tuple(found)])
-        elif verdict.status is Status.REFUTED:
-            self.evidence.doubt(f"without its hypotheses it is {verdict}")
-        raise OutOfReach(verdict.reason if not found else "it fails where the hypotheses do")
-
-
-def _exactly(work: Any, *args: Any, **keywords: Any) -> Any:
-    """Run a symbolic step. Where the library declines it, points are still at hand."""
-    try:
-        return work(*args, **keywords)
-    except (TooLargeError, UndecidedError) as error:
-        raise OutOfReach("its exact form is too large or too hard") from error
-    except OutOfReach:
-        raise
-    except MarkovError as error:
-        raise OutOfReach(f"it has no exact form ({str(error).rstrip('.')})") from error
+            return verdict.method
+        if verdict.counterexample is None:
+            raise OutOfReach("the prover found neither a proof nor a counterexample")
+        values = [verdict.counterexample[name] for name in self.case.box]
+        if all(isinstance(value, Fraction) for value in values):
+            self._visit([tuple(map(to_fmpq, values))])
+        elif not self.hypotheses:
+            self.evidence.add(verdict, at=self.case.shown)
+            raise _Refuted
+        else:
+            self.evidence.doubt(f"for {self.where}, without its hypotheses it is {verdict}")
+        raise OutOfReach("it fails at a point that the hypotheses leave out")
 
 
 def _spaced(span: Range, parts: int) -> list[fmpq]:

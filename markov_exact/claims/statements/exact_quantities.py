@@ -20,7 +20,9 @@ from markov_exact.chains.operators import DerivedOperator
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.results import StateValues
 from markov_exact.claims.statements.algebras import Algebra, OutOfReach
+from markov_exact.claims.statements.dominance import contending_pairs
 from markov_exact.claims.statements.moduli import MAX_FACTOR_DEGREE, other_factors
+from markov_exact.claims.statements.piecewise import Pieces
 from markov_exact.limits import magnitude
 from markov_exact.linalg.eigen.polynomials import Factor
 from markov_exact.sweeps.quantities import OF_FACTORS, compute_quantity
@@ -120,11 +122,11 @@ class ExactChain:
         return self.algebra.lift(value if is_function else FUNCTIONS.number(read_number(value)))
 
     def _rows(self, per_state: bool) -> list[tuple[Any, ...]]:
-        """Return the distinct rows, with the mass that goes to each block or to each state."""
+        """Return the mass that goes to each block, or to each state of it."""
         sizes = self._reduction().partition.sizes
         shares = [fmpq(1, int(size) if per_state else 1) for size in sizes]
         rows = (map(RationalFunction.__mul__, row, shares) for row in self._blocks)
-        return list(dict.fromkeys(tuple(map(self._lift, row)) for row in rows))
+        return [tuple(map(self._lift, row)) for row in rows]
 
     def entry(self, largest: bool) -> Any:
         pick = self.algebra.greatest if largest else self.algebra.least
@@ -141,8 +143,10 @@ class ExactChain:
 
     def overlap(self) -> Any:
         rows = self._rows(per_state=False)
-        pairs = list(combinations(rows, 2)) or [(rows[0], rows[0])]
-        return self.algebra.least(self._shared(*pair) for pair in pairs)
+        pairs = list(combinations(range(len(rows)), 2))
+        if isinstance(self.algebra, Pieces):
+            pairs = contending_pairs(self._blocks, self.algebra.line)
+        return self.algebra.least(self._shared(rows[x], rows[y]) for x, y in pairs or [(0, 0)])
 
     def doeblin(self) -> Any:
         return self._shared(*self._rows(per_state=False))

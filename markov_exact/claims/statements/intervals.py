@@ -20,16 +20,11 @@ from markov_exact.arithmetic.expression import Expression, symbol
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.asymptotics import leading_order, limit
-from markov_exact.claims.statements.algebras import (
-    Algebra,
-    OutOfReach,
-    Pieces,
-    Piecewise,
-    polynomials,
-)
+from markov_exact.claims.statements.algebras import Formulas, OutOfReach
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
 from markov_exact.claims.statements.moduli import crossings, with_squared_roots
+from markov_exact.claims.statements.piecewise import Pieces, Piecewise, polynomials
 from markov_exact.claims.statements.points import Scope
 from markov_exact.claims.statements.roots import Line, Root
 from markov_exact.claims.statements.specification import Condition
@@ -38,7 +33,7 @@ from markov_exact.claims.statements.specification import Condition
 class ExactScope(Scope):
     """A case whose variables stay symbols, with its quantities in `algebra`."""
 
-    def __init__(self, case: Case, algebra: Algebra) -> None:
+    def __init__(self, case: Case, algebra: Formulas | Pieces) -> None:
         super().__init__(case)
         self.algebra = algebra
         self.slems: dict[str, ExactChain] = {}  # those that stay symbols

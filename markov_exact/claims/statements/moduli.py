@@ -21,7 +21,8 @@ from markov_exact.arithmetic.rational_function import (
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.reductions import Preserves, reduced
-from markov_exact.claims.statements.algebras import MAX_DEGREE, OutOfReach, polynomials
+from markov_exact.claims.statements.algebras import OutOfReach
+from markov_exact.claims.statements.piecewise import MAX_DEGREE, polynomials
 from markov_exact.claims.statements.roots import Line
 from markov_exact.linalg.eigen.polynomials import Factor, characteristic_factors, enclose_roots
 

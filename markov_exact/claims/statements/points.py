@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -17,13 +18,13 @@ from markov_exact.arithmetic.precision import bits_for, rough_enclosure, working
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.claims.evidence import SIGNS, Instance
-from markov_exact.claims.statements.algebras import Formulas, OutOfReach
+from markov_exact.claims.statements.algebras import Constants, OutOfReach, within_reach
 from markov_exact.claims.statements.axes import COUNTS, MATRICES, map_entries
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
 from markov_exact.claims.statements.moduli import exact_slem
 from markov_exact.claims.statements.specification import Condition
-from markov_exact.errors import ExpressionError, TooLargeError, UndecidedError
+from markov_exact.errors import ExpressionError, UndecidedError
 from markov_exact.sweeps.quantities import CLOSED_FORMS, compute_quantity, find_quantity
 from markov_exact.sweeps.subjects import MODELS, Subject
 
@@ -183,13 +184,13 @@ class Point(Scope):
             plain, subject = split_name(name, self.subject)
             if plain in SPECTRAL:
                 in_slem[name] = SPECTRAL[plain](symbol(name.replace(plain, "slem")))
-            try:
+            with suppress(OutOfReach), within_reach():  # more digits may still separate the sides
                 if plain in SPECTRAL:
                     self._exact[name] = SPECTRAL[plain](exact_slem(subject.chain))
                 else:
-                    self._exact[name] = ExactChain(subject, Formulas()).value(plain)
-            except (OutOfReach, TooLargeError):
-                pass  # more digits may still separate the sides
+                    self._exact[name] = (
+                        ExactChain(subject, Constants()).value(plain).to_expression()
+                    )
         rest = difference.substitute(self._exact)
         # A finite ball shows the difference to be defined, so it is 0 if it cancels as a function.
         is_defined = self._ball(difference, _DIGITS_BEFORE_ALGEBRA[-1]).is_finite()
