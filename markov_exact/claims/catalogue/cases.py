@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.claims.evidence import place_text
 
 _REAL = ("mu", "w", "beta")
 
@@ -25,14 +26,19 @@ class Case:
     @property
     def symbols(self) -> set[str]:
         """The names in the real parameters, or in the entries of a chain."""
-        numbers = [self.parameters.get(name, 0) for name in _REAL]
+        numbers = [self.parameters.get(name, 0) for name in ("mu", "w")]
         numbers += [entry for row in self.parameters.get("chain", ()) for entry in row]
-        return {name for number in numbers for name in read_number(number).symbols}
+        in_beta = read_number(self.parameters.get("beta", 0)).symbols - {"mu"}
+        return set(in_beta).union(*(read_number(number).symbols for number in numbers))
 
     @property
     def varies(self) -> bool:
         """Whether a parameter follows a schedule."""
         return "n" in self.symbols
+
+    def __str__(self) -> str:
+        parts = (f"any {k}" if k == x else place_text({k: x}) for k, x in self.parameters.items())
+        return f"{self.family}: {', '.join(parts)}"
 
     def changed(self, **parameters: Any) -> Self:
         """Return the same model at other parameters."""

@@ -15,7 +15,7 @@ from markov_exact.arithmetic.signs import is_zero
 from markov_exact.claims.catalogue.cases import Case
 from markov_exact.claims.catalogue.literal import Literal
 from markov_exact.claims.catalogue.views import Computed
-from markov_exact.claims.evidence import Evidence, Instance
+from markov_exact.claims.evidence import Evidence, Instance, Result
 from markov_exact.claims.prover import prove, prove_sign
 
 # A name, and two sides with their relation. A side may be an array, compared entry by entry.
@@ -33,10 +33,22 @@ SIGNS = "exact root isolation on the model's matrices"
 class Inquiry(Evidence):
     """Evidence that takes its comparisons from views of models."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._models: dict[str, None] = {}
+
+    def result(self, method: str, *, domain: str = "", status: str = "checked") -> Result:
+        """Return the result. Short of a proof, its domain lists the models that were examined."""
+        if status != "proved" and self._models:
+            domain += f" ({'; '.join(self._models)})"
+        return super().result(method, domain=domain, status=status)
+
     def examine(self, facts: Callable[..., Facts], cases: Iterable[Case], **options: Any) -> None:
         """Decide ``facts(view, **options)`` for each case; symbols range over `DOMAIN`."""
         for case in cases:
             at, seen = {"model": case.family, **case.parameters, **options}, set()
+            if case.parameters:
+                self._models[str(case)] = None
             for index, fact in enumerate(facts(Computed(case), **options)):
                 for place, (left, right) in enumerate(_pairs(fact)):
                     if (key := (index, _key(left), _key(right))) not in seen:

@@ -121,7 +121,7 @@ def joint_convergence(thorough: bool) -> Result:
 
 def _spoiled(view: View) -> Any:
     """Return the chance that some child is not optimal, from each state."""
-    return view.K[~view.optimal.all(axis=1)].sum(axis=0)
+    return view.K[~view.all_optimal].sum(axis=0)
 
 
 def _some_child_fails(view: View) -> Facts:
@@ -138,7 +138,7 @@ def _all_optimal_order(view: View) -> Facts:
 
 
 def _all_optimal_run(view: View, steps: int) -> Facts:
-    spoiled = [view.mass_after(n + 1, ~view.optimal.all(axis=1)) for n in range(steps)]
+    spoiled = [view.mass_after(n + 1, ~view.all_optimal) for n in range(steps)]
     ceilings = view.course(steps).failure[:-1] + view.M * along(view, steps, "u")
     yield "P(not all optimal) a step later", spoiled, "<=", ceilings
 

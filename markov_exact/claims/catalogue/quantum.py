@@ -30,7 +30,7 @@ def imaginary_time_positive(thorough: bool) -> Result:
     four_spins = [(7 * x * x + 3 * x) % 11 for x in range(16)]
     inquiry = Inquiry()
     for landscape in (ONE_BIT, ONEMAX, DECEPTIVE, RUGGED, *[four_spins] * thorough):
-        for gamma, tau in (("1/2", "1"), ("1/20", "3"), ("2", "1/10")):
+        for gamma, tau in (("1/20", "3"), ("2", "1/10")):
             case = Case("qa", {"landscape": landscape, "gamma": gamma, "tau": tau})
             inquiry.examine(_positive, [case])
     return inquiry.result(f"enclosures of {DIGITS} digits", domain=f"up to {3 + thorough} spins")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def _hopf(view: View, G: list[list[int]]) -> Facts:
 @spectrum(
     "hopf-inequality",
     source=section("4.2"),
-    statement="|lambda| <= rho*(kappa - 1)/(kappa + 1) for each eigenvalue but the Perron root rho.",
+    statement="|lambda| <= rho*(kappa - 1)/(kappa + 1) for each eigenvalue but the top one, rho.",
     hypotheses=["G is any entrywise positive matrix"],
 )
 def hopf_inequality(thorough: bool) -> Result:
@@ -50,7 +51,8 @@ def hopf_inequality(thorough: bool) -> Result:
     drawn = [[[draw(1, 20) for _ in range(n)] for _ in range(n)] for n in sizes]
     for G in (*_POSITIVE_MATRICES, *drawn):
         inquiry.examine(_hopf, [cases.Case("matrix", {})], G=G)
-    return inquiry.result("enclosures of all eigenvalues", domain="integer matrices of 2 to 6 rows")
+    domain = f"{len(_POSITIVE_MATRICES)} chosen and {len(drawn)} random matrices, of 2 to 6 rows"
+    return inquiry.result("enclosures of all eigenvalues", domain=domain)
 
 
 def _contraction(view: View) -> Facts:
@@ -75,7 +77,7 @@ def dobrushin_contraction(thorough: bool) -> Result:
     inquiry.examine(_contraction, cases.numeric_algorithms(False))
     chains = [f"random:states={size},count={count},seed=0" for size in (3, 5)]
     inquiry.add(check("slem <= dobrushin", model="chain", chain=chains))
-    return inquiry.result(ENCLOSED, domain="small algorithms and random chains")
+    return inquiry.result(ENCLOSED, domain=f"{2 * count} random chains, and small algorithms")
 
 
 @spectrum(
@@ -90,7 +92,7 @@ def overlap_small_d(thorough: bool) -> Result:
     overlap of the majority chain on 2r - 1 bits and on 2r bits is compared with one polynomial.
     """
     inquiry, most = Inquiry(), 10 if thorough else 6
-    interval = {"model": "selection", "L": 1, "mu": "(0, 1/2]"}
+    interval: dict[str, Any] = {"model": "selection", "L": 1, "mu": "(0, 1/2]"}
     for sizes, value in (([1, 2], "2*mu"), ([3, 4], "6*mu**2 - 4*mu**3")):
         inquiry.add(check(f"overlap == {value}", selection="identity", M=sizes, **interval))
     for r in range(1, most + 1):

@@ -154,7 +154,7 @@ class View(ABC):
         return np.array(list(product(range(2**self.L), repeat=self.M)))
 
     @property
-    def optimal(self) -> Array:
+    def _optimal(self) -> Array:
         """Which strings of each state are optimal, read off the landscape and not its labels."""
         found: Array = np.array(self.energies)[self.populations] == min(self.energies)
         return found
@@ -162,7 +162,12 @@ class View(ABC):
     @property
     def in_O(self) -> Array:
         """Which states hold an optimum."""
-        return np.asarray(self.optimal.any(axis=1))
+        return np.asarray(self._optimal.any(axis=1))
+
+    @property
+    def all_optimal(self) -> Array:
+        """Which states hold nothing but optima."""
+        return np.asarray(self._optimal.all(axis=1))
 
 
 class Computed(View):

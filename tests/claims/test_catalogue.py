@@ -1,0 +1,61 @@
+"""Every claim of the catalogue has the verdict that it should, and the manual says so."""
+
+import runpy
+
+import pytest
+from helpers import ROOT
+
+from markov_exact.claims.catalogue import ORDER
+from markov_exact.claims.library import catalogue
+from markov_exact.claims.verification import verify
+
+LIMIT_STATEMENTS = {
+    *("tracking-criterion", "tracking-power-schedule", "tracking-endpoint", "concentration-order"),
+    *("selection-derivative", "joint-convergence", "all-optimal", "success-schedule"),
+    "pressure-logarithmic",
+}
+# Statements about every landscape, matrix or schedule, of which only instances are seen.
+GENERAL_STATEMENTS = {
+    *("kernel-stochastic", "children-dependent", "perron-unique", "hopf-inequality"),
+    *("hopf-gap-bound", "dobrushin-contraction", "dobrushin-product", "overlap-gap-bound"),
+    *("metropolis-gibbs", "symmetric-iff-reversible", "poisson-gap", "imaginary-time-positive"),
+    *("qa-gap-imaginary-time", "qa-gap-shifted-power", "tracking-recursion", "tracking-unrolled"),
+    *("stationary-derivative-bound", "entry-bound", "exit-bound", "flow-balance"),
+    *("stationary-failure-bound", "failure-recursion", "population-entry-bound"),
+    *("finite-time-bound", "target-parameters", "target-generations", "barrier-bound"),
+}
+NEED_THE_WHOLE_RUN = {"tsp-freezing", "tsp-modal-result"}
+
+
+def due(name, thorough=False):
+    if name in GENERAL_STATEMENTS or (name in NEED_THE_WHOLE_RUN and not thorough):
+        return "checked"
+    if name in LIMIT_STATEMENTS:
+        return "supported"
+    return "refuted" if name == "tsp-gibbs-annealing" else "proved"
+
+
+def test_all_claims_are_listed_and_described():
+    claims = catalogue()
+    assert len(claims) == 67
+    assert tuple(claim.id for claim in claims) == ORDER
+    assert all(x.group and x.source and x.statement and x.explanation for x in claims)
+
+
+# One test, so that parallel workers do not each verify the catalogue.
+def test_verdicts_second_opinions_and_the_manual():
+    report = verify(cross_check=True)
+    assert report.problems == []
+    assert {x.claim.id: x.status for x in report} == {name: due(name) for name in ORDER}
+    assert all(x.result.domain for x in report)
+    assert [x.claim.id for x in report if x.opinion.outcome != "agrees"] == ["tsp-modal-result"]
+    script = runpy.run_path(str(ROOT / "scripts" / "generate_claims_page.py"))
+    is_current = script["page"](report) == script["PAGE"].read_text(encoding="utf-8")
+    assert is_current, "docs/claims.md is out of date; run scripts/generate_claims_page.py"
+
+
+@pytest.mark.slow
+def test_thorough_verdicts():
+    report = verify(thorough=True)
+    assert report.problems == []
+    assert {x.claim.id: x.status for x in report} == {name: due(name, True) for name in ORDER}
