@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from markov_exact.models.planning import Plan
 
 _PLANNED = ("L", "M", "J", "delta", "epsilon", "mu", "beta", "generations", "evaluations")
+_LONGEST_COUNT = 10**200  # a table rounds longer ones; JSON keeps every digit
 
 
 def plan(
@@ -85,7 +86,7 @@ def plan(
             results["plan"] = {name: getattr(found, name) for name in _PLANNED}
             results["plan"] |= {} if surface is None else _truth(found)
     if alpha is not None:
-        gap = surface.exact_delta if surface is not None and delta is None else delta
+        gap = delta if surface is None else planning.read_delta(delta, surface)
         tests = planning.guarantees(length, population, alpha, b, gap, digits=digits)
         results["schedule"] = {k: {**v._asdict(), "status": v.status} for k, v in tests.items()}
     if json:
@@ -108,7 +109,9 @@ def _show(results: dict[str, Any]) -> None:
     from markov_exact.arithmetic.exact import exact
 
     def text(value: Any) -> str:
-        return str(exact(value)) if isinstance(value, int) else number_text(value)  # counts whole
+        if not isinstance(value, int):
+            return number_text(value)
+        return str(exact(value)) if value < _LONGEST_COUNT else number_text(exact(value))
 
     if planned := dict(results.get("plan", {})):
         refused = planned.pop("refused", None)

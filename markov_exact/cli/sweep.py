@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,7 +63,7 @@ def sweep(
     fixed = options.given(landscape=landscape, L=length, M=population, mu=mu, beta=beta)
     fixed |= {name: whole_or_text(text) for name, text in _pairs(setting, fixed).items()}
     axes = _pairs(grid, {})
-    if reserved := fixed.keys() & {"out", "digits", "floats", "workers", "executor", "progress"}:
+    if reserved := fixed.keys() & (signature(run_sweep).parameters.keys() - {"parameters"}):
         raise InputError(f"{reserved.pop()} is an option of the command, not a parameter.")
     with time_limit(seconds), progress_bar("Points") as progress:
         result = run_sweep(

@@ -22,7 +22,7 @@ from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import ONE, Expression, apply, rational
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.precision import MAX_EXTRA_BITS, PrecisionTooLow, refine
+from markov_exact.arithmetic.precision import PrecisionTooLow, refine
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number
 from markov_exact.errors import InputError, excerpt
@@ -31,6 +31,7 @@ from markov_exact.models.parameters import Beta, constant_sign, read_beta, read_
 
 _LEAST_COUNTS = {"d": 1, "L": 1, "M": 1, "J": 1, "n": 0}
 _EXACT_POWER_BITS = 2**20
+_MOST_COUNT_BITS = 2**20  # a count needs twice its own bits, since log(1 - a) cancels as many
 
 
 class OutOfRangeError(InputError):
@@ -111,10 +112,7 @@ def _whole_value(formula: Expression) -> int:
             raise PrecisionTooLow
         return int(value)
 
-    # The answer has about as many bits as its longest constant, and the logarithm cancels as many.
-    longest = max(node.value.height_bits() for node in formula.walk() if node.value is not None)
-    room = MAX_EXTRA_BITS + 4 * longest
-    return refine(attempt, what="The number of generations", max_extra_bits=room)
+    return refine(attempt, what="The number of generations", max_extra_bits=_MOST_COUNT_BITS)
 
 
 def _sum(terms: list[Expression]) -> Expression:

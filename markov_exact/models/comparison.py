@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,8 @@ class Curve:
 
     def at(self, cost: float, *, ever: bool = False) -> Number:
         """Return `success`, or `ever`, at the last point that `cost` pays for."""
+        if not isinstance(cost, Real):
+            raise InputError(f"cost must be a number, not {excerpt(cost)}.")
         if not self.cost[0] <= cost:
             raise InputError(f"The curve starts at {self.axis} = {self.cost[0]}, not {cost}.")
         series = self.ever if ever else self.success

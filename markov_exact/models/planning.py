@@ -21,11 +21,11 @@ from markov_exact.models import bounds
 from markov_exact.models.first_success import least_generations
 from markov_exact.models.genetic import GeneticAlgorithm
 from markov_exact.models.genetic.candidates import read_rule
-from markov_exact.models.landscape import as_landscape
+from markov_exact.models.landscape import Landscape, as_landscape
 
 __all__ = ["Guarantee", "Plan", "guarantees", "least_generations", "plan"]
 
-_MOST_DIGITS = 100_000
+_MOST_DIGITS = _LARGEST_M = 100_000
 
 
 def evaluations_after(generations: Any, M: int, J: int) -> Any:
@@ -93,12 +93,25 @@ def _positive(value: Any, name: str) -> Expression:
     return number
 
 
+def read_delta(delta: Any, landscape: Landscape | None) -> Expression:
+    """Return a positive lower bound on the landscape's delta: by default, delta itself."""
+    if landscape is None:
+        return _positive(delta, "delta")
+    gap = _positive(landscape.exact_delta if delta is None else delta, "delta")
+    if sign(gap.exact() - landscape.exact_delta.exact()) > 0:
+        raise InputError(
+            f"delta = {gap} is above the landscape's own, {landscape.exact_delta}, so the "
+            "report's guarantees would not hold; leave delta out."
+        )
+    return gap
+
+
 def _require_writable(L: int, M: int, epsilon: Expression) -> None:
     """Refuse a plan whose number of generations, about mu**-L, has too many digits."""
     if M <= L:
         return  # `target_mu` says why there is no plan
     lost = -float(LOOSE_FLOATS.number(apply("log", epsilon.exact() / 2))) / math.log(10)
-    length = L * (M * math.ceil(1000 * math.log10(2 * L)) // 1000 + math.ceil(lost)) // (M - L)
+    length = L * (M * math.log10(2 * L) + lost) / (M - L)
     if length > _MOST_DIGITS:
         raise TooLargeError(
             f"The plan's number of generations has about {magnitude(length)} digits, and at most "
@@ -141,14 +154,9 @@ def plan(
     if surface is not None:
         if L not in (None, surface.L):
             raise InputError(f"The landscape has strings of {surface.L} bits, but L is {L}.")
-        L, delta = surface.L, surface.exact_delta if delta is None else delta
-    L, M = whole_number("L", L, 1), whole_number("M", M, 1)
-    gap, target = _positive(delta, "delta"), _positive(epsilon, "epsilon")
-    if surface is not None and sign(gap.exact() - surface.exact_delta.exact()) > 0:
-        raise InputError(
-            f"delta = {gap} is above the landscape's own, {surface.exact_delta}, so the plan "
-            "would not hold; leave delta out."
-        )
+        L = surface.L
+    L, M = whole_number("L", L, 1), whole_number("M", M, 1, _LARGEST_M)
+    gap, target = read_delta(delta, surface), _positive(epsilon, "epsilon")
     _require_writable(L, M, target)
     mu = bounds.target_mu(L, M, target, digits=digits)
     # The length of a built-in crossover's list does not depend on L, which may be large here.

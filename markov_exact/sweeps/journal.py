@@ -29,6 +29,8 @@ class Journal:
         self._is_csv = self.path.suffix.lower() == ".csv"
         if not self._is_csv and self.path.suffix.lower() != ".jsonl":
             raise FormatError(f"{self.path}: A results file must end in .csv or .jsonl.")
+        if self.path.is_dir():
+            raise FormatError(f"{self.path}: This is a folder; name a file for the results.")
         self._stamp = {"version": str(VERSION), "settings": settings}
         self._columns = [*self._stamp, *columns]
         self._header = _csv_line(self._columns) if self._is_csv else ""

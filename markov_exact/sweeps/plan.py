@@ -21,6 +21,7 @@ from markov_exact.errors import InputError
 from markov_exact.limits import whole_number
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.parameters import listed
+from markov_exact.models.schedules import Schedule
 from markov_exact.sweeps.grids import MAX_POINTS, read_axis
 from markov_exact.sweeps.quantities import Quantity, find_quantity
 from markov_exact.sweeps.records import RESULT_COLUMNS, one_line
@@ -106,6 +107,14 @@ def _described(value: Any) -> Any:
         return _described(list(value.items()))
     if isinstance(value, list | tuple):
         return list(map(_described, value))
+    if isinstance(value, Schedule):
+        return [str(value.formula), str(value.formula.exact())]  # the two differ if it has floats
+    # Iterating over a sparse matrix or a data frame does not give its entries.
+    if hasattr(value, "tocoo"):
+        entries = value.tocoo()
+        return to_json([entries.shape, entries.row, entries.col, entries.data])
+    if hasattr(value, "columns"):
+        return to_json([value.index, value.columns, value.to_numpy()])
     if callable(value) and not hasattr(value, "is_Symbol"):
         # What a function computes cannot be read off it, so such a sweep never resumes.
         return uuid.uuid4().hex

@@ -49,6 +49,7 @@ def test_an_unmet_condition_is_not_a_refutation(capsys):
         (["plan", "--epsilon", "0.1"], "Give the size"),
         ([*LARGE, "-b", "1"], "give --alpha"),
         ([*LARGE, "-M", "4"], "M > L"),
+        (["plan", "-M2", "--landscape=1,0", "--alpha=1", "-b1", "--delta=5"], "above the"),
         ([*SMALL, "--start", "0|2"], "0|2"),
     ],
 )

@@ -137,3 +137,13 @@ def test_the_minimum_gap_is_not_given_where_it_is_not_known():
     with pytest.raises(UndecidedError) as caught:
         QA([0, 1, 1, 0], "(t - 1/3)**2").minimum_gap(digits=5)
     assert caught.value.enclosure.lower == 0
+
+
+def test_a_long_plan_from_floats_or_roots():
+    exact = mx.plan(100, 101, delta=1, epsilon="1/4").generations
+    assert mx.plan(100, 101, delta=1, epsilon=0.25).generations - exact == 0
+    found = mx.plan(200, 203, delta=1, epsilon="0.01")
+    digits = 200 * (203 * math.log10(400) + math.log10(200)) / 3 + math.log10(math.log(200) / 203)
+    assert math.log10(found.generations) == pytest.approx(digits, abs=1e-8)
+    with pytest.raises(TooLargeError, match="M can be at most"):
+        mx.plan(2, 10**9, delta=1, epsilon="0.01")
