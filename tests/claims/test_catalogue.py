@@ -49,9 +49,9 @@ def test_verdicts_second_opinions_and_the_manual():
     assert {x.claim.id: x.status for x in report} == {name: due(name) for name in ORDER}
     assert all(x.result.domain for x in report)
     assert [x.claim.id for x in report if x.opinion.outcome != "agrees"] == ["tsp-modal-result"]
-    script = runpy.run_path(str(ROOT / "scripts" / "generate_claims_page.py"))
+    script = runpy.run_path(str(ROOT / "scripts" / "write_claims_page.py"))
     is_current = script["page"](report) == script["PAGE"].read_text(encoding="utf-8")
-    assert is_current, "docs/claims.md is out of date; run scripts/generate_claims_page.py"
+    assert is_current, "docs/claims.md is out of date; run scripts/write_claims_page.py"
 
 
 @pytest.mark.slow

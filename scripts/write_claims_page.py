@@ -1,6 +1,6 @@
 """Verify the catalogue, and write docs/claims.md from its claims and their verdicts.
 
-python scripts/generate_claims_page.py
+python scripts/write_claims_page.py
 """
 
 # The tables of the page have long rows.
@@ -20,7 +20,7 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "claims.md"
 _INTRODUCTION = """\
 # The catalogue of claims
 
-<!-- Written by scripts/generate_claims_page.py; edit the claims, then run it. -->
+<!-- Written by scripts/write_claims_page.py; edit the claims, then run it. -->
 
 These are the statements of the report and of the TSP article, with the verdicts of a plain
 `markov-exact verify`. {summary}.
