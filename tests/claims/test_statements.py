@@ -88,6 +88,10 @@ def test_counterexamples_have_the_published_values(statement, ranges, left, righ
         ("pi_no_optimum <= failure_bound and max_hitting_time <= 1/entry_bound", W | {"M": 3}),
         ("pi_has_optimum >= 1/2", W | {"w": "(0, 1]"}),
         ("pi_optimal == 1/(1 + w)", {"model": "sa", "landscape": [1, 0], "beta": "(0, 3)"}),
+        (
+            "(slem - 1e-30*p)*(slem - 1e-40*p) > 0",
+            {"model": "chain", "chain": ROTOR, "p": "[0, 1]"},
+        ),
         ("slem >= 1/2", {"model": "chain", "chain": ROTOR, "p": "[0, 1]"}),
         ("slem**2 == 1 - 3*p + 3*p**2", {"model": "chain", "chain": ROTOR, "p": "[0, 1]"}),
         ("eps_d >= hopf_gap_bound", {"d": "1..8", "mu": HALF}),

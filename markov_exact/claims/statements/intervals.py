@@ -17,6 +17,7 @@ from flint import fmpq, fmpz_poly
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.expression import Expression, symbol
+from markov_exact.arithmetic.factoring import factored
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.asymptotics import leading_order, limit
@@ -122,7 +123,7 @@ class Decomposition:
     def _vanishing(self, piece: RationalFunction, with_slem: bool) -> Iterator[fmpz_poly]:
         one = piece.top.context().constant(1)
         whole = RationalFunction(piece.top, one, piece.atoms).trimmed()
-        for part in [x for x, _ in whole.top.factor()[1]] if self._slems_in(whole) else [whole.top]:
+        for part, _ in factored(whole.top)[1] if self._slems_in(whole) else [(whole.top, 1)]:
             factor = RationalFunction(part, whole.bottom, whole.atoms).trimmed()
             slems = self._slems_in(factor)
             if not slems and not with_slem:
