@@ -134,6 +134,8 @@ def test_the_minimum_gap_is_not_given_where_it_is_not_known():
         QA(DIP, "2*floor(2*t)").minimum_gap(digits=5)
     with pytest.raises(InputError, match="0 or more"):
         QA(DIP, "(t - 1/3)**2 - 1e-9").minimum_gap(digits=5)
+    with pytest.raises(UndecidedError, match="pole"):
+        QA(DIP, "1 / (t - 1/3)**2").minimum_gap(digits=5)
     with pytest.raises(UndecidedError) as caught:
         QA([0, 1, 1, 0], "(t - 1/3)**2").minimum_gap(digits=5)
     assert caught.value.enclosure.lower == 0

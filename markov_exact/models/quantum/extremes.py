@@ -79,7 +79,8 @@ def _with_slope(formula: Expression, times: arb) -> tuple[arb, arb]:
 
 def extremes(formula: Expression, end: Expression, digits: int) -> Extremes:
     """Find the extremes of a continuous formula from time 0 to `end`, to about `digits`."""
-    with working_precision(_BITS_PER_DIGIT * digits):
+    deepest = _BITS_PER_DIGIT * digits
+    with working_precision(deepest + 64):
         length, half = enclose(end), fmpq(1, 2)
 
         def value(share: fmpq) -> arb:
@@ -100,7 +101,7 @@ def extremes(formula: Expression, end: Expression, digits: int) -> Extremes:
             if values.is_finite() and (small := [x for x in reach if x <= allowed]):
                 slack = slack.max(small[0])
                 continue
-            if len(known) > _MOST_PIECES:
+            if len(known) > _MOST_PIECES or (last - first).height_bits() > deepest:
                 raise UndecidedError(
                     f"The range of gamma was not settled near time {float(times):g}, where it "
                     "may have a pole or turn too often; take a shorter time, or call gaps."
