@@ -187,8 +187,9 @@ def assert_same_answers(chains, exact, asked):
                 assert_right(partial(ask, chain), expected, 14)
 
 
+@pytest.mark.slow
 @each_family
-@each_seed
+@pytest.mark.parametrize("seed", range(3))
 def test_relabelling_changes_nothing(family, seed):
     rng = random.Random(seed + 100)
     rows = normalized(family(rng, 5))

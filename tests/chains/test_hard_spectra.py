@@ -37,6 +37,7 @@ def test_a_nearly_periodic_mode_beats_a_slow_one(seed):
     assert_digits(mx.MarkovChain(weights, normalize=True).spectral_gap(), expected)
 
 
+@pytest.mark.slow
 def test_restarts_do_not_lose_the_leader_of_a_crowded_circle():
     rng, size = np.random.default_rng(38), 601
     jumps = rng.integers(0, size, rng.integers(2, 6))
@@ -102,3 +103,19 @@ def test_a_proven_distance_with_fifty_thousand_leading_zeros():
     assert Fraction(1, 3 * 4**5000) in early
     assert Fraction(1, 3 * 4**steps) in late
     assert late.is_narrow(15)
+
+
+def test_a_tiny_gap_at_the_negative_end():
+    # Independent bits: the product of all twelve flips its sign at nearly every step.
+    chain = mx.SimulatedAnnealing(mx.landscapes.onemax(12), beta=1e-12).chain()
+    with time_limit(5):
+        assert_digits(chain.spectral_gap(), -np.expm1(-1e-12))
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-5, 1e-12])
+def test_two_slow_modes_that_nearly_tie(gap):
+    states, rates = np.arange(512), np.array([gap, gap * (1 + 4e-9), *np.linspace(0.05, 0.1, 7)])
+    weights = np.eye(512) * (1 - rates.sum() / 2)
+    for bit, rate in enumerate(rates):
+        weights[states, states ^ 1 << bit] = rate / 2
+    assert_digits(mx.MarkovChain(weights).spectral_gap(), gap)

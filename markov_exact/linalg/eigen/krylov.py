@@ -37,6 +37,11 @@ def _is_converged(modulus: float, residual: float, margin: float = 1) -> bool:
     return residual <= max(_GOAL * min(modulus, 1 - modulus) / margin, _ROUNDING / 2)
 
 
+def _spare_digits(size: int) -> int:
+    """They cover an eigenvalue just beyond the one found, of which the start held little."""
+    return 2 if size <= _STORABLE else 0
+
+
 def _around(value: float | fmpq, error: float) -> Interval:
     return Interval(to_fmpq(value) - to_fmpq(error), to_fmpq(value) + to_fmpq(error))
 
@@ -56,20 +61,21 @@ def reversible_radius(
     value, residual, coefficients, other_end = found
     # A symmetric matrix has an eigenvalue within the residual of any Ritz value.
     radius = _around(abs(value), residual + slack + _ROUNDING)
-    # The two spare digits cover an eigenvalue just beyond that one, of which the start had little.
-    if (1 - radius).is_narrow(11 if len(root) <= _STORABLE else 9) or (matrix := entries()) is None:
+    spare = _spare_digits(len(root))
+    if (1 - radius).is_narrow(9 + spare) or (matrix := entries()) is None:
         return radius
-    if value < 0 or other_end + 2 * _ROUNDING + slack >= value:
-        return None  # a negative eigenvalue may lead, and the Dirichlet form does not see it
+    if other_end + 2 * _ROUNDING + slack >= abs(value):
+        return None  # either end of the spectrum may lead, and a Dirichlet form sees only one
     # A mixture of several slow modes would change with the start.
     other = _extreme_ritz_pair(product, root, seed=1)
     if other is None:
         return None
     first, second = (
-        _dirichlet(_ritz_vector(product, root, *pair), matrix)
+        _dirichlet(_ritz_vector(product, root, *pair), matrix, np.sign(value))
         for pair in enumerate([coefficients, other[2]])
     )
-    return _around(1 - to_fmpq(first), 1000 * abs(first - second) + 100 * slack * first + 1e-28)
+    doubt = (1000 if spare else 100) * abs(first - second) + 100 * slack * first
+    return _around(1 - to_fmpq(first), doubt + 1e-28)
 
 
 def symmetrised(matrix: SparseMatrix) -> tuple[SparseMatrix, Array, float] | None:
@@ -115,9 +121,9 @@ def _extreme_ritz_pair(
 ) -> tuple[float, float, Array, float] | None:
     """Return the Ritz value of largest modulus, its residual and its vector's coefficients.
 
-    The last item is how far below zero the spectrum may reach.
+    The last item is the modulus that the other end of the spectrum may reach.
     """
-    alphas, betas = [], []
+    alphas, betas, margin = [], [], 10 ** _spare_digits(len(root))
     for _, alpha, beta in islice(_lanczos(product, root, seed), _MAX_STEPS):
         alphas.append(alpha)
         betas.append(beta)
@@ -130,9 +136,9 @@ def _extreme_ritz_pair(
             ends.append((float(values[0]), float(beta * abs(vectors[-1, 0])), vectors[:, 0]))
         minor, major = sorted(ends, key=lambda pair: abs(pair[0]))
         is_behind = abs(minor[0]) + 2 * minor[1] < abs(major[0])
-        settled = (_is_converged(abs(major[0]), pair[1], margin=100) for pair in (major, minor))
+        settled = (_is_converged(abs(major[0]), pair[1], margin) for pair in (major, minor))
         if beta <= _ROUNDING or (next(settled) and (is_behind or next(settled))):
-            return *major, ends[0][1] - ends[0][0]
+            return *major, abs(minor[0]) + minor[1]
     return None
 
 
@@ -144,10 +150,10 @@ def _ritz_vector(product: Product, root: Array, seed: int, coefficients: Array) 
     return vector
 
 
-def _dirichlet(vector: Array, matrix: SparseMatrix) -> float:
-    """Return the Rayleigh quotient of the symmetrised I - P, as a sum of squares."""
+def _dirichlet(vector: Array, matrix: SparseMatrix, sign: float) -> float:
+    """Return the Rayleigh quotient of the symmetrised ``I - sign * P``, as a sum of squares."""
     flows = matrix.with_data(vector[matrix.rows()] * np.sqrt(matrix.data))
-    differences = (flows.to_scipy() - flows.to_scipy().T).data
+    differences = (flows.to_scipy() - sign * flows.to_scipy().T).data
     return float(differences @ differences / (vector @ vector) / 2)
 
 
