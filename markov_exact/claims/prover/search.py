@@ -63,7 +63,8 @@ class Search:
         proofs: dict[tuple[int, ...], list[Step]] = {}
         while pending:
             path, part = pending.popleft()
-            self._floor = max(0, self.budget - (_FIRST_SHARE if len(path) < 3 else _LATER_SHARE))
+            share = _FIRST_SHARE if len(path) < 3 else _LATER_SHARE
+            self._floor = max(0, self.budget - (share if path else max(share, self.budget // 8)))
             if steps := self._direct(part, _MAX_NESTING):
                 proofs[path] = steps
                 continue
