@@ -10,7 +10,7 @@ import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, FloatsExhausted
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.models.genetic import operators
-from markov_exact.models.genetic.large import refinement, solver
+from markov_exact.models.genetic.large import refinement, solver, steps
 
 MODELS = [
     (3, 3, 1e-6, "log(2)"),
@@ -131,6 +131,13 @@ def test_refined_balls_hold_the_exact_law(any_step, parameters):
     for ball, mass in zip(balls, truth, strict=True):
         found = mx.Interval.from_ball(ball)
         assert found.low <= mass <= found.high and found.is_narrow(45)
+
+
+def test_a_stored_matrix_may_be_iterated_on(monkeypatch):
+    law = model(3, 3, 1e-3, 1, "uniform").law
+    expected = solver.LargeChain(law).stationary()
+    monkeypatch.setattr(steps, "_FACTORED_UP_TO", 0)
+    np.testing.assert_allclose(solver.LargeChain(law).stationary(), expected, 1e-10)
 
 
 def test_refinement_follows_the_symmetries(monkeypatch):

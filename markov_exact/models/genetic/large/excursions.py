@@ -74,8 +74,8 @@ class Excursions:
 
     @cached_property
     def _factors(self) -> BlockFactors | None:
-        """Factors of I - Q, if it is stored. They lack the entries below the range of floats."""
-        if not isinstance(self.step, StoredStep):
+        """Factors of I - Q, if they pay. They lack the entries below the range of floats."""
+        if not isinstance(self.step, StoredStep) or not self.step.repays_factoring:
             return None
         rates = self.step.scaled / SCALE
         rates[self.anchors] = 0

@@ -29,6 +29,7 @@ MOST_MASS = 2.0**340
 UNDERFLOW = 2.0**-940
 _ROOM_BITS = 670  # between MOST_MASS and overflow
 PULL_UNDERFLOW = UNDERFLOW * 2.0**_ROOM_BITS
+_FACTORED_UP_TO, _SMALL_POPULATION = 5000, 16
 
 
 class Step(ABC):
@@ -55,6 +56,8 @@ class StoredStep(Step):
         require_dense_fits(size, size, FLOATS)
         law.require_buildable(size, FLOATS)
         self.scaled = np.empty((size, size))
+        # Excursions of a small population are short, so a hundred pushes replace an elimination.
+        self.repays_factoring = size <= _FACTORED_UP_TO or M > _SMALL_POPULATION
         # The best candidate alone gives each genome a weight of min(mu, 1 - mu)**L. If that is
         # far above the underflow threshold, all that underflows costs less than one rounding.
         rarer = LOOSE_FLOATS.array([law.mu.exact(), 1 - law.mu.exact()]).min()
