@@ -48,7 +48,7 @@ class Arithmetic(ABC):
     # Rough costs of one number and one multiply-add in an array, for `require_affordable`.
     entry_bytes: ClassVar[int] = 120
     entry_seconds: ClassVar[float] = 5e-7
-    way_out: ClassVar[str] = "use to_float() without digits=, or a smaller model"
+    way_out: ClassVar[str] = "use to_float() or a smaller model"
 
     @abstractmethod
     def number(self, value: Any) -> Scalar:
@@ -186,6 +186,8 @@ class Balls(Arithmetic):
     """Rigorous enclosures on `arb`, to be used inside ``working_precision(bits)``."""
 
     bits: int
+
+    way_out = "use to_float() without digits=, or a smaller model"
 
     def number(self, value: Any) -> arb:
         if isinstance(value, Expression):

@@ -42,13 +42,15 @@ def sign(number: Any) -> int:
         raise PrecisionTooLow(rough_enclosure(ball, 3))
 
     try:
-        return refine(attempt, what=f"The sign of {excerpt(str(number))}")
+        return refine(attempt, what="The sign")
     except UndecidedError as error:
         if error.enclosure is None:
             raise ExpressionError(
                 f"{excerpt(str(number))} is not a real number of workable size."
             ) from None
-        raise
+        # Printing a long formula is slow, so it waits until there is an error to report.
+        message = str(error).replace("The sign", f"The sign of {excerpt(str(number))}", 1)
+        raise UndecidedError(message, error.enclosure) from None
 
 
 def is_zero(number: Any) -> bool:

@@ -80,7 +80,7 @@ class StateSet(Set[Any]):
 
     def _iter_indices(self) -> Iterator[int]:
         if self.is_listed:
-            return iter(self.blocks.tolist())
+            return map(int, self.blocks.tolist())
         members: list[Iterator[int]] = list(map(self.partition.members, self.blocks.tolist()))
         return iter(merge(*members))
 

@@ -1,7 +1,9 @@
 """Results at the ends of the range of floats, and results used again as starts."""
 
+import mpmath
 import numpy as np
 import pytest
+from helpers import assert_digits
 
 import markov_exact as mx
 
@@ -40,3 +42,18 @@ def test_a_law_of_intervals_is_a_start():
     with pytest.raises(mx.UndecidedError, match="start are too wide") as caught:
         chain.evolve(pi, 3, digits=40)
     assert caught.value.enclosure.overlaps(pi[0])
+
+
+def test_digits_enclose_what_is_too_long_to_be_exact():
+    chain, steps = mx.MarkovChain([["1 - 1e-12", "1e-12"], [0, 1]]), 10**12
+    with mpmath.workdps(60):
+        expected = (1 - mpmath.mpf(10) ** -12) ** steps
+    assert_digits(chain.propagate(0, steps, digits=30)[0], expected, 30)
+    assert_digits(chain.distance_to_stationarity(steps, digits=30), expected, 30)
+
+
+def test_a_polynomial_in_constants_with_long_coefficients():
+    landscape = mx.Landscape([0, 1, 2, 2, 1, 2, 1, 2])
+    # One parent is always chosen, so this is mutation alone.
+    gap = mx.GeneticAlgorithm(landscape, M=1, mu=1e-300, beta=1000).chain().spectral_gap()
+    assert_digits(gap, 2e-300)

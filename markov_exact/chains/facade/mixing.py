@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains import continuous, propagation
 from markov_exact.chains.conductance import conductance
@@ -16,12 +17,15 @@ from markov_exact.chains.facade.base import ChainBase
 from markov_exact.chains.matrix_input import is_by_columns
 from markov_exact.chains.mixing_distance import distances_to_stationarity
 from markov_exact.chains.mixing_time import mixing_time
+from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.starts import read_start
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import whole_number
 
 MOST_TIMES = 10**6
+
+T = TypeVar("T")
 
 
 class MixingMethods(ChainBase):
@@ -31,14 +35,28 @@ class MixingMethods(ChainBase):
         """Return the law after `steps` steps from a state, a mapping or `UNIFORM`.
 
         Floats and intervals reach any number of steps by repeated squaring. Exact answers grow
-        by some digits with each step, and are refused when they would be too long.
+        by some digits with each step; too long ones are refused, or enclosed if `digits` is given.
 
         >>> from markov_exact import MarkovChain
         >>> MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]]).propagate(0, 2)
         Distribution({0: 5/12, 1: 7/12})
         """
         law, count = read_start(start, self.states), whole_number("steps", steps)
-        return self._distribution(*propagation.propagate(self.operator, law, count, digits))
+        found = self._exact_or_enclosed(
+            lambda operator: propagation.propagate(operator, law, count, digits), digits
+        )
+        return self._distribution(*found)
+
+    def _exact_or_enclosed(
+        self, analysis: Callable[[TransitionOperator], T], digits: int | None
+    ) -> T:
+        """Where exact fractions would be too long, `digits` asks for intervals instead."""
+        try:
+            return analysis(self.operator)
+        except TooLargeError:
+            if digits is None or self.operator.kind is not Kind.RATIONAL:
+                raise
+        return analysis(self.operator.as_float())
 
     def distance_to_stationarity(
         self, steps: int | Iterable[int], start: Any = None, *, digits: int | None = None
@@ -65,7 +83,9 @@ class MixingMethods(ChainBase):
             raise TooLargeError(f"steps can list at most {MOST_TIMES:,} numbers; thin them out.")
         counts = [whole_number("steps", count) for count in given]
         law = None if start is None else read_start(start, self.states)
-        distances = distances_to_stationarity(self.operator, counts, law, digits)
+        distances = self._exact_or_enclosed(
+            lambda operator: distances_to_stationarity(operator, counts, law, digits), digits
+        )
         return distances if is_many else distances[0]
 
     def mixing_time(self, epsilon: Any = "1/4") -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from flint import acb, acb_poly, arb, ctx, fmpq_mat, fmpz
 
 from markov_exact.arithmetic.arithmetics import Array, Balls
+from markov_exact.arithmetic.factoring import factored
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.rational_function import (
     Atoms,
@@ -75,7 +76,7 @@ def characteristic_factors(matrix: Array) -> list[Factor]:
         if coefficient and not is_zero(RationalFunction(coefficient, ring.constant(1), atoms)):
             terms |= {(*key, power): c for key, c in (coefficient * common**power).terms()}
     factors = []
-    for factor, multiplicity in wider.from_dict(terms).factor()[1]:
+    for factor, multiplicity in factored(wider.from_dict(terms))[1]:
         parts: list[dict[Any, Any]] = [{} for _ in range(factor.degrees()[-1] + 1)]
         for (*key, power), coefficient in factor.terms():
             parts[power][tuple(key)] = coefficient
