@@ -286,3 +286,10 @@ def test_orders_and_limits():
 def test_an_invalid_model_is_an_error_that_names_the_instance(change):
     with pytest.raises(mx.InputError, match=r"^At landscape = \[1, 0\]"):
         check("gap >= 0", **W | change)
+
+
+@pytest.mark.parametrize("statement", ["gap >= 1e-20", "hitting_time <= 1e30"])
+def test_points_go_past_the_constants_of_the_statement(statement):
+    """Both fail as mu tends to 0, on a model too large for a proof."""
+    result = check(statement, model="ga", landscape="onemax", L=2, M=5, w="1/2", mu="(0, 1/2]")
+    assert result.status == "refuted"

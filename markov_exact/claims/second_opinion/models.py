@@ -21,11 +21,6 @@ Population = tuple[int, ...]
 _MAX_MUTATED = 128
 
 
-def literal_chain(family: str, parameters: Mapping[str, Any]) -> LiteralChain:
-    """Return a model's chain at mpmath's working precision."""
-    return LiteralModel(family, parameters).chain
-
-
 class LiteralModel:
     """A model as `Subject` describes it. The library supplies only its tables and state names."""
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from flint import fmpq
 
+from markov_exact.arithmetic.decimals import decimal_exponent
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.values import publish
 from markov_exact.claims.evidence import SIGNS, Evidence, Instance, Result, place_text
@@ -30,7 +31,7 @@ from markov_exact.claims.statements.specification import KEYS, Condition, Specif
 from markov_exact.claims.verdict import Status
 from markov_exact.errors import MarkovError, UndecidedError
 
-_MAX_POINTS, _PLACE_WIDTH = 200, 200
+_MAX_POINTS, _PLACE_WIDTH, _DEEPEST_ZOOM = 200, 200, 500
 _CEILINGS = {"sample": "checked", "exhaustive": "proved", "limit": "supported"}
 
 
@@ -136,7 +137,7 @@ class _Examination:
         try:
             method = self._proof()
         except OutOfReach as obstacle:
-            self._visit(self._grid((1, 2, 4, 8, 16, 30) if self.thorough else (1, 8), spaced=True))
+            self._visit(self._grid(self._zooms(), spaced=True))
             self.evidence.cap(Status.CHECKED, f"only at points for {self.where}, since {obstacle}")
             if not self.admissible:
                 self.evidence.doubt(
@@ -144,6 +145,14 @@ class _Examination:
                 )
             return ""
         return method if self.admissible else None
+
+    def _zooms(self) -> tuple[int, ...]:
+        """Return how near to the ends to look, in digits: past the statement's own constants."""
+        sides = [side for part in self.conclusions for side in (part.left, part.right)]
+        constants = [node.value for side in sides for node in side.walk() if node.value]
+        reach = max((abs(decimal_exponent(value)) for value in constants), default=0)
+        usual = (1, 2, 4, 8, 16, 30) if self.thorough else (1, 8)
+        return (*usual, min(2 * reach + 4, _DEEPEST_ZOOM)) if reach > 2 else usual
 
     def _varies(self, condition: Condition) -> bool:
         """Return whether a comparison may depend on the variables or on the asymptotics."""
