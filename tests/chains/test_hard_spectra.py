@@ -119,3 +119,14 @@ def test_two_slow_modes_that_nearly_tie(gap):
     for bit, rate in enumerate(rates):
         weights[states, states ^ 1 << bit] = rate / 2
     assert_digits(mx.MarkovChain(weights).spectral_gap(), gap)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_merging_twins_keeps_the_polynomial(seed):
+    rng, x = np.random.default_rng(seed), sympy.Symbol("x")
+    kinds = rng.multinomial(6, rng.dirichlet(np.full(12, 0.3)), size=rng.integers(1, 7))
+    weights = kinds[rng.integers(len(kinds), size=12)] + np.eye(12, dtype=int) * rng.integers(3)
+    weights += rng.integers(2)
+    expected = (sympy.Matrix(weights) / weights[0].sum()).charpoly(x).as_expr()
+    chain = mx.MarkovChain(weights, normalize=True)
+    assert sympy.expand(chain.characteristic_polynomial() - expected) == 0
