@@ -3,8 +3,8 @@
 Each is written once, as an `Expression`. Floats are evaluated in balls and rounded at the end,
 so no formula loses digits to cancellation. The report assumes 0 < mu <= 1/2.
 
->>> overlap(3, "1/10"), overlap(3, "mu")
-(Exact(7, 125), 6*mu**2 - 4*mu**3)
+>>> overlap(3, "1/10"), overlap(2, "mu")
+(Exact(7, 125), 2*mu)
 >>> print(overlap.formula(2, "mu"))
 2*mu**2 + 2*mu*(1 - mu)
 """

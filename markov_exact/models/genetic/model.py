@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
+from markov_exact.arithmetic.arithmetics import FloatsExhausted
 from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
 from markov_exact.arithmetic.kinds import Kind
@@ -177,7 +179,8 @@ class GeneticAlgorithm(Factored):
             raise unknown_name("label", label, chain.labels)
         small = reduced(chain.operator, Preserves.ENTRIES).small
         if isinstance(small, MultisetOperator) and small.may_go_large:
-            return small.large.enclosure(chain.labels[label].blocks)
+            with suppress(FloatsExhausted):
+                return small.large.enclosure(chain.labels[label].blocks)
         found = chain.stationary_distribution(digits=DEFAULT_DIGITS).probability(label)
         return found if isinstance(found, Interval) else Interval(found)
 

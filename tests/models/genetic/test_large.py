@@ -175,3 +175,10 @@ def test_a_hopeless_solve_is_refused_before_its_matrix_is_built(monkeypatch, par
 def test_at_rate_one_half_selection_leaves_no_trace():
     chain = mx.GeneticAlgorithm([10**6, 0], 3, "1/2", 1).chain()
     assert chain.dobrushin_coefficient().upper == 0
+
+
+def test_an_enclosure_past_the_range_of_floats():
+    ga = mx.GeneticAlgorithm([3, 1, 4, 1, 5, 0, 2, 6], 3, "1e-300", "log(2)")
+    assert (
+        ga.chain().stationary_distribution().probability("has_optimum") in ga.stationary_enclosure()
+    )
