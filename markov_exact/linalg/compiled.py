@@ -40,7 +40,7 @@ def _blas() -> ThreadpoolController:
 def thread_count() -> int:
     """Return as many threads as BLAS may use, so that one setting limits both."""
     allowed = (library.num_threads for library in _blas().lib_controllers)
-    return int(min(allowed, default=os.cpu_count() or 1))
+    return int(max(allowed, default=os.cpu_count() or 1))
 
 
 @cache

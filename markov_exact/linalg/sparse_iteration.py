@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.linalg.blas_threads import one_scipy_thread
 from markov_exact.linalg.matrices import SparseMatrix, segment_sums
 
 _ERROR_PER_STATE = UNIT_ROUNDOFF  # what callers who subtract results allow an elimination
@@ -45,7 +46,8 @@ class _System:
         side = rhs / self.pivots
         if not 0 < (size := np.abs(side).max()) < np.inf:
             return np.zeros(len(rhs))
-        found, _ = gcrotmk(self.scaled, side / size, rtol=1e-8, maxiter=_MOST_STEPS // 20, m=20)
+        with one_scipy_thread:
+            found, _ = gcrotmk(self.scaled, side / size, rtol=1e-8, maxiter=_MOST_STEPS // 20, m=20)
         return np.asarray(found * size)
 
     def times(self, vector: Array) -> tuple[Array, Array]:

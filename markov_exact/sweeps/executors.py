@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, as_completed, wait
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from markov_exact.errors import InputError, MarkovError, excerpt
 from markov_exact.limits import seconds_allowed, time_limit, whole_number
+from markov_exact.linalg.blas_threads import one_blas_thread
 
 T = TypeVar("T")
 
@@ -48,39 +48,9 @@ def run_tasks(
     return _on_processes(call, tasks, min(count, len(tasks)))
 
 
-class _OneBlasThread:
-    """Limit BLAS while any task runs: the limit is process-wide, and tasks may be threads."""
-
-    def __init__(self) -> None:
-        self._lock, self._running, self._restore = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._running:
-                self._restore.enter_context(_blas_libraries().limit(limits=1))
-            self._running += 1
-
-    def __exit__(self, *_error: object) -> None:
-        with self._lock:
-            self._running -= 1
-            if not self._running:
-                self._restore.close()
-
-
-@cache
-def _blas_libraries() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, found only once it is loaded
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-_ONE_BLAS_THREAD = _OneBlasThread()
-
-
 def _run_alone(function: Callable[[Any], T], seconds: float, task: Any) -> T:
     # One thread everywhere also makes float results the same on every executor.
-    with _ONE_BLAS_THREAD, time_limit(seconds):
+    with one_blas_thread, time_limit(seconds):
         return function(task)
 
 

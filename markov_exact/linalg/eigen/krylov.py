@@ -18,6 +18,7 @@ from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.limits import magnitude, memory_allowed, require_affordable
+from markov_exact.linalg.blas_threads import one_scipy_thread
 from markov_exact.linalg.eigen.subspaces import moduli_on_diagonal
 from markov_exact.linalg.matrices import SparseMatrix
 
@@ -46,6 +47,7 @@ def _around(value: float | fmpq, error: float) -> Interval:
     return Interval(to_fmpq(value) - to_fmpq(error), to_fmpq(value) + to_fmpq(error))
 
 
+@one_scipy_thread
 def reversible_radius(
     product: Product, root: Array, entries: Callable[[], SparseMatrix | None], slack: float = 0
 ) -> Interval | None:
@@ -157,6 +159,7 @@ def _dirichlet(vector: Array, matrix: SparseMatrix, sign: float) -> float:
     return float(differences @ differences / (vector @ vector) / 2)
 
 
+@one_scipy_thread
 def general_radius(pull: Product, push: Product, size: int, is_stochastic: bool) -> Interval | None:
     """Return the largest modulus, but for one eigenvalue 1 if `is_stochastic`, by Arnoldi.
 

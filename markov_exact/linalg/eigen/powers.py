@@ -77,7 +77,7 @@ def bound_resolvent(matrix: Array) -> Powers:
 
 
 def _flushed(matrix: Array) -> Array:
-    matrix[np.abs(matrix) < _NEGLIGIBLE] = 0
+    np.putmask(matrix, (matrix < _NEGLIGIBLE) & (matrix > -_NEGLIGIBLE), 0)
     return matrix
 
 
@@ -93,11 +93,12 @@ def _norm(matrix: Array, known: float) -> float:
         guess = 1.2 * float(np.linalg.norm(vector))  # of the squared norm
         if not known**2 > 20 * guess:
             return known
-    from scipy.linalg import blas, lapack  # slow to load, and not needed by small chains
-
-    shifted = blas.dsyrk(-1.0, matrix.T)
+    shifted = matrix.T @ matrix
+    shifted *= -1
     shifted[np.diag_indices(size)] += guess
-    if lapack.dpotrf(shifted, clean=False, overwrite_a=True)[1]:
+    try:
+        np.linalg.cholesky(shifted)
+    except np.linalg.LinAlgError:
         return known
     # A float Cholesky factor R is exact for a matrix within gamma |R|_F^2 of the one given, and
     # |R|_F^2 is that matrix's trace. So guess I - C^T C is positive but for these two roundings.

@@ -10,6 +10,7 @@ from scipy.linalg import lapack, schur
 from scipy.sparse.linalg import ArpackError, eigs
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.linalg.blas_threads import one_scipy_thread
 
 _KRYLOV_FROM_SIZE = 700
 _USUAL_WIDTH = 32
@@ -34,7 +35,8 @@ def leading_subspaces(matrix: Array, count: int) -> Iterator[Subspace]:
 
 
 def _by_schur(matrix: Array, count: int, widths: list[int]) -> Iterator[Subspace]:
-    form, vectors = schur(matrix, check_finite=False)
+    with one_scipy_thread:
+        form, vectors = schur(matrix, check_finite=False)
     moduli = moduli_on_diagonal(form)
     ranked, tried = np.sort(moduli)[::-1], set()
     for width in widths:
@@ -92,7 +94,8 @@ def _by_arnoldi(matrix: Array, count: int, width: int) -> Iterator[Subspace]:
     """Run on the fourth power, which spreads crowded moduli for less than it saves."""
     start, power = np.random.default_rng(0).standard_normal(len(matrix)), matrix @ matrix
     try:
-        values, vectors = eigs(power @ power, width, ncv=3 * width, v0=start, maxiter=30)
+        with one_scipy_thread:
+            values, vectors = eigs(power @ power, width, ncv=3 * width, v0=start, maxiter=30)
     except ArpackError:
         return
     order = np.argsort(-np.abs(values))

@@ -16,6 +16,7 @@ from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array, FloatsExha
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.limits import memory_allowed, require_affordable
+from markov_exact.linalg.blas_threads import one_scipy_thread
 from markov_exact.linalg.eigen.krylov import reversible_radius
 from markov_exact.models.quantum.clusters import resolve
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, flip_matrix, flip_sum
@@ -70,7 +71,8 @@ class Estimates:
         start = projected(rng.standard_normal(self.size)) if len(known) else np.ones(self.size)
         operator = LinearOperator(shape, lambda x: projected(self._product(x)), dtype=np.float64)
         try:
-            found = eigsh(operator, 1, which="LA", v0=start, ncv=_BASIS, maxiter=_RESTARTS)
+            with one_scipy_thread:
+                found = eigsh(operator, 1, which="LA", v0=start, ncv=_BASIS, maxiter=_RESTARTS)
         except ArpackError:
             raise FloatsExhausted("the lowest levels are too close together") from None
         return self._checked(projected(found[1][:, 0]))
