@@ -62,7 +62,9 @@ def read_matrix(
     entries = read_entries(raw, indptr, place)
     _require_stochastic(entries, indptr, states, by_columns, normalize, transposed)
     weights: Matrix = entries.values.reshape(size, size)
-    if size >= _SPARSE_FROM_SIZE:
+    # A matrix whose first fifth has no zero is not sparse, which spares a pass over the rest.
+    head = entries._replace(values=entries.values[: size**2 // 5])
+    if size >= _SPARSE_FROM_SIZE and not head.nonzero().all():
         nonzero = entries.nonzero()
         if np.count_nonzero(nonzero) < _SPARSE_BELOW_DENSITY * size**2:
             rows, columns = np.divmod(np.flatnonzero(nonzero), size)

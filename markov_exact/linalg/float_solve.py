@@ -115,18 +115,19 @@ class _Attempt(NamedTuple):
 def _attempt(rates: Array, leak: Array, rhs: Array, transposed: bool, floats: Floats) -> _Attempt:
     # Powers of two bring each row's total, and each right-hand side, to just below 1.
     table = beside_leak(rates, leak, floats)
-    totals = table.sum(axis=1, keepdims=True)
+    totals = table @ np.ones((len(table) + 1, 1))
     if not totals.max() < math.inf:
         raise FloatsExhausted
     row_powers = -np.frexp(totals)[1]
-    table *= np.ldexp(1.0, row_powers)
+    if row_powers.any():
+        table *= np.ldexp(1.0, row_powers)
     before, after = (0, row_powers) if transposed else (row_powers, 0)
     powers = np.frexp(rhs)[1] + before
     column_powers = powers.max(axis=0, where=rhs > 0, initial=powers.min())
     sides = np.ones((len(rhs), rhs.shape[1] + 1))
     sides[:, :-1] = np.ldexp(rhs, before - column_powers)
 
-    factors = BlockFactors(table, floats, (256, 32) if len(table) > 1024 else (96, 24))
+    factors = BlockFactors(table, floats, (320, 40) if len(table) > 1024 else (96, 24))
     solved = factors.solve(sides, transposed)
     longest = np.max([times.max() for times in factors.times])
     return _Attempt(solved[:, :-1], after + column_powers, solved[:, -1:], longest)

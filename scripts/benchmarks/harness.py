@@ -5,6 +5,7 @@ Each other module of this folder has a function ``rows(seed)`` that yields `Row`
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import re
 import time
@@ -49,7 +50,7 @@ def measure(call: Callable[[], Any]) -> Measurement:
     gc.collect()
     before = _reset_peak()
     first, answer = _timed(call)
-    peak = None if before is None else _resident("VmHWM") - before
+    peak = None if before is None else max(0, _resident("VmHWM") - before)
     times = [first]
     # A second call within reach also leaves out the imports and compilation of the first.
     while len(times) < _MAX_REPEATS and (
@@ -68,6 +69,7 @@ def _timed(call: Callable[[], Any]) -> tuple[float, Any]:
 def _reset_peak() -> int | None:
     """Restart Linux's record of peak memory, and return the memory now in use."""
     try:
+        ctypes.CDLL("libc.so.6").malloc_trim(0)  # or memory freed by earlier rows would be reused
         (_PROCESS / "clear_refs").write_text("5")
     except OSError:
         return None

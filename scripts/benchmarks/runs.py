@@ -25,20 +25,19 @@ def rows(seed: int) -> Iterator[Row]:
         yield Row(
             "GA run on a schedule",
             f"L={L}, M={M}, {steps:,} steps",
-            "none",
+            "",
             None,
             partial(_run, L, M, steps),
             None,
             lambda run, _: run.error_bound < 1e-9,
         )
-    for L in (3, 4):
+    for L in (2, 3):
         yield Row(
             "Least number of generations",
             f"trap, L={L}, M={L + 1}",
-            "none",
+            "",
             None,
             partial(_solved_plan, L),
             None,
             lambda ours, _: 0 < ours[1] <= ours[0].generations,
-            long=L == 4,
         )

@@ -73,7 +73,7 @@ def rows(seed):
         yield Row(
             "Heat-bath gap, Ising lattice, beta = 0.4",
             f"2^{side**2} states",
-            "none",
+            "",
             None,
             partial(heat_bath_gap, side),
             None,

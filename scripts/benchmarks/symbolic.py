@@ -156,7 +156,7 @@ def reach_row(name: str, landscape: mx.Landscape, L: int, M: int) -> Row:
     return Row(
         "Symbolic pi, GA, all states, build included",
         f"{name}, L={L}, M={M}",
-        "none",
+        "",
         None,
         lambda: whole_law(landscape, M),
         None,
