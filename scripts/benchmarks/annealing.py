@@ -82,9 +82,9 @@ def sampled_five_city_runs(seed):
     return np.mean(last_energies(energies, thresholds, SAMPLED_RUNS, seed) == energies.min())
 
 
-def ising_gap():
+def ising_gap(side):
     beta = math.log(1 + math.sqrt(2)) / 2
-    chain = mx.SimulatedAnnealing(mx.landscapes.ising_lattice(5), beta, "barker").chain()
+    chain = mx.SimulatedAnnealing(mx.landscapes.ising_lattice(side), beta, "barker").chain()
     return chain.spectral_gap()
 
 
@@ -104,13 +104,14 @@ def rows(seed):
         lambda ours, theirs: abs(ours - theirs) < 0.01,
         long=True,
     )
-    yield Row(
-        "Heat-bath gap, 5x5 Ising lattice",
-        "2^25 states",
-        "",
-        None,
-        ising_gap,
-        None,
-        lambda gap, _: 0 < gap < 1e-3,
-        long=True,
-    )
+    for side in (4, 5):
+        yield Row(
+            "Heat-bath gap, critical Ising lattice",
+            f"2^{side**2} states",
+            "",
+            None,
+            partial(ising_gap, side),
+            None,
+            lambda gap, _: 0 < gap < 1e-3,
+            long=side == 5,
+        )

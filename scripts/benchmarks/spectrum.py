@@ -40,11 +40,6 @@ def numpy_gap(build):
     return float(1 - np.sort(np.abs(np.linalg.eigvals(build())))[-2])
 
 
-def heat_bath_gap(side):
-    lattice = mx.landscapes.ising_lattice(side)
-    return mx.SimulatedAnnealing(lattice, beta=0.4, rule="barker").chain().spectral_gap()
-
-
 def rows(seed):
     for size, target in ((30, None), (120, 20), (300, 20)):
         build = partial(rational_rows, size, seed)
@@ -68,15 +63,4 @@ def rows(seed):
             partial(our_gap, build, 10),
             partial(numpy_gap, build),
             lambda ours, theirs: ours.is_narrow(10) and abs(float(ours) - theirs) < 1e-10,
-        )
-    for side in (4, 5):
-        yield Row(
-            "Heat-bath gap, Ising lattice, beta = 0.4",
-            f"2^{side**2} states",
-            "",
-            None,
-            partial(heat_bath_gap, side),
-            None,
-            lambda ours, _: 0 < ours < 1 / 16,  # a step changes one spin of at least 16
-            long=side == 5,
         )
