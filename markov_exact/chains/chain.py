@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array
 from markov_exact.arithmetic.encoding import number_text
 from markov_exact.arithmetic.evaluation import evaluate
 from markov_exact.arithmetic.values import Number, publish_array
@@ -21,11 +21,12 @@ from markov_exact.chains.facade.structure import StructureMethods
 from markov_exact.chains.facade.symbolic import SymbolicMethods
 from markov_exact.chains.graph import adjacency
 from markov_exact.chains.matrix_input import is_by_columns, read_matrix
+from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.rewards import read_rewards
 from markov_exact.chains.state_sets import read_labels
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.matrices import SparseMatrix
+from markov_exact.linalg.matrices import SparseMatrix, require_dense_fits
 
 _SHOWN_AS_TABLE = 12
 
@@ -107,8 +108,22 @@ class MarkovChain(
     def matrix(self, convention: str = "rows", *, digits: int | None = None) -> Array:
         """Return the full matrix: float64 for floats, otherwise an array of exact objects."""
         by_columns = is_by_columns(convention)
-        entries = evaluate(self.operator.dense, self.operator, digits, what="The matrix")
-        matrix = publish_array(entries)
+        reduction = reduced(self.operator, Preserves.ENTRIES)
+        if not reduction.is_trivial:
+            require_dense_fits(self.n_states, self.n_states, FLOATS)  # or pointers, as large
+
+        def entries(arithmetic: Arithmetic) -> Array:
+            small = reduction.small.dense(arithmetic)
+            return (
+                small
+                if reduction.is_trivial
+                else small / arithmetic.array(reduction.partition.sizes)
+            )
+
+        matrix = publish_array(evaluate(entries, self.operator, digits, what="The matrix"))
+        if not reduction.is_trivial:
+            blocks = reduction.partition.assignment()
+            matrix = matrix[np.ix_(blocks, blocks)]
         return matrix.T if by_columns else matrix
 
     def transitions(self, *, digits: int | None = None) -> list[tuple[Any, Any, Number]]:
@@ -119,7 +134,7 @@ class MarkovChain(
         )
         sources, targets = adjacency(operator).nonzero()
 
-        def probabilities(arithmetic: Any) -> Array:
+        def probabilities(arithmetic: Arithmetic) -> Array:
             matrix = operator.probabilities(arithmetic)
             return matrix.data if isinstance(matrix, SparseMatrix) else matrix[sources, targets]
 

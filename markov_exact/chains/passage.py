@@ -21,10 +21,11 @@ from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, Quotient, at_most_one, publish_array
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, index_array
-from markov_exact.chains.passage_graph import possible_and_sure, with_random_time
+from markov_exact.chains.passage_graph import possible_and_sure, reaching, with_random_time
 from markov_exact.chains.passage_system import System, difference, marks_of
 from markov_exact.chains.propagation import MOST_FLOAT_STEPS, stepping_scope
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.reversibility import invariant_masses, require_past
 from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States
@@ -57,6 +58,31 @@ def hitting_probabilities(
 
     values = evaluate(compute, operator, digits, what="A hitting probability")
     return at_most_one(values), system.partition
+
+
+def backward_committor(
+    operator: TransitionOperator, source: StateSet, target: StateSet, digits: int | None
+) -> BlockValues:
+    """Return the probability that the stationary chain was in `source` later than in `target`."""
+    require_past(operator)
+    reduction = reduced(operator, Preserves.ENTRIES, [source, target])
+    small = reduction.small
+    came, left = (marks_of([part], reduction) > 0 for part in (source, target))
+    between = np.flatnonzero(reaching(small, came, np.ones_like(came)) & ~came & ~left)
+
+    # The mass that last came from the source balances like any other flow. This spares an exact
+    # solve the reversed chain, whose entries are as long as the stationary law's.
+    def compute(arithmetic: Arithmetic) -> Array:
+        shares = arithmetic.array(came.astype(np.int64))
+        if len(between):
+            masses = arithmetic.array(invariant_masses(small, arithmetic))
+            arriving = small.push(masses * shares, arithmetic)[between]
+            held = small.solve(between, arriving, arithmetic, transposed=True).divided()
+            shares[between] = held / masses[between]
+        return shares
+
+    values = evaluate(compute, operator, digits, what="A committor")
+    return at_most_one(values), reduction.partition
 
 
 def _until(reduction: Reduction, target: StateSet, marks: Array | int = 0) -> System:

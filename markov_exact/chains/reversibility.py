@@ -141,13 +141,27 @@ class _Cycles:
 
 def time_reversal(operator: TransitionOperator) -> TransitionOperator:
     """Return the chain with entries ``pi[y] P[y, x] / pi[x]``, class by class."""
+    require_past(operator)
+    return operator.parent if isinstance(operator, Reversed) else Reversed(operator)
+
+
+def require_past(operator: TransitionOperator) -> None:
+    """Refuse to look backwards in a chain with transient states."""
     small = reduced(operator, Preserves.ENTRIES).small
     if not (graph.is_known_primitive(small) or graph.classes(small).is_closed.all()):
         raise NoUniqueAnswerError(
             "The chain has transient states, where it has no stationary mass and so no past; "
             "call transient_states() to see them, and build the chain without them."
         )
-    return operator.parent if isinstance(operator, Reversed) else Reversed(operator)
+
+
+def invariant_masses(operator: TransitionOperator, arithmetic: Arithmetic) -> Array:
+    """Return stationary masses, at any scale within each class. No state may be transient."""
+    masses = arithmetic.full(operator.size, 1)
+    for members in graph.classes(operator).recurrent():
+        if len(members) > 1:
+            masses[members] = operator.stationary(members, arithmetic).numerators
+    return masses
 
 
 class Reversed(TransitionOperator):
@@ -202,11 +216,7 @@ class Reversed(TransitionOperator):
     def _flows(self, arithmetic: Arithmetic) -> Matrix:
         """Return the stationary flows turned round, at any scale within each class."""
         matrix, totals = self.parent.weights(arithmetic)
-        masses = arithmetic.full(self.size, 1)
-        for members in graph.classes(self.parent).recurrent():
-            if len(members) > 1:
-                masses[members] = self.parent.stationary(members, arithmetic).numerators
-        scales = masses / arithmetic.array(totals)
+        scales = invariant_masses(self.parent, arithmetic) / arithmetic.array(totals)
         values = stored_values(matrix)
         values = values.astype(object) if arithmetic == RATIONALS else values
         flows = with_values(matrix, values * by_row(matrix, scales))

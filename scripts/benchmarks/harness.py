@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 _PROCESS = Path("/proc/self")
 _REPEAT_FOR_SECONDS = 1.5
-_MAX_REPEATS = 7
+_MAX_REPEATS = 50
 
 
 @dataclass(frozen=True)

@@ -108,9 +108,7 @@ class PassageMethods(ChainBase):
 
         The chain is in its stationary law, so it must have no transient states.
         """
-        goal, avoid = self._disjoint(source, target)
-        backwards = reversibility.time_reversal(self.operator)
-        found = passage.hitting_probabilities(backwards, goal, digits, avoid)
+        found = passage.backward_committor(self.operator, *self._disjoint(source, target), digits)
         return StateValues(self.states, *found)
 
     def _disjoint(self, source: Target, target: Target) -> tuple[StateSet, StateSet]:
