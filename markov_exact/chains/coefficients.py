@@ -75,10 +75,26 @@ def _hopf(
 
     def compute(arithmetic: Arithmetic) -> Scalar:
         # Ratios within a row do not depend on its total.
+        if arithmetic == RATIONALS:
+            extremes = operator.cached("row extremes", lambda: _rational_extremes(reduction))
+            return formula(extremes, arithmetic)
         weights = _dense_weights(reduction.small, arithmetic)
         return formula(_per_state(weights, slice(None), reduction, arithmetic), arithmetic)
 
     return evaluate_number(compute, operator, digits, what="Hopf's ratio")
+
+
+def _rational_extremes(reduction: Reduction) -> Array:
+    """Return each row's least and greatest weight per state, among the blocks of each size.
+
+    Within one size the integers compare as they are, so few fractions need to be formed.
+    """
+    weights = to_dense(reduction.small.weights(RATIONALS).matrix, RATIONALS)
+    sizes, found = reduction.partition.sizes, []
+    for size in set(sizes):
+        part = weights[:, sizes == size]
+        found += [RATIONALS.array(ends) / size for ends in (part.min(axis=1), part.max(axis=1))]
+    return np.column_stack(found)
 
 
 def extreme_entry(operator: TransitionOperator, digits: int | None, largest: bool) -> Number:

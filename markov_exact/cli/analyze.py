@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from markov_exact.cli import options
-from markov_exact.cli.output import ExitStatus
+from markov_exact.cli.output import ExitStatus, progress_bar
 from markov_exact.errors import InputError, TooLargeError, UndecidedError, unknown_name
 from markov_exact.limits import require_affordable, time_limit
 
@@ -100,11 +101,11 @@ def analyze(
 
         chain = read_chain(source, symbols=symbol or (), floats=floats, **of_file)
         subject, title = Subject("chain", {"chain": chain}, floats), source
-    with time_limit(seconds):
+    with time_limit(seconds), progress_bar("Quantities") as progress:
         if target:
             subject.parameters["target"] = _target_states(subject.chain, target)
         findings = Findings(subject, digits)
-        _gather(findings, quantity, with_states=states or not (is_model or quantity))
+        _gather(findings, quantity, states or not (is_model or quantity), progress)
     if json:
         print_findings_json(findings, of_model if is_model else {"file": source})
     else:
@@ -142,7 +143,12 @@ def _target_states(chain: MarkovChain, names: list[str]) -> Any:
     return members
 
 
-def _gather(findings: Findings, chosen: list[str] | None, with_states: bool) -> None:
+def _gather(
+    findings: Findings,
+    chosen: list[str] | None,
+    with_states: bool,
+    progress: Callable[[int, int], None],
+) -> None:
     from markov_exact.cli.findings import REPORTED
     from markov_exact.sweeps.quantities import find_quantity
 
@@ -152,7 +158,8 @@ def _gather(findings: Findings, chosen: list[str] | None, with_states: bool) -> 
     has_target = "target" in subject.parameters
     if has_target and not chosen:
         names.append("pi_target")
-    for name in names:
+    for done, name in enumerate(names):
+        progress(done, len(names))
         findings.add_quantity(name)
         # A model whose stationary law is out of reach is too large; so is a lone request.
         error = findings.skipped.get(name)
