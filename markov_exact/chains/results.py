@@ -19,7 +19,9 @@ from markov_exact.arithmetic.values import Number, Quotient, at_most_one, extrem
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview
+from markov_exact.errors import FloatRangeError
 from markov_exact.limits import magnitude
+from markov_exact.linalg.contraction import CANCELLATION
 
 _TABLE_ROWS = 32
 
@@ -76,16 +78,24 @@ class StateValues(Mapping[Any, Number]):
         return self._by_block().take(blocks)
 
     def mean(self) -> Number:
-        """Return the average over all states: the expected value from a uniform start.
+        """Return the average over all states: the expected value from a uniform start."""
+        mean, values = self._average(self.entries), self.entries.numerators
+        if values.dtype.kind == "f" and values.min() < 0:
+            scale = self._average(Quotient(np.abs(values)))
+            if abs(mean) < CANCELLATION * scale:
+                raise FloatRangeError(
+                    "Values of both signs cancel in this mean, so floats do not give nine digits "
+                    "of it; ask for the values with digits=."
+                )
+        return mean
 
-        Values of both signs are averaged as they stand, so digits that cancel are lost.
-        """
+    def _average(self, entries: Quotient) -> Number:
         blocks = np.arange(self.partition.n_blocks)
         if isinstance(self.partition, Singletons):
-            return self.entries.total(blocks, share=self.states.size)
+            return entries.total(blocks, share=self.states.size)
         sizes = enumerate(self.partition.sizes)
         shares = (fmpq(size // self._share(block), self.states.size) for block, size in sizes)
-        return self.entries.total(blocks, np.fromiter(shares, object))
+        return entries.total(blocks, np.fromiter(shares, object))
 
     def largest(self) -> Number:
         """Return the largest number of any state."""

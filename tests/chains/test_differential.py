@@ -187,9 +187,8 @@ def assert_same_answers(chains, exact, asked):
                 assert_right(partial(ask, chain), expected, 14)
 
 
-@pytest.mark.slow
 @each_family
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, *(pytest.param(k, marks=pytest.mark.slow) for k in (0, 2))])
 def test_relabelling_changes_nothing(family, seed):
     rng = random.Random(seed + 100)
     rows = normalized(family(rng, 5))

@@ -92,3 +92,12 @@ def test_targets():
         law.probability("a")
     with pytest.raises(mx.InputError, match="did you mean 'home'"):
         law.probability("hone")
+
+
+def test_a_mean_that_cancels_needs_digits():
+    chain = mx.MarkovChain([[0, 0, 1.0], [0, 0, 1.0], [0, 0, 1.0]])
+    assert_digits(chain.expected_rewards([1, -2, 0], [2]).mean(), Fraction(-1, 3))
+    rewards = ["1/3 + 1e-14", "-1/3", 0]
+    with pytest.raises(mx.FloatRangeError, match="cancel"):
+        chain.expected_rewards(rewards, [2]).mean()
+    assert_digits(chain.expected_rewards(rewards, [2], digits=30).mean(), Fraction(1, 3 * 10**14))
