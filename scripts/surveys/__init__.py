@@ -1,0 +1,1 @@
+"""The cases that scripts/survey.py times, one module a topic."""
