@@ -7,7 +7,13 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls, Floats
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.limits import require_affordable
-from markov_exact.linalg import ball_solve, float_solve, integer_solve, rational_solve
+from markov_exact.linalg import (
+    ball_solve,
+    dense_iteration,
+    float_solve,
+    integer_solve,
+    rational_solve,
+)
 
 
 def estimate_seconds(
@@ -31,9 +37,10 @@ def balance(rates: Array, arithmetic: Arithmetic) -> Array:
         return arithmetic.full(1, 1)
     if arithmetic.is_exact:
         return rational_solve.balance(rates)
-    if isinstance(arithmetic, Floats) and len(rates) <= float_solve.TINY_SIZE:
-        masses = float_solve.tiny_balance(arithmetic.array(rates))
-        if masses is not None:
+    is_tiny = len(rates) <= float_solve.TINY_SIZE
+    if isinstance(arithmetic, Floats) and (is_tiny or len(rates) >= dense_iteration.FROM_SIZE):
+        shortcut = float_solve.tiny_balance if is_tiny else dense_iteration.balance
+        if (masses := shortcut(arithmetic.array(rates))) is not None:
             return masses
     # With mass 1 on the last state, the others are fed by it and leak into it.
     others = leaky(rates[:-1, :-1], rates[:-1, -1], rates[-1, :-1], arithmetic, transposed=True)

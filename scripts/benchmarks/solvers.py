@@ -29,7 +29,8 @@ def rows(seed: int) -> Iterator[Row]:
     for size, target in ((32, None), (128, 300)):
         yield _exact_against_storm(seed, size, target)
     for size in (256, 4096):
-        yield from _float_rows(seed, size, has_target=size == 4096)
+        for is_slow in (False, True):
+            yield from _float_rows(seed, size, is_slow, has_target=size == 4096)
     yield _genetic_reach(seed)
 
 
@@ -132,10 +133,13 @@ def _exact_against_storm(seed: int, size: int, target: float | None) -> Row:
     )
 
 
-def _float_rows(seed: int, size: int, has_target: bool) -> Iterator[Row]:
+def _float_rows(seed: int, size: int, is_slow: bool, has_target: bool) -> Iterator[Row]:
     @cache
     def matrix() -> np.ndarray:
         weights = np.random.default_rng(seed).random((size, size))
+        if is_slow:  # steps stay near home, so iteration gives up and elimination takes over
+            places = np.linspace(0, 20, size)
+            weights *= np.exp(-np.abs(places[:, None] - places))
         return weights / weights.sum(axis=1, keepdims=True)
 
     def by_quantecon() -> np.ndarray:
@@ -152,7 +156,7 @@ def _float_rows(seed: int, size: int, has_target: bool) -> Iterator[Row]:
     peers = ("QuantEcon `gth_solve`", by_quantecon, 20), ("`numpy.linalg.solve`", by_numpy, 1)
     for peer, theirs, target in peers:
         yield Row(
-            "Float pi, dense",
+            f"Float pi, dense, {'slowly mixing' if is_slow else 'unstructured'}",
             f"n = {size:,}",
             peer,
             target if has_target else None,
