@@ -59,6 +59,8 @@ class TransitionOperator(ABC):
     is_primitive = False
     # The entries are floats from the user, so rounding may have broken exact relations.
     is_rounded = False
+    # A proved bound on the relative error of each entry of probabilities(FLOATS), if there is one.
+    float_error: float | None = None
 
     def __init__(self, size: int, kind: Kind, is_rational: bool) -> None:
         self.size, self.kind, self.is_rational = size, kind, is_rational
@@ -149,6 +151,10 @@ class TransitionOperator(ABC):
 
     def reversible_weights(self, arithmetic: Arithmetic) -> Array | None:
         """Return positive weights that satisfy detailed balance, if the model proves some do."""
+        return None
+
+    def unstored_times(self, goal: Array) -> Callable[[Arithmetic], Array] | None:
+        """Return a model's own way to the expected steps to the mask `goal`, without a matrix."""
         return None
 
     def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:

@@ -96,7 +96,10 @@ def hitting_times(
     operator: TransitionOperator, target: StateSet, digits: int | None
 ) -> BlockValues:
     """Return the expected number of steps to `target`."""
-    system = _until(reduced(operator, Preserves.PASSAGE, [target]), target)
+    reduction = reduced(operator, Preserves.PASSAGE, [target])
+    if own := reduction.small.unstored_times(marks_of([target], reduction) > 0):
+        return evaluate(own, operator, digits, what="A hitting time"), reduction.partition
+    system = _until(reduction, target)
 
     def compute(arithmetic: Arithmetic) -> Quotient:
         times = system.solve(arithmetic.full(len(system.moving), 1), arithmetic)
