@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,12 @@ from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import read_digits
 from markov_exact.arithmetic.values import Number
-from markov_exact.chains import graph
-from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains import contenders, graph
+from markov_exact.chains.matrix_forms import bounded_floats, distinct_rows
+from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.screening import has_exact_floats
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import contraction
@@ -55,7 +58,7 @@ def hopf_gap(operator: TransitionOperator, digits: int | None) -> Number:
 
 def hopf_bound(operator: TransitionOperator, digits: int | None) -> Number:
     """Return ``(kappa - 1) / (kappa + 1)``."""
-    exact = _holds_own_floats(operator) and reduced(operator, Preserves.ENTRIES).is_trivial
+    exact = has_exact_floats(operator) and reduced(operator, Preserves.ENTRIES).is_trivial
 
     def bound(matrix: Array, arithmetic: Arithmetic) -> Scalar:
         return contraction.hopf_bound(matrix, arithmetic, exact)
@@ -75,22 +78,28 @@ def _hopf(
 
     def compute(arithmetic: Arithmetic) -> Scalar:
         # Ratios within a row do not depend on its total.
-        if arithmetic == RATIONALS:
-            extremes = operator.cached("row extremes", lambda: _rational_extremes(reduction))
-            return formula(extremes, arithmetic)
-        weights = _dense_weights(reduction.small, arithmetic)
-        return formula(_per_state(weights, slice(None), reduction, arithmetic), arithmetic)
+        weights = _contending(reduction.small, lambda: contenders.for_hopf(reduction), arithmetic)
+        return formula(_per_state(weights.matrix, reduction, arithmetic), arithmetic)
 
     return evaluate_number(compute, operator, digits, what="Hopf's ratio")
 
 
-def _rational_extremes(reduction: Reduction) -> Array:
-    """Return each row's least and greatest weight per state, among the blocks of each size.
+def _contending(
+    operator: TransitionOperator, find: Callable[[], Array], arithmetic: Arithmetic
+) -> Weights:
+    """Return as a full array the rows that `find` names; in floats, which are cheap, all rows."""
+    indices = np.arange(operator.size) if isinstance(arithmetic, Floats) else find()
+    return distinct_rows(operator, indices, arithmetic)[1]
 
-    Within one size the integers compare as they are, so few fractions need to be formed.
-    """
-    weights = to_dense(reduction.small.weights(RATIONALS).matrix, RATIONALS)
-    sizes, found = reduction.partition.sizes, []
+
+def _per_state(weights: Any, reduction: Reduction, arithmetic: Arithmetic) -> Array:
+    """Return rows with the least and greatest weight per state of the given rows of weights."""
+    sizes = reduction.partition.sizes
+    if arithmetic != RATIONALS:
+        rows = arithmetic.array(weights)
+        return rows if reduction.is_trivial else np.asarray(rows / arithmetic.array(sizes))
+    # Among blocks of one size the integers compare as they are, so few fractions are formed.
+    found = []
     for size in set(sizes):
         part = weights[:, sizes == size]
         found += [RATIONALS.array(ends) / size for ends in (part.min(axis=1), part.max(axis=1))]
@@ -100,13 +109,21 @@ def _rational_extremes(reduction: Reduction) -> Array:
 def extreme_entry(operator: TransitionOperator, digits: int | None, largest: bool) -> Number:
     """Return the largest or the smallest entry of the full matrix."""
     reduction = reduced(operator, Preserves.ENTRIES)
-    if not largest and _has_zero(reduction.small):
+    small = reduction.small
+    if not largest and _has_zero(small):
         return _constant(0, operator, digits)
 
     def compute(arithmetic: Arithmetic) -> Scalar:
-        matrix = reduction.small.probabilities(arithmetic)
-        columns = matrix.indices if isinstance(matrix, SparseMatrix) else slice(None)
-        entries = _per_state(stored_values(matrix), columns, reduction, arithmetic)
+        if small.n_entries < small.size**2:
+            matrix = small.probabilities(arithmetic)
+            entries = stored_values(matrix)
+            if not reduction.is_trivial:
+                columns = matrix.indices if isinstance(matrix, SparseMatrix) else slice(None)
+                entries = entries / arithmetic.array(reduction.partition.sizes)[columns]
+        else:
+            find = partial(contenders.for_extreme_entry, reduction, largest)
+            weights, totals = _contending(small, find, arithmetic)
+            entries = _per_state(weights, reduction, arithmetic) / arithmetic.array(totals)[:, None]
         return arithmetic.largest(entries) if largest else arithmetic.smallest(entries)
 
     return evaluate_number(compute, operator, digits, what="The extreme entry")
@@ -126,9 +143,13 @@ def birkhoff(operator: TransitionOperator, digits: int | None, gap: bool) -> Num
     require_pairs_affordable(small.size, len(columns))
 
     def build(arithmetic: Arithmetic) -> Array:
-        return _dense_weights(small, arithmetic, columns)
+        if not contenders.is_screened(small):
+            return _dense_weights(small, arithmetic, columns)
+        find = partial(contenders.for_birkhoff, small, columns)
+        weights = _contending(small, find, arithmetic).matrix
+        return arithmetic.array(_dense_columns(weights, columns, arithmetic))
 
-    return contraction.birkhoff(build, operator, digits, gap, _holds_own_floats(small))
+    return contraction.birkhoff(build, operator, digits, gap, has_exact_floats(small))
 
 
 def doeblin(operator: TransitionOperator, digits: int | None) -> Number:
@@ -155,8 +176,10 @@ def dobrushin(operator: TransitionOperator, digits: int | None, complement: bool
     def compute(arithmetic: Arithmetic) -> Scalar:
         if arithmetic.is_exact and operator.kind in (Kind.FLOAT, Kind.IRRATIONAL):
             # Asked only whether the result is zero.
-            is_zero = not complement and contraction.has_rank_one(_dense_weights(small, arithmetic))
-            return arithmetic.number(int(not is_zero))
+            if complement:
+                return arithmetic.number(1)
+            rows = stored_values(_apart_rows(small, arithmetic).matrix)
+            return arithmetic.number(int(not contraction.has_rank_one(arithmetic.array(rows))))
         if isinstance(arithmetic, Balls):
             overlap = _overlap(small, arithmetic)
         else:
@@ -165,7 +188,7 @@ def dobrushin(operator: TransitionOperator, digits: int | None, complement: bool
             return overlap
         if isinstance(arithmetic, Floats) and 1 - overlap < contraction.CANCELLATION:
             weights, totals = _dense_weights(small, arithmetic), small.weights(arithmetic).totals
-            return float_distance(weights, totals, overlap, _holds_own_floats(small))
+            return float_distance(weights, totals, overlap, has_exact_floats(small))
         return 1 - overlap
 
     return evaluate_number(compute, operator, digits, what="Dobrushin's coefficient")
@@ -176,9 +199,15 @@ def _overlap(operator: TransitionOperator, arithmetic: Arithmetic) -> Scalar:
         "shares only minima", lambda: _two_rows_share_only_minima(operator)
     ):
         return _column_minima(operator, arithmetic).sum()
+    matrix, totals = _apart_rows(operator, arithmetic)
+    if len(matrix) == 1:  # the rows that overlap least are the same
+        return arithmetic.number(1)
+    return least_overlap(stored_values(matrix), totals, arithmetic)
+
+
+def _apart_rows(operator: TransitionOperator, arithmetic: Arithmetic) -> Weights:
     require_pairs_affordable(operator.size, operator.size)
-    matrix, totals = operator.weights(arithmetic)
-    return least_overlap(to_dense(matrix, arithmetic), totals, arithmetic)
+    return _contending(operator, partial(contenders.for_overlap, operator), arithmetic)
 
 
 def _two_rows_share_only_minima(operator: TransitionOperator) -> bool:
@@ -259,8 +288,19 @@ def _full_columns(operator: TransitionOperator) -> Array:
 
 def _column_minima(operator: TransitionOperator, arithmetic: Arithmetic) -> Array:
     """Return the smallest entry of each of the `_full_columns`."""
-    matrix = _dense_columns(operator.probabilities(arithmetic), _full_columns(operator), arithmetic)
-    return contraction.smallest_by_row(matrix.T, arithmetic)
+    columns = _full_columns(operator)
+    if isinstance(arithmetic, Floats) or not contenders.is_screened(operator):
+        matrix = _dense_columns(operator.probabilities(arithmetic), columns, arithmetic)
+        return contraction.smallest_by_row(matrix.T, arithmetic)
+    may_be_least = contenders.for_column_minima(bounded_floats(operator), columns)
+    indices = np.flatnonzero(may_be_least.any(axis=1))
+    # A row that stands for an equal one is least wherever that one is.
+    indices, (weights, totals) = distinct_rows(operator, indices, arithmetic)
+    places, rows = np.nonzero(may_be_least[indices].T)
+    entries = arithmetic.array(stored_values(weights)[rows, columns[places]])
+    entries = entries / arithmetic.array(totals)[rows]
+    by_column = np.split(entries, np.flatnonzero(np.diff(places)) + 1)
+    return np.fromiter(map(arithmetic.smallest, by_column), object)
 
 
 def _dense_weights(
@@ -271,23 +311,9 @@ def _dense_weights(
 
 
 def _dense_columns(matrix: Matrix, columns: Array | None, arithmetic: Arithmetic) -> Array:
-    if columns is not None and len(columns) < len(matrix):
+    if columns is not None and len(columns) < matrix.shape[1]:
         matrix = submatrix(matrix, np.arange(len(matrix)), columns)
     return to_dense(matrix, arithmetic)
-
-
-def _per_state(
-    values: Array, columns: Array | slice, reduction: Reduction, arithmetic: Arithmetic
-) -> Array:
-    """Divide what goes to each block by its number of states."""
-    if reduction.is_trivial:
-        return values
-    return np.asarray(values / arithmetic.array(reduction.partition.sizes)[columns])
-
-
-def _holds_own_floats(operator: TransitionOperator) -> bool:
-    """Return whether the operator's weights in floats are exact."""
-    return isinstance(operator, StoredOperator) and operator.entries.dtype == np.float64
 
 
 def _constant(value: float, operator: TransitionOperator, digits: int | None) -> Number:

@@ -11,6 +11,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
+    RATIONALS,
     Arithmetic,
     Array,
     Balls,
@@ -27,11 +28,13 @@ from markov_exact.arithmetic.precision import (
     read_digits,
     working_precision,
 )
-from markov_exact.arithmetic.values import Number, publish
+from markov_exact.arithmetic.values import Number, Quotient, publish
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.propagation import (
     advance,
+    advance_seconds,
     common_partition,
+    point_masses,
     product_seconds,
     spread,
     step_seconds,
@@ -41,11 +44,12 @@ from markov_exact.chains.results import Distribution
 from markov_exact.chains.starts import Start, read_start
 from markov_exact.chains.stationary import only_recurrent_class
 from markov_exact.chains.stored import StoredOperator
+from markov_exact.chains.worst_starts import worst_starts
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import magnitude, memory_allowed, require_affordable, seconds_allowed
 from markov_exact.linalg.contraction import CANCELLATION, require_digits_left
 from markov_exact.linalg.decay import small_distances
-from markov_exact.linalg.matrices import require_dense_fits
+from markov_exact.linalg.powers import whole_numerators
 
 _DECAY_PRODUCT_SECONDS = 10.0  # past this, one start is followed in balls instead
 _BITS_BEFORE_EXACT = 2048
@@ -103,6 +107,15 @@ def distances_from(laws: Array, other: Array, arithmetic: Arithmetic) -> Array:
         return np.asarray(arithmetic.absolute(laws - other).sum(axis=1) / 2)
 
 
+def distances_of(laws: Quotient, other: Array, arithmetic: Arithmetic) -> Quotient:
+    """Like `distances_from`, for what `advance` returns. Rationals cost no gcd."""
+    if arithmetic != RATIONALS:
+        return Quotient(distances_from(laws.divided(), other, arithmetic))
+    (left, below_left), (right, below_right) = map(whole_numerators, (laws, Quotient(other)))
+    gaps = left * below_right.p - right * below_left.p  # the denominators are whole
+    return Quotient(np.abs(gaps).sum(axis=1), 2 * below_left * below_right)
+
+
 def stationary_masses(operator: TransitionOperator, arithmetic: Arithmetic) -> Array:
     """Return the one stationary law, with zeros on transient states."""
     closed = only_recurrent_class(operator)
@@ -151,34 +164,54 @@ def _distances(
     reduction: Reduction, pi: Array, steps: list[int], start: Start | None, arithmetic: Arithmetic
 ) -> Array:
     """Return the distances for rising `steps`, each law being advanced from the one before."""
-    small, partition = reduction.small, reduction.partition
+    small, results = reduction.small, []
+    if steps[0] == 0:
+        results.append(_distance_at_first(reduction, pi, start, arithmetic))
+    if not (steps := steps[len(results) :]):
+        return np.fromiter(results, arithmetic.dtype)
+    if start is None:
+        needed = worst_starts(small, pi, steps, arithmetic)
+        laws = Quotient(point_masses(np.flatnonzero(needed), small.size, arithmetic))
+        needed = needed[needed > 0]
+    else:
+        laws = Quotient(start.masses(reduction.partition, arithmetic)[None])
+        needed = np.array([len(steps)])
     require_affordable(
         f"Finding {len(steps):,} distances on {magnitude(small.size)} states",
-        seconds=sum(map(bool, steps))
-        * step_seconds(small, small.size if start is None else 1, arithmetic),
+        # The numbers grow from one distance to the next, unseen by the estimate for each stretch.
+        seconds=len(steps) * step_seconds(small, len(needed), arithmetic)
+        if arithmetic != RATIONALS
+        else min(advance_seconds(small, len(needed), steps[-1], arithmetic)),
         way_out="use to_float(), one start or fewer steps",
     )
-    results, laws, done = [], None, 0
     squares = _deviation_squares(small, pi, steps, arithmetic)
-    for count in steps:
-        if count and squares:
+    for place, (done, count) in enumerate(pairwise([0, *steps])):
+        if not (kept := needed > place).all():
+            laws, needed = Quotient(laws.numerators[kept], laws.denominator), needed[kept]
+        if squares:
             # For n > 0, P**n - 1 pi = (P - 1 pi)**n, whose radii shrink together with it.
-            laws = _first_laws(reduction, start, arithmetic) if laws is None else laws
             for level, square in enumerate(squares):
-                laws = arithmetic.matmul(laws, square) if (count - done) >> level & 1 else laws
-            results.append(arithmetic.largest(arithmetic.absolute(laws).sum(axis=1) / 2))
-            done = count
-        elif count:
-            laws = _first_laws(reduction, start, arithmetic) if laws is None else laws
-            laws, done = advance(small, laws, count - done, arithmetic), count
-            results.append(arithmetic.largest(distances_from(laws, pi, arithmetic)))
-        elif start is None:
-            results.append(first_distance(pi, reduction, arithmetic))
+                if (count - done) >> level & 1:
+                    laws = Quotient(arithmetic.matmul(laws.numerators, square))
+            distances = Quotient(arithmetic.absolute(laws.numerators).sum(axis=1) / 2)
         else:
-            finer = common_partition(start, partition)
-            law, limit = start.masses(finer, arithmetic), spread(pi, partition, finer, arithmetic)
-            results.append(distances_from(law[None], limit, arithmetic)[0])
+            laws = advance(small, laws, count - done, arithmetic)
+            distances = distances_of(laws, pi, arithmetic)
+        largest = arithmetic.largest(distances.numerators)
+        results.append(
+            largest if distances.denominator is None else largest / distances.denominator
+        )
     return np.fromiter(results, arithmetic.dtype)
+
+
+def _distance_at_first(
+    reduction: Reduction, pi: Array, start: Start | None, arithmetic: Arithmetic
+) -> Scalar:
+    if start is None:
+        return first_distance(pi, reduction, arithmetic)
+    finer = common_partition(start, reduction.partition)
+    law, limit = start.masses(finer, arithmetic), spread(pi, reduction.partition, finer, arithmetic)
+    return distances_from(law[None], limit, arithmetic)[0]
 
 
 def _deviation_squares(
@@ -213,13 +246,6 @@ def _zero_pattern(
     return _distances(reduction, stationary_masses(small, arithmetic), capped, start, arithmetic)
 
 
-def _first_laws(reduction: Reduction, start: Start | None, arithmetic: Arithmetic) -> Array:
-    if start is not None:
-        return start.masses(reduction.partition, arithmetic)[None]
-    require_dense_fits(reduction.small.size, reduction.small.size, arithmetic)
-    return arithmetic.identity(reduction.small.size)
-
-
 def _float_distances(
     reduction: Reduction, steps: list[int], start: Start | None
 ) -> dict[int, Number]:
@@ -231,7 +257,7 @@ def _float_distances(
     found = {n: d for n, d in zip(steps, distances, strict=True) if d >= CANCELLATION}
     tiny = [count for count in steps if count and count not in found]
     if tiny and product_seconds(small.size, FLOATS) < _DECAY_PRODUCT_SECONDS:
-        laws = None if start is None else _first_laws(reduction, start, FLOATS)
+        laws = None if start is None else start.masses(reduction.partition, FLOATS)[None]
         error = _STORED_ERROR if isinstance(small, StoredOperator) else _MODEL_ERROR
         found |= small_distances(small.dense(FLOATS), pi, laws, tiny, error)
     return {count: publish(min(distance, 1.0)) for count, distance in found.items()}

@@ -21,17 +21,18 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.matrix_forms import whole_matrix
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, Refined, Singletons
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.starts import Start
 from markov_exact.limits import magnitude, memory_allowed, require_affordable
 from markov_exact.linalg import powers
-from markov_exact.linalg.matrices import stored_values
+from markov_exact.linalg.matrices import require_dense_fits, stored_values
 
 # Each float step may add a few roundings to the relative error of an entry.
 MOST_FLOAT_STEPS = 200_000
-_CALL_SECONDS = 1e-5
+_CALL_SECONDS, _WORD_SECONDS = 1e-5, 7e-10
 _EXACT_SQUARE_BYTES = 2**31
 
 
@@ -42,9 +43,10 @@ def propagate(
     reduction = reduced(operator, Preserves.ENTRIES)
     partition = reduction.partition if steps else common_partition(start, reduction.partition)
 
-    def compute(arithmetic: Arithmetic) -> Array:
-        masses = start.masses(partition, arithmetic)
-        return np.asarray(advance(reduction.small, masses[None], steps, arithmetic)[0])
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        first = Quotient(start.masses(partition, arithmetic)[None])
+        laws, denominator = advance(reduction.small, first, steps, arithmetic)
+        return Quotient(laws[0], denominator)
 
     return evaluate(compute, Inputs.of(operator, start), digits, what="The law"), partition
 
@@ -73,40 +75,72 @@ def spread(masses: Array, partition: Partition, finer: Partition, arithmetic: Ar
     return np.asarray((masses[blocks] * shares)[np.argsort(pieces)])
 
 
-def advance(operator: TransitionOperator, laws: Array, steps: int, arithmetic: Arithmetic) -> Array:
-    """Return ``laws @ P**steps`` for an array with one law in each row."""
+def point_masses(states: Array, size: int, arithmetic: Arithmetic) -> Array:
+    """Return the laws that are certain of each of `states`, one in each row."""
+    require_dense_fits(len(states), size, arithmetic)
+    laws = arithmetic.zeros((len(states), size))
+    laws[np.arange(len(states)), states] = arithmetic.number(1)
+    return laws
+
+
+def advance(
+    operator: TransitionOperator, laws: Quotient, steps: int, arithmetic: Arithmetic
+) -> Quotient:
+    """Return ``laws @ P**steps``, with one law in each row. Rationals are left unreduced."""
     if steps == 0:
         return laws
-    size = operator.size
-    stepping = min(steps, 10**100) * step_seconds(operator, len(laws), arithmetic)
-    if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
-        stepping = math.inf
-    squaring = steps.bit_length() * product_seconds(size, arithmetic)
+    size, n_laws = operator.size, len(laws.numerators)
     task = f"Taking {magnitude(steps)} steps on {magnitude(size)} states"
     if arithmetic.is_exact:
         words = _exact_words(operator, steps, arithmetic)
-        require_affordable(f"{task} exactly", memory=32 * laws.size * words)
-        # A step multiplies long numbers by short ones. Squaring meets long numbers only in its
-        # last products, but multiplies two of them and reduces each result.
-        stepping *= 1 + words / 100
-        squaring += words * words.bit_length() * product_seconds(size, arithmetic)
-        if 32 * size**2 * words > _EXACT_SQUARE_BYTES:
-            squaring = math.inf
+        require_affordable(f"{task} exactly", memory=32 * n_laws * size * words)
+    stepping, squaring = advance_seconds(operator, n_laws, steps, arithmetic)
     squares, seconds = squaring < stepping, min(stepping, squaring)
     if seconds == math.inf and isinstance(arithmetic, Floats):
         raise FloatsExhausted("rounding adds up over so many steps")
     require_affordable(task, seconds=seconds, way_out=f"take fewer steps, or {arithmetic.way_out}")
 
     if arithmetic == RATIONALS and not squares:
-        return powers.step_exactly(laws, operator.probabilities(RATIONALS), steps)
-    laws = powers.lifted(laws)
+        return whole_matrix(operator).step(laws, steps)
+    masses = powers.lifted(laws.divided())
     if squares:
         matrix = powers.lifted(operator.dense(arithmetic))
-        return powers.lowered(powers.times_power(laws, matrix, steps, arithmetic))
-    with stepping_scope(operator, len(laws), arithmetic):
+        return Quotient(powers.lowered(powers.times_power(masses, matrix, steps, arithmetic)))
+    with stepping_scope(operator, n_laws, arithmetic):
         for _ in range(steps):
-            laws = step(operator, laws, arithmetic)
-    return powers.lowered(powers.rescaled(laws))
+            masses = step(operator, masses, arithmetic)
+    return Quotient(powers.lowered(powers.rescaled(masses)))
+
+
+def advance_seconds(
+    operator: TransitionOperator, n_laws: int, steps: int, arithmetic: Arithmetic
+) -> tuple[float, float]:
+    """Estimate the time of `advance` by stepping, and by squaring."""
+    size, count = operator.size, min(steps, 10**100)
+    stepping = count * step_seconds(operator, n_laws, arithmetic)
+    if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
+        stepping = math.inf
+    squaring = steps.bit_length() * product_seconds(size, arithmetic)
+    if not arithmetic.is_exact:
+        return stepping, squaring
+    # A step multiplies long numbers by short ones. Squaring meets long numbers only in its
+    # last products, but multiplies two of them and reduces each result.
+    words = min(_exact_words(operator, steps, arithmetic), 10**100)
+    if arithmetic == RATIONALS:
+        stepping = count * n_laws * _whole_step_seconds(operator, words / 2)
+    else:
+        stepping *= 1 + words / 100
+    if 32 * size**2 * words > _EXACT_SQUARE_BYTES:
+        return stepping, math.inf
+    return stepping, squaring + (1 + words * words.bit_length()) * product_seconds(size, arithmetic)
+
+
+def _whole_step_seconds(operator: TransitionOperator, words: float) -> float:
+    """Estimate the time in which one law, with numerators of so many `words`, takes a step."""
+    whole, size, entries = whole_matrix(operator), operator.size, operator.n_entries
+    short, scale = (1 + x.bit_length() / 64 for x in (whole.totals.max(), whole.denominator))
+    calls = size * 5e-7 + entries * (2e-8 if entries >= size**2 else 2e-7)
+    return float(_CALL_SECONDS + calls + words * (entries * short + size * scale) * _WORD_SECONDS)
 
 
 @contextmanager
@@ -152,9 +186,9 @@ def product_seconds(size: int, arithmetic: Arithmetic) -> float:
 
 def _exact_words(operator: TransitionOperator, steps: int, arithmetic: Arithmetic) -> int:
     """Estimate the machine words in one exact entry of ``P**steps``."""
-    entries = stored_values(operator.probabilities(arithmetic)).ravel()
     if arithmetic == RATIONALS:
-        return int(steps * (powers.common_denominator(entries) - 1).bit_length() // 64)
+        return int(steps * (whole_matrix(operator).denominator - 1).bit_length() // 64)
+    entries = stored_values(operator.probabilities(arithmetic)).ravel()
     atoms = {atom for entry in entries for atom in entry.atoms}
     # A polynomial of degree `steps` in these atoms, whose coefficients grow with `steps` too.
     terms = math.comb(steps + len(atoms), len(atoms)) if steps < 10**6 else steps ** len(atoms)

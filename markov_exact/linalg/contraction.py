@@ -38,8 +38,9 @@ from markov_exact.linalg import pairs
 
 # Computed floats carry about 13 digits, so a difference may lose three of them and keep nine.
 CANCELLATION = 1e-3
-_LOG_ERROR = 2.0**-45  # relative; hundreds of times what a logarithm and a subtraction lose
+LOG_ERROR = 2.0**-45  # relative; hundreds of times what a logarithm and a subtraction lose
 _NEARLY_FLAT = 1e-6
+_PRUNED_FROM = 30  # rows
 
 
 def require_digits_left(difference: float, scale: float) -> None:
@@ -139,7 +140,7 @@ def cross_ratio_excess(matrix: Array, arithmetic: Arithmetic, exact: bool = Fals
         return _settle(matrix, np.column_stack(np.triu_indices(len(matrix), 1)), arithmetic)
     with working_precision(64):
         logs, error = rounded(np.frompyfunc(lambda x: arb(x).log(), 1, 1)(matrix))
-    candidates = _near_widest(logs, error)
+    candidates = near_widest(logs, error)
     if len(candidates) <= len(matrix):
         return _settle(matrix, candidates, arithmetic)
 
@@ -152,7 +153,7 @@ def cross_ratio_excess(matrix: Array, arithmetic: Arithmetic, exact: bool = Fals
             return 5 * reach
         scaled, error = rounded(offsets / reach)
         # |log(1 + x) - x| <= x**2, so these are the logarithms over `reach`, to within `reach`.
-        candidates = _near_widest(scaled, error + 2 * float(reach))
+        candidates = near_widest(scaled, error + 2 * float(reach))
     return _settle(matrix, pairs.distinct_pairs(matrix, candidates), arithmetic)
 
 
@@ -164,18 +165,32 @@ def rounded(values: Array) -> tuple[Array, float]:
     radii = np.fromiter((float(ball.rad()) for ball in values.flat), float)
     # A radius far below its midpoint's last place counts as part of the rounding.
     error = 2 * float(radii.max(where=~(radii * 2.0**56 <= np.abs(floats.ravel())), initial=0))
-    if not error < _LOG_ERROR or not np.isfinite(floats).all():
+    if not error < LOG_ERROR or not np.isfinite(floats).all():
         raise PrecisionTooLow
     return floats, error
 
 
-def _near_widest(logs: Array, error: float) -> Array:
+def near_widest(logs: Array, error: float) -> Array:
     """Return the pairs that may have the largest cross-ratio, given logarithms within `error`."""
-    scores = pairs.ranges(logs)
     # A score is made of four entries, and two scores are compared.
-    return pairs.pairs_where(
-        scores >= scores.max() - 8 * (error + _LOG_ERROR * (1 + np.abs(logs).max()))
-    )
+    slack = 8 * (error + LOG_ERROR * (1 + max(logs.max(), -logs.min())))
+    rows = _outer_rows(logs, 2 * slack)
+    scores = pairs.ranges(logs[rows])
+    return np.asarray(rows[pairs.pairs_where(scores >= scores.max() - slack)])
+
+
+def _outer_rows(logs: Array, slack: float) -> Array:
+    """Return the rows that may be in a pair whose range is within `slack` of the largest.
+
+    The range of a difference obeys the triangle inequality, so both rows of such a pair are far
+    from any centre. The midpoint of a wide pair often leaves only a few.
+    """
+    if len(logs) < _PRUNED_FROM:
+        return np.arange(len(logs))
+    first = logs[np.ptp(logs - logs[0], axis=1).argmax()]
+    spans = np.ptp(logs - first, axis=1)
+    radii = np.ptp(logs - (first + logs[spans.argmax()]) / 2, axis=1)
+    return np.flatnonzero(radii + radii.max() >= spans.max() - slack)
 
 
 def require_settling_affordable(n_pairs: int, n_columns: int, arithmetic: Arithmetic) -> None:
@@ -199,6 +214,6 @@ def _float_excess(matrix: Array, exact: bool) -> float:
     scale = np.abs(logs).max()
     if scale < 0.5:  # the differences are exact, so small logarithms keep all their digits
         logs = np.log1p((matrix - first) / first)
-    diameter = pairs.ranges(logs).max()
+    diameter = pairs.ranges(logs[_outer_rows(logs, LOG_ERROR * scale)]).max()
     require_digits_left(diameter, scale if exact else max(scale, 1))
     return float(np.expm1(diameter))

@@ -33,6 +33,7 @@ class Floors(ABC):
     loss: int  # about the units that one product takes from a row
     entry_bytes: int
     product_seconds: float
+    setup_rows = 16  # a product of few rows costs as if it had this many more
 
     @abstractmethod
     def from_integers(self, units: Array) -> Array:
@@ -63,10 +64,13 @@ class FloatFloors(Floors):
         self.loss = (size + 8) << 10
         self.product_seconds = size**3 * 5e-11
 
-    def from_rounded(self, values: Array) -> Array:
-        """Return lower bounds for floats that are within ``size + 3`` roundings of the truth."""
-        # Dropping tiny entries keeps a lower bound, and keeps products clear of underflow.
-        return np.where(values < 2.0**-200, 0.0, values) * self._shrink
+    def from_rounded(self, values: Array, error: float = 0.0) -> Array:
+        """Return lower bounds for floats within ``size + 3`` roundings and a relative `error`."""
+        # Dropping tiny entries keeps a lower bound, and keeps products clear of underflow. Beside
+        # the others, an absolute error of 2**-1000 is far less than a rounding.
+        floors = np.where(values < 2.0**-200, 0.0, values)
+        floors *= self._shrink - error
+        return floors
 
     def from_integers(self, units: Array) -> Array:
         return self.from_rounded(units.astype(np.float64) * 2.0**-self.bits)
@@ -132,7 +136,7 @@ class IntegerFloors(Floors):
     """Integers of any length, multiplied by flint."""
 
     def __init__(self, size: int, bits: int) -> None:
-        self.bits, self.loss = bits, size
+        self.bits, self.loss, self.setup_rows = bits, size, size
         self.entry_bytes = 60 + bits // 7
         self.product_seconds = size**2 * (2e-6 + size * bits * 4e-11 + bits**1.5 * 2e-10)
 

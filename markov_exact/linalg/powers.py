@@ -6,12 +6,13 @@ step, which 2**400 steps cannot raise to the range of floats.
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from flint import arb, fmpq, fmpz, fmpz_mat
 
 from markov_exact.arithmetic.arithmetics import (
+    RATIONALS,
     SMALLEST_FLOAT,
     Arithmetic,
     Array,
@@ -20,10 +21,12 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.precision import PrecisionTooLow
+from markov_exact.arithmetic.values import Quotient
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
     by_row,
+    row_sums,
     segment_sums,
     stored_values,
     with_values,
@@ -33,6 +36,7 @@ LIFT = 2.0**500
 _MOST_FLOAT_SQUARINGS = 400
 _SAME_FLOATS = 2.0**-42
 _NEGLIGIBLE = 2.0**-600  # lifted
+_NUMERATORS = np.frompyfunc(lambda value: value.numerator, 1, 1)
 
 
 def lifted(values: Array) -> Array:
@@ -95,27 +99,70 @@ def _common_row(matrix: Array, arithmetic: Arithmetic) -> Array | None:
     return np.fromiter((reduce(arb.union, column) for column in matrix.T), object)
 
 
-def common_denominator(values: Array) -> fmpz:
-    """Return the least common multiple of the denominators of some rationals."""
-    return reduce(fmpz.lcm, {value.q for value in values.flat}, fmpz(1))
+def _common_denominator(values: Array) -> fmpz:
+    return reduce(fmpz.lcm, {value.denominator for value in values.flat}, fmpz(1))
+
+
+def whole_numerators(values: Quotient) -> Quotient:
+    """Return the same rationals as integers over one denominator."""
+    common = _common_denominator(values.numerators)
+    scale = 1 if values.denominator is None else values.denominator
+    return Quotient(_NUMERATORS(values.numerators * common), fmpq(common) * scale)
+
+
+class WholeMatrix:
+    """A rational stochastic matrix as integer `weights` over their row `totals`.
+
+    It is built from rationals that are in proportion to each row.
+    """
+
+    def __init__(self, matrix: Matrix) -> None:
+        values = stored_values(matrix)
+        if values.dtype == object and set(map(type, values.flat)) != {int}:
+            rows = (
+                np.split(values, matrix.indptr[1:-1])
+                if isinstance(matrix, SparseMatrix)
+                else values
+            )
+            scaled = values * by_row(matrix, np.fromiter(map(_common_denominator, rows), object))
+            matrix = with_values(matrix, np.frompyfunc(int, 1, 1)(_NUMERATORS(scaled)))
+        self.weights, self.totals = matrix, row_sums(matrix, RATIONALS).astype(object)
+
+    @cached_property
+    def _lowest_terms(self) -> tuple[Matrix, Array]:
+        matrix = self.weights
+        values = stored_values(matrix)
+        if isinstance(matrix, SparseMatrix):
+            divisors = np.gcd.reduceat(values, matrix.indptr[:-1])
+        else:
+            divisors = np.gcd.reduce(values, axis=1)
+        if (divisors > 1).any():
+            matrix = with_values(matrix, values // by_row(matrix, divisors))
+        return matrix, self.totals // divisors.astype(object)
+
+    @cached_property
+    def denominator(self) -> fmpz:
+        """The least common denominator of all entries."""
+        return reduce(fmpz.lcm, set(self._lowest_terms[1]), fmpz(1))
+
+    def step(self, laws: Quotient, steps: int) -> Quotient:
+        """Return ``laws @ P**steps`` with integer numerators, at the cost of no gcd."""
+        matrix, totals = self._lowest_terms
+        weights, scales = matrix.T, np.array([[self.denominator // x] for x in totals], object)
+        factor = None if isinstance(weights, SparseMatrix) else fmpz_mat(weights.tolist())
+        numerators, denominator = whole_numerators(laws)
+        masses = numerators.T
+        for _ in range(steps):
+            masses = masses * scales
+            if isinstance(weights, SparseMatrix):
+                terms = masses[weights.indices] * weights.data[:, None]
+                masses = segment_sums(terms, weights.indptr, fmpz(0))
+            else:
+                entries = (factor * fmpz_mat(masses.tolist())).entries()
+                masses = np.fromiter(entries, object).reshape(masses.shape)
+        return Quotient(masses.T, denominator * self.denominator**steps)
 
 
 def step_exactly(laws: Array, matrix: Matrix, steps: int) -> Array:
     """Return ``laws @ matrix**steps`` in rationals, with no gcd before the last step."""
-    values = stored_values(matrix)
-    rows = np.split(values, matrix.indptr[1:-1]) if isinstance(matrix, SparseMatrix) else values
-    totals = np.fromiter(map(common_denominator, rows), object)
-    numerators = np.frompyfunc(lambda value: value.p, 1, 1)
-    weights = with_values(matrix, numerators(values * by_row(matrix, totals))).T
-    factor = None if isinstance(weights, SparseMatrix) else fmpz_mat(weights.tolist())
-    common, denominator = reduce(fmpz.lcm, set(totals)), common_denominator(laws)
-    scales, masses = (common // totals)[:, None], numerators(laws.T * denominator)
-    for _ in range(steps):
-        masses = masses * scales
-        if isinstance(weights, SparseMatrix):
-            terms = weights.data[:, None] * masses[weights.indices]
-            masses = segment_sums(terms, weights.indptr, fmpz(0))
-        else:
-            entries = (factor * fmpz_mat(masses.tolist())).entries()
-            masses = np.fromiter(entries, object).reshape(masses.shape)
-    return np.asarray(masses.T / fmpq(denominator * common**steps))
+    return WholeMatrix(matrix).step(Quotient(laws), steps).divided()

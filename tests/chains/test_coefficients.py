@@ -198,3 +198,19 @@ def test_a_small_chain_does_not_wait_for_the_compiler():
         "assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("nudge", [0, Fraction(1, 10**15), Fraction(1, 10**40)])
+def test_a_winner_that_floats_cannot_see_is_among_the_contenders(nudge):
+    rng, size = random.Random(1), 32
+    first = [rng.randint(1, 99) for _ in range(size)]
+    weights = [[first[x - y] + nudge * rng.randint(0, 9) for y in range(size)] for x in range(size)]
+    assert_matches(mx.MarkovChain(weights, normalize=True), weights)
+
+
+@pytest.mark.parametrize("mu", ["1/10", "1/2", "1e-200"])
+def test_a_model_whose_rows_are_built_one_by_one(mu, monkeypatch):
+    monkeypatch.setattr("markov_exact.chains.matrix_forms._ROWS_ONE_BY_ONE", 1)
+    chain = mx.GeneticAlgorithm([0, 2, 2, -1], M=2, mu=mu, beta="log(3)").chain()
+    assert_matches(chain, chain.matrix().tolist())
+    assert_matches(chain.to_float(), chain.matrix().tolist(), digits=25)

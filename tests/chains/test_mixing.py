@@ -240,3 +240,44 @@ def test_symbolic_and_oversized_chains_are_refused():
     for ask in (chain.mixing_time, chain.conductance, lambda: chain.distance_to_stationarity(3)):
         with pytest.raises(mx.TooLargeError):
             ask()
+
+
+@pytest.mark.parametrize("shape", ["dense", "sparse", "ring", "near tie", "periodic"])
+def test_only_starts_that_may_be_worst_are_followed(shape, monkeypatch):
+    size, rng = 12, random.Random(5)
+    ring = np.eye(size, dtype=object) * 2 + np.roll(np.eye(size, dtype=object), 1, axis=1)
+    weights = np.array(random_rows(rng, size, density=1 if shape == "dense" else 0.3))
+    weights = {
+        "dense": weights,
+        "sparse": weights + ring,
+        "ring": ring,
+        "near tie": ring + weights / 10**25,
+        "periodic": (weights + ring) * (np.add.outer(range(size), range(size)) % 2),
+    }[shape]
+    chain = mx.MarkovChain(weights.tolist(), normalize=True)
+    steps = [0, 1, 2, 7, 40]
+    each = [chain.distance_to_stationarity(steps, start) for start in range(size)]
+    expected = list(map(max, *each))
+    monkeypatch.setattr(
+        "markov_exact.chains.worst_starts._screening_pays", lambda _, floors, *__: floors.bits < 600
+    )
+    assert chain.distance_to_stationarity(steps) == expected
+    enclosed = chain.to_float().distance_to_stationarity(steps, digits=40)
+    assert all(value in bounds for value, bounds in zip(expected, enclosed, strict=True))
+
+
+@pytest.mark.parametrize("epsilon", ["1/4", "1e-6", "1e-25"])
+def test_mixing_with_few_slow_starts(epsilon):
+    weights = np.random.default_rng(3).integers(1, 9, (150, 150))
+    weights[[4, 90], [4, 90]] = 1500, 1400
+    chain = mx.MarkovChain(weights, normalize=True)
+    time = chain.mixing_time(epsilon)
+    before, after = chain.to_float().distance_to_stationarity([time - 1, time])
+    assert after < float(Fraction(epsilon)) < before
+
+
+def test_a_hopeless_mixing_time_is_refused_before_any_product(monkeypatch):
+    monkeypatch.setattr("markov_exact.linalg.powers.product", None)
+    monkeypatch.setattr("markov_exact.chains.crossing.Ladder", None)
+    with pytest.raises(mx.TooLargeError, match="mixing time"):
+        mx.MarkovChain(np.eye(1500) + 1e-100, normalize=True).mixing_time()

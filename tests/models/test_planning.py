@@ -141,3 +141,34 @@ def test_a_larger_chain_against_certified_propagation():
     before, after = (chain.propagate(mx.UNIFORM, n, digits=60) for n in (least - 1, least))
     wanted = 1 - Fraction(1, 10**24)
     assert before.probability("has_optimum") < wanted < after.probability("has_optimum")
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_threshold_that_is_the_limit(seed):
+    rng = random.Random(seed)
+    costs, start = [rng.randrange(3) for _ in range(3)] + [-1], rng.choice(["00|01", "10|10"])
+    mu, w = Fraction(rng.choice([2, 5, 14]), 20), Fraction(1, rng.choice([1, 2, 5]))
+    _, K, fails = literal(costs, 2, mu, w)
+    limit = np.array(oracle.stationary(K))[fails].sum()
+    series = failures(costs, 2, mu, w, {start: 1}, 40)
+    expected = next((n for n, q in enumerate(series) if q <= limit), math.inf)
+    ga = mx.GeneticAlgorithm(costs, 2, mu, f"-log({w})")
+    assert least_generations(ga, limit, start) == expected
+
+
+@pytest.mark.parametrize("mu", ["1/10", "1e-30", "sqrt(2)/10", 0.125])
+def test_a_limit_that_is_never_reached(mu):
+    """With one parent, q_n = (1 + (1 - 2 mu)**n) / 2."""
+    ga = mx.GeneticAlgorithm([1, 0], 1, mu, 0)
+    assert least_generations(ga, "1/2", "0") == math.inf
+    assert least_generations(ga, "1/2", "1") == 0
+
+
+def test_a_limit_with_repeated_and_hidden_eigenvalues():
+    """Without selection a string is optimal with chance (1 - (4/5)**n)**3 / 8, from 000."""
+    ga = mx.GeneticAlgorithm(mx.landscapes.onemax(3), 1, "1/10", 0)
+    assert least_generations(ga, "7/8", "000") == math.inf
+    crossing = next(
+        n for n in range(999) if (1 - Fraction(4, 5) ** n) ** 3 >= 1 - Fraction(8, 10**50)
+    )
+    assert least_generations(ga, "7/8 + 1e-50", "000") == crossing
