@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -117,6 +118,14 @@ class Expression:
 def rational(value: Any) -> Expression:
     """Return the expression for a rational number."""
     return Expression("rational", (to_fmpq(value),))
+
+
+def binary_number(value: fmpq) -> Expression:
+    """Return the expression for a float of any precision, with none of its digits lost."""
+    with suppress(OverflowError):
+        if to_fmpq(double := int(value.p) / int(value.q)) == value:
+            return Expression("float", (double,))
+    return Expression("mul", (rational(value), Expression("float", (1.0,))))
 
 
 def symbol(name: Any) -> Expression:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpz
 
-from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.expression import Expression, binary_number, rational
 from markov_exact.arithmetic.parser import parse_expression
 from markov_exact.errors import ExpressionError, excerpt
 
@@ -35,8 +36,10 @@ def _read(value: Any) -> Expression:
     if isinstance(value, str | Decimal):
         return parse_expression(str(value))
     if isinstance(value, float | np.floating):
-        if not math.isfinite(value):
+        if not -math.inf < value < math.inf:
             raise ExpressionError(f"{value} is not a finite number.")
+        if isinstance(value, np.longdouble):
+            return binary_number(to_fmpq(value))
         return Expression("float", (float(value),))
     if isinstance(value, np.integer | np.bool_):
         return rational(int(value))

@@ -8,15 +8,18 @@ from typing import Any
 import sympy
 from flint import fmpq
 
+from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import (
     ONE,
     OPERATORS,
     PI,
     Expression,
     apply,
+    binary_number,
     rational,
     symbol,
 )
+from markov_exact.arithmetic.signs import without_branches
 from markov_exact.errors import ExpressionError, excerpt
 
 _FUNCTIONS = {
@@ -39,6 +42,8 @@ _CALLS: dict[str, Any] = {**OPERATORS, **_FUNCTIONS, "pi": lambda: sympy.pi}
 
 def to_sympy(expression: Expression) -> Any:
     """Return `expression` in sympy, with floats as their exact values."""
+    # Sympy would settle a floor or a maximum by rounded values: to it, ceil(exp(1e-1500)) is 1.
+    expression = without_branches(expression) or expression
     return expression.exact().fold(_sympy_leaf, lambda op, *args: _CALLS[op](*args))
 
 
@@ -54,7 +59,7 @@ def from_sympy(value: Any) -> Expression:
     if value.is_Rational:
         return rational(fmpq(int(value.p), int(value.q)))
     if value.is_Float:
-        return Expression("float", (float(value),))
+        return binary_number(to_fmpq(value))
     if value.is_Symbol:
         # A symbol with assumptions is kept as it is, so that results are in the user's own.
         return symbol(value.name if value == sympy.Symbol(value.name) else value)
@@ -82,17 +87,11 @@ def balanced(op: str, parts: list[Expression]) -> Expression:
     return apply(op, balanced(op, parts[:half]), balanced(op, parts[half:]))
 
 
-def vanishes(value: Any) -> bool:
-    """Return True if exact rewriting shows a sympy expression to be zero; False proves nothing."""
+def vanishes(value: Any, simplifies: bool = True) -> bool:
+    """Return whether sympy rewrites an expression to zero. `provably_zero` checks its word."""
     if sympy.expand(sympy.numer(sympy.together(value))) == 0:
         return True
-    if value.is_number and value.is_algebraic:
-        unknown = sympy.Dummy()
-        try:
-            return bool(sympy.minimal_polynomial(value, unknown) == unknown)
-        except (NotImplementedError, sympy.polys.polyerrors.NotAlgebraic):
-            pass
-    return bool(sympy.simplify(_over_coprime_logarithms(value)) == 0)
+    return simplifies and bool(sympy.simplify(_over_coprime_logarithms(value)) == 0)
 
 
 def _over_coprime_logarithms(value: Any) -> Any:
