@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -73,17 +74,34 @@ class Export:
         self._facts = Note()
         self.doubles = self._doubles(keep_exact) if operator.kind is Kind.FLOAT else None
         if self.doubles is not None:
-            values, self.codes = np.unique(self.doubles, return_inverse=True)
-            self.texts = list(map(repr, values.tolist()))
             self._facts = replace(self._facts, floats=True)
         else:
-            self.texts, self.codes = self._exact_texts()
+            self._table = self._exact_texts()
             self._facts = Note(to_float=operator.kind is Kind.FLOAT)
         if by_columns:
             order = np.lexsort((self.rows, self.columns))
             self.rows, self.columns = self.columns[order], self.rows[order]
-            self.codes = self.codes[order]
-            self.doubles = None if self.doubles is None else self.doubles[order]
+            if self.doubles is not None:
+                self.doubles = self.doubles[order]
+            else:
+                self._table = self.texts, self.codes[order]
+
+    @cached_property
+    def _table(self) -> tuple[list[str], Array]:
+        """Print the doubles, which a binary format never asks for."""
+        assert self.doubles is not None
+        values, codes = np.unique(self.doubles, return_inverse=True)
+        return list(map(repr, values.tolist())), codes
+
+    @property
+    def texts(self) -> list[str]:
+        """The distinct entries."""
+        return self._table[0]
+
+    @property
+    def codes(self) -> Array:
+        """The position of each entry among `texts`."""
+        return self._table[1]
 
     def _listed(self, matrix: Matrix) -> Array:
         return matrix.data if isinstance(matrix, SparseMatrix) else matrix[self.rows, self.columns]

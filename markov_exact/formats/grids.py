@@ -27,10 +27,13 @@ from markov_exact.formats.workbooks import read_sheet
 
 _DELIMITERS = "\t;,| "
 _SAMPLED_LINES = 50
-_COMMENT = re.compile(r"^[ \t]*#(?:[ \t].*)?$", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*(?:#(?:[ \t].*)?|```\w*)$", re.MULTILINE)
 _PRINTED_ARRAY = re.compile(r"\s*+\[\s*+\[[-+0-9.,eE/\s\[\]]++")
 _ATTRIBUTES = re.compile(r"(?<=\s)\{(?:'weight': ([^,{}\n]++))?\}$", re.MULTILINE)
-_NUMERIC = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?[0-9][0-9.,/]*+(?:[eE][-+]?[0-9]+)?\s*%?")
+_NUMERIC = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?[0-9][0-9.,/\xa0\u202f]*+(?:[eE][-+]?[0-9]+)?\s*%?")
+# Lines of decimals and fractions, which need no respelling.
+_PLAIN_LINES = re.compile(r"(?:-?[0-9]++(?:/[0-9]++|(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+)\n)*+")
+_THOUSANDS_SPACE = re.compile(r"(?<=[0-9])[\xa0\u202f](?=[0-9]{3}(?![0-9]))")
 # One mark, which could as well separate thousands as decimals.
 _DOUBTFUL = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _ONE_MARK = re.compile(r"[-+]?[0-9]*+([.,])[0-9]++(?:[eE][-+]?[0-9]+)?")
@@ -58,10 +61,12 @@ class Grid:
 
     def __init__(self, path: Path, options: Options, is_workbook: bool = False) -> None:
         self.options, self.note, self.delimiter = options, Note(), ""
+        self._first_lines: list[str] = []
         if is_workbook or extension(path) == "xlsx":
             rows = read_sheet(path, options.sheet)
         else:
             text = _bare(read_text(path, options.encoding))
+            self._first_lines = text.split("\n", _SAMPLED_LINES)[:-1]
             self.delimiter = options.delimiter or _find_delimiter(text)
             rows = _split(text, self.delimiter)
         self.rows = []
@@ -89,8 +94,20 @@ class Grid:
         """Return whether a cell is filled with something other than a value."""
         return bool(cell) and not self.is_value(cell)
 
+    def is_prose(self, row: Row) -> bool:
+        """Return whether a row's cells are spaced as words are in a sentence, with no quotes."""
+        if self.delimiter not in (" ", ",", ";") or row.line > len(self._first_lines):
+            return False
+        sentence = f"{self.delimiter.strip()} ".join(row.cells)
+        return self._first_lines[row.line - 1].rstrip() == sentence
+
     def spelled(self, cells: Sequence[str], place: Place) -> list[str]:
         """Return number cells in the package's own spelling: "12,5 %" becomes "(12.5)/100"."""
+        has_points = self.options.decimal == "." or not (
+            self.options.decimal or self.delimiter == ";"
+        )
+        if has_points and _PLAIN_LINES.fullmatch("\n".join([*filter(None, cells), ""])):
+            return list(cells)
         bare = [from_spreadsheet_text(cell).removesuffix("%").rstrip() for cell in cells]
         mark = self.options.decimal or self._decimal_mark(bare)
         texts = []
@@ -105,6 +122,8 @@ class Grid:
                     f"{place(position)}: the mark in {excerpt(cell)} may separate decimals or "
                     'thousands; say which is the decimal mark with decimal="." or decimal=",".'
                 )
+            if not text.isascii():
+                text = _THOUSANDS_SPACE.sub("", text)
             if "," in text or mark == ",":
                 if mark and _GROUPED[mark].fullmatch(text):
                     text = text.replace("," if mark == "." else ".", "").replace(",", ".")
@@ -123,8 +142,8 @@ class Grid:
 
 
 def _bare(text: str) -> str:
-    """Remove comments, and the brackets that numpy, Python and networkx print."""
-    text = _COMMENT.sub("", text) if "#" in text else text
+    """Remove comments, code fences, and the brackets that numpy, Python and networkx print."""
+    text = _COMMENT.sub("", text) if "#" in text or "```" in text else text
     if _PRINTED_ARRAY.fullmatch(text):
         return re.sub(r"\] ?,?", "\n", " ".join(text.split())).replace("[", "")
     return _ATTRIBUTES.sub(r"\1", text) if "{" in text else text

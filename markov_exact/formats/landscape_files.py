@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from markov_exact.arithmetic.expression import Expression, rational
-from markov_exact.errors import FormatError, excerpt
+from markov_exact.errors import FormatError
+from markov_exact.formats.energy_tables import counting_order, read_energy_table
 from markov_exact.formats.files import (
     ENCODING,
     FilePath,
     as_path,
-    at_line,
+    collector_paused,
     extension,
     naming,
     read_bytes,
@@ -26,7 +27,7 @@ from markov_exact.formats.numbers import Place, read_floats, read_formulas
 from markov_exact.formats.numpy_files import load_array
 from markov_exact.formats.options import Options, chosen_format
 from markov_exact.formats.problem_files import read_formula_file, read_qubo_terms
-from markov_exact.formats.squares import read_square, table_rows
+from markov_exact.formats.squares import read_square
 from markov_exact.formats.tsplib import read_tsplib
 from markov_exact.models import landscapes
 from markov_exact.models.landscape import Landscape
@@ -93,7 +94,7 @@ def read_landscape(
     file = as_path(path)
     options = Options(encoding, delimiter, decimal, header, name_column, sheet)
     penalties = {name: value for name, value in (("k1", k1), ("k2", k2)) if value is not None}
-    with naming(file):
+    with naming(file), collector_paused():
         name = chosen_format(file, format or _BY_ENDING.get(extension(file)), FORMATS)
         if penalties and name not in ("distances", "tsplib"):
             raise FormatError('k1 and k2 weigh a tour; leave them out, or pass format="distances".')
@@ -109,7 +110,7 @@ def _energies(source: _Source) -> Landscape:
             return Landscape(array)
         return _landscape(source, None, array.astype(str).tolist(), lambda i: f"entry {i}")
     if extension(source.path) != "json":
-        return _energy_table(source)
+        return _landscape(source, *read_energy_table(Grid(source.path, source.options)))
     document = load_json(source.text())
     if not isinstance(document, list | dict):
         raise FormatError('Expected a list of energies, or a table such as {"0": 1, "1": 0}.')
@@ -119,47 +120,13 @@ def _energies(source: _Source) -> Landscape:
     return _landscape(source, keys, texts, lambda i: f"entry {i}")
 
 
-def _energy_table(source: _Source) -> Landscape:
-    grid = Grid(source.path, source.options)
-    rows = table_rows(grid)
-    if len(rows[0].cells) > 2:
-        raise at_line(
-            rows[0].line,
-            "a table of energies has a column of bit strings and one of energies; for a square "
-            'table, pass format="distances" or format="qubo-matrix".',
-        )
-    header = source.options.header
-    if header is None:  # a table of energies has an even number of rows
-        header = len(rows) % 2 == 1 and grid.is_word(rows[0].cells[-1])
-    rows = rows[header:]
-
-    def place(position: int) -> str:
-        return f"line {rows[position].line}"
-
-    texts = grid.spelled([row.cells[-1] for row in rows], place)
-    keys = [row.cells[0].removeprefix("'") for row in rows if len(row.cells) == 2]
-    return _landscape(source, keys or None, texts, place)
-
-
 def _landscape(
     source: _Source, keys: list[str] | None, texts: list[str], place: Place
 ) -> Landscape:
     energies = source.numbers(texts, place)
-    if keys is None:
-        return Landscape(energies)
-    length = max((len(keys) - 1).bit_length(), 1)
-    if set(keys) == set(map(str, range(len(keys)))):
-        keys = [format(int(key), "b") for key in keys]
-    table = {}
-    for position, (key, energy) in enumerate(zip(keys, energies, strict=True)):
-        string = key.zfill(length)  # a spreadsheet drops the zeros in front
-        if not key or key.strip("01") or string in table:
-            raise FormatError(
-                f"{place(position)}: {excerpt(key)} is not a new string of bits; list each "
-                "string once, with its energy beside it."
-            )
-        table[string] = energy
-    return Landscape(table)
+    if keys is not None:
+        energies = [energies[position] for position in counting_order(keys, place)]
+    return Landscape(energies)
 
 
 def _square(source: _Source) -> tuple[list[list[Any]], list[list[bool]], list[str] | None]:

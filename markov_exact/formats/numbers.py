@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -55,19 +57,25 @@ def read_formulas(
 
 def read_floats(texts: Sequence[str], place: Place) -> Array:
     """Return the double nearest to each text, refusing any that would overflow or vanish."""
+    values = np.zeros(len(texts))
+    if not "".join(texts).encode(errors="replace").translate(None, b"0123456789.eE+-"):
+        with suppress(ValueError):  # with no other characters, `float` reads just the decimals
+            values = np.fromiter(map(float, texts), float, len(texts))
+    for position in np.flatnonzero((abs(values) < SMALLEST_FLOAT) | np.isinf(values)).tolist():
+        values[position] = _nearest_float(texts[position], partial(place, position))
+    return values
 
-    def nearest(position: int, text: str) -> float:
-        if _DECIMAL.fullmatch(text):
-            value = float(text)
-            if SMALLEST_FLOAT <= abs(value) < math.inf or repr(value) == text:
-                return value
-        (formula,) = read_formulas([text], lambda _: place(position))
-        try:
-            return float(FLOATS.number(formula))
-        except FloatsExhausted:
-            raise ExpressionError(
-                f"{place(position)}: {excerpt(text)} lies outside the range of floats; "
-                "read the file exactly, without floats=True (--float)."
-            ) from None
 
-    return np.fromiter(map(nearest, range(len(texts)), texts), float, len(texts))
+def _nearest_float(text: str, place: Callable[[], str]) -> float:
+    if _DECIMAL.fullmatch(text):
+        value = float(text)
+        if SMALLEST_FLOAT <= abs(value) < math.inf or repr(value) == text:
+            return value
+    (formula,) = read_formulas([text], lambda _: place())
+    try:
+        return float(FLOATS.number(formula))
+    except FloatsExhausted:
+        raise ExpressionError(
+            f"{place()}: {excerpt(text)} lies outside the range of floats; "
+            "read the file exactly, without floats=True (--float)."
+        ) from None

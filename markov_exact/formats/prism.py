@@ -16,7 +16,7 @@ from markov_exact.formats.listing import Listing
 from markov_exact.formats.notes import Note
 from markov_exact.formats.options import Options
 
-_DECLARATION = re.compile(r'([0-9]+)="([^"]*)"')
+_DECLARATION = re.compile(r'(?<![0-9])([0-9]++)="([^"]*)"')
 _LABELLED_STATE = re.compile(r"\s*([0-9]{1,18})(?::|\s|$)(.*)")
 _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 

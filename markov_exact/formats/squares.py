@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from itertools import chain, pairwise, takewhile
+from itertools import chain, compress, pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,13 @@ from markov_exact.formats.fields import distinct
 from markov_exact.formats.files import at_line, from_spreadsheet_text
 from markov_exact.formats.grids import Grid, Row
 from markov_exact.formats.listing import typed_names
+from markov_exact.limits import require_affordable
 
 _TOTALS = ("total", "totals", "grand total", "sum", "all")
 _TITLE = re.compile(
     r"\b(?:matrix|markov|probabilities)\b|^(?:table|figure|example) \d|^\D+ 20\d\d$|:$|^#[^#]*$"
 )
+_CODE = re.compile(r"\w|\w*[0-9_|]\S*")  # a name such as A, s1 or 01|11, which no title is made of
 _REMARK = re.compile(r"[A-Za-z ]+:(?:\s|$)")
 _DIRECTION = re.compile(r"^(?:from|to)[ _:]+", re.IGNORECASE)
 
@@ -77,11 +79,11 @@ def table_rows(grid: Grid, skip: int = 0) -> list[Row]:
                 f"there are {len(row.cells)} cells here and {length} in other rows; give each "
                 "row one cell a column, and keep nothing else beside the table.",
             )
-    padded = [row.cells + [""] * (length - len(row.cells)) for row in rows]
-    kept = [j for j, column in enumerate(zip(*padded, strict=False)) if any(column)]
-    if len(kept) < length:
-        padded = [[cells[j] for j in kept] for cells in padded]
-    return [Row(row.line, cells[: len(kept)]) for row, cells in zip(rows, padded, strict=True)]
+    kept = sorted({j for _, cells in rows for j in compress(range(length), cells)})
+    require_affordable(
+        "This table", memory=16 * len(kept) * len(rows), way_out="keep nothing else beside it"
+    )
+    return [Row(line, [cells[j] if j < len(cells) else "" for j in kept]) for line, cells in rows]
 
 
 def _is_remark(grid: Grid, filled: list[str]) -> bool:
@@ -127,7 +129,25 @@ def _is_caption(grid: Grid, row: Row, below: Row) -> bool:
     filled = row.filled()
     if grid.options.header or below.filled()[0] in filled or not grid.is_word(row.cells[0]):
         return False
-    return sum(map(grid.is_value, filled)) < 2 and bool(_TITLE.search(" ".join(filled).lower()))
+    return _reads_as_title(row) and sum(map(grid.is_value, filled)) < 2 and grid.is_prose(row)
+
+
+def _reads_as_title(row: Row) -> bool:
+    return _TITLE.search(" ".join(row.filled()).lower()) is not None
+
+
+def _may_be_a_title(grid: Grid, rows: list[Row]) -> bool:
+    """Return whether a square has a row of words above it that nothing shows to be a header."""
+    top = rows[0]
+    if len(rows) != len(top.cells) + 1 or not any(map(grid.is_word, top.cells)):
+        return False
+    if grid.options.header is False:
+        return True
+    if any(grid.is_word(row.cells[0]) for row in rows[1:]) or all(map(_CODE.fullmatch, top.cells)):
+        return False
+    steps = [below.line - row.line for row, below in pairwise(rows[:3])]
+    stands_apart = steps[0] > steps[-1] and grid.delimiter != "|"  # Markdown has a rule there
+    return stands_apart or grid.is_prose(top) or _reads_as_title(top)
 
 
 def _counts(cells: list[str]) -> bool:
@@ -139,6 +159,14 @@ def read_square(grid: Grid) -> Square:
     """Return the square table in a grid, whose first row and first column may hold names."""
     captions = takewhile(lambda pair: _is_caption(grid, *pair), pairwise(grid.rows))
     rows = table_rows(grid, len(list(captions)))
+    if _may_be_a_title(grid, rows):
+        if grid.options.header is None:
+            raise at_line(
+                rows[0].line,
+                f"{excerpt(' '.join(rows[0].cells))} may be a title, or may name the columns; "
+                "pass header=True if it names them, and header=False if not.",
+            )
+        rows = rows[not grid.options.header :]
     has_header, has_names = _layout(grid, rows)
     header = list(map(from_spreadsheet_text, rows[0].cells[has_names:])) if has_header else None
     body = rows[has_header:]

@@ -24,6 +24,9 @@ def energies(landscape):
         ("e.csv", "My problem\nbits;energy\n11;-3\n00;2\n01;0,1\n10;1\n"),
         ("e.csv.gz", "0,2\n1,0.1\n10,1\n11,-3"),
         ("e.csv", ",energy\n0,2\n1,0.1\n2,1\n3,-3"),
+        ("e.csv", ",bits,energy,remark\n0,11,-3,best\n1,00,2,\n2,01,0.1,\n3,10,1,"),
+        ("e.csv", "Energy,genome\n-3,11\n2,00\n0.1,01\n1,10"),
+        ("e.txt", "```csv\nenergy\n2\n0.1\n1\n-3\n```\n"),
         ("e.json", "[2, 0.1, 1, -3]"),
         ("e.json", '{"11": -3, "00": 2, "01": "1/10", "10": 1}'),
     ],
@@ -31,6 +34,22 @@ def energies(landscape):
 def test_energy_tables(saved, name, text):
     assert energies(mx.read_landscape(saved(name, text))) == ENERGIES
     assert energies(mx.read_landscape(saved(name, text), floats=True)) == [2, 0.1, 1, -3]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("bits,Fitness\n0,1\n1,2", "line 1: 'Fitness' may be better when higher"),
+        ("bits\n00\n01\n10\n11", "line 1: these are bit strings"),
+        ("bits,energy\n00,1\n01,2\n10,1\n11,1\nTotal,5", "line 6: 'Total' is not a new string"),
+        ("00,1\n01,2\n11,1", "No energy is given for '10'"),
+        ("000,1\n001,2\n010,1\n011,1", "No energy is given for '100'"),
+        ("x,y,energy\n0,0,1\n0,1,2\n1,0,1\n1,1,1", "line 1: a table of energies has a column"),
+    ],
+)
+def test_doubtful_energy_tables(saved, text, message):
+    with pytest.raises(mx.FormatError, match=message):
+        mx.read_landscape(saved("e.csv", text))
 
 
 @pytest.mark.parametrize(

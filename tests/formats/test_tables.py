@@ -52,6 +52,12 @@ NAMED, NUMBERED = ["sun", "rain"], [0, 1]
         ("to,from,probabilities\nsun,sun,0.9\nrain,sun,0.1\nsun,rain,0.25\nrain,rain,0.75", NAMED),
         (",matrix,b\nmatrix,0.9,0.1\nb,0.25,0.75", ["matrix", "b"]),
         ("sun,rain\n0.9,0.1\n0.25,0.75", NAMED),
+        ('"sun" "rain"\n0.9 0.1\n0.25 0.75', NAMED),
+        ("sun  rain\n0.9  0.1\n0.25 0.75", NAMED),
+        ("sun,rain\n\n0.9,0.1\n\n0.25,0.75", NAMED),
+        ("| sun | rain |\n|--|--|\n| 0.9 | 0.1 |\n| 0.25 | 0.75 |", NAMED),
+        ("A B\n0.9 0.1\n0.25 0.75", ["A", "B"]),
+        ("s1, s2\n0.9, 0.1\n0.25, 0.75", ["s1", "s2"]),
         ("sun,0.9,0.1\nrain,0.25,0.75", NAMED),
         (",sun,rain\n0,0.9,0.1\n1,0.25,0.75", NAMED),
         ("from \\ to,rain,sun\nsun,0.1,0.9\nrain,0.75,0.25", NAMED),
@@ -115,6 +121,7 @@ def test_refusals(saved, text, options, message):
         ("9,000;1\n0,5;1,5", {}),
         ("7,9,1\n5,1,3", {"name_column": True}),
         ("7,5\n9,1\n1,3", {"header": True}),
+        ("9\xa0000,0;1\u202f000\n1;3", {}),
         ("9:1\n1:3", {"delimiter": ":"}),
         ("9,1\n1,3".encode("utf-16"), {"encoding": "utf-16"}),
         ("1 1 3\n1 0 1\n0 0 9\n0 1 1", {"format": "edges"}),
@@ -123,6 +130,25 @@ def test_refusals(saved, text, options, message):
 def test_options_settle_doubts(saved, text, options):
     chain = mx.read_chain(saved("chain.txt", text), normalize=True, **options)
     assert chain.matrix().tolist() == MATRIX
+
+
+@pytest.mark.parametrize(
+    ("top", "mark"),
+    [
+        ("Daily weather", " "),
+        ("Weather, Oz", ","),
+        ("Exported,2024-01-02\n", ","),
+        ("Run 7", " "),
+        ("Table 1,Oz", ","),
+    ],
+)
+def test_a_title_with_a_word_for_each_column_is_not_guessed_at(saved, top, mark):
+    path = saved("chain.txt", f"{top}\n0.9{mark}0.1\n0.25{mark}0.75")
+    with pytest.raises(mx.FormatError, match=r"line 1: .* may be a title.*header=False"):
+        mx.read_chain(path)
+    for header, states in [(True, [x.strip() for x in top.split(mark)]), (False, NUMBERED)]:
+        chain = mx.read_chain(path, header=header)
+        assert (list(chain.states), chain.matrix().tolist()) == (states, MATRIX)
 
 
 def test_kinds(saved):
