@@ -84,7 +84,7 @@ def for_overlap(operator: TransitionOperator) -> Array:
 
     def build() -> Array:
         values, error = bounded_floats(operator)
-        return np.unique(pairs.near_least_overlap(values, TINY + error)[0])
+        return np.unique(pairs.near_least_overlap(values, TINY, error)[0])
 
     return operator.cached("apart", build) if is_screened(operator) else np.arange(operator.size)
 

@@ -31,6 +31,7 @@ from markov_exact.linalg.fixed_point import FloatFloors, Floors, floors_for
 _USUAL_LEVELS = 6
 _MOST_GUESSED_LEVELS = 1100
 _MOST_LEAPS = 400_000
+_MOST_EXACT_MISSES = 2  # a miss is no tie, so more precision shows it too
 _TIE_BITS = 50  # bounds that agree this far, and still hold the threshold, suggest a tie
 
 
@@ -109,6 +110,7 @@ class Walk(ABC):
         self._question, self.ladder, epsilon = question, ladder, question.epsilon
         self.low, rest = ladder.units_of(lambda balls: balls.array([epsilon, 1 - epsilon]))
         self.high = ladder.one - rest
+        self._exact_misses = 0
         if self.low < ladder.loss:
             raise PrecisionTooLow
 
@@ -161,6 +163,8 @@ class Walk(ABC):
         width = (upper - lower)[doubtful].max()
         if width << _TIE_BITS > self.low or steps > 8 * self.ladder.floors.bits:
             raise PrecisionTooLow
+        if self._exact_misses > _MOST_EXACT_MISSES:
+            raise PrecisionTooLow
         try:
             values = exact(doubtful)
         except TooLargeError:
@@ -168,4 +172,5 @@ class Walk(ABC):
         epsilon = self._question.epsilon
         joint = exact_arithmetic(Inputs.of(self._question.source, epsilon))
         doubtful[doubtful] = [sign(joint.number(x) - joint.number(epsilon)) > 0 for x in values]
+        self._exact_misses += bool(doubtful.any())
         return doubtful

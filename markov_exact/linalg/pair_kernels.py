@@ -17,7 +17,7 @@ _REORDER = {"reassoc", "nnan", "ninf", "nsz"}
 
 
 def overlaps(matrix: Array, chunk: int) -> Array:
-    """Return the result of `pairs.overlaps`, adding `chunk` columns at a time in their own type."""
+    """Return overlaps at [i, j] for i < j, adding `chunk` columns at a time in their type."""
     return _all_pairs(_overlap_bands, matrix, np.inf, chunk)
 
 

@@ -16,8 +16,9 @@ CHUNK = 512
 # In rows * rows * columns. Below the first, numpy ends well before numba would have loaded.
 _COMPILED_FROM = 10**8
 _SINGLES_FROM = 10**5
-_SINGLE_FLOOR = 2.0**-120
+_SINGLE_FLOOR, _DOUBLE_FLOOR = 2.0**-120, 2.0**-1020
 _BATCH = 2**18  # entries
+_BUFFER_BYTES = 2**17
 
 
 def require_pairs_affordable(n_rows: int, n_columns: int) -> None:
@@ -34,17 +35,34 @@ def _is_large(matrix: Array) -> bool:
     return len(matrix) * matrix.size >= _COMPILED_FROM
 
 
-def overlaps(matrix: Array) -> Array:
-    """Return the sum of ``min(matrix[i], matrix[j])`` at [i, j] for i < j, and inf elsewhere."""
+def _overlaps(matrix: Array, dtype: type[np.floating[Any]]) -> Array:
+    """Return the sum of ``min(matrix[i], matrix[j])`` for every pair, laid out for `_pairs_at`."""
     if _is_large(matrix):
         from markov_exact.linalg import pair_kernels
 
-        return pair_kernels.overlaps(matrix, CHUNK)
-    scores = np.full((len(matrix), len(matrix)), np.inf)
-    ones = np.ones(matrix.shape[1], matrix.dtype)
-    for i, row in enumerate(matrix[:-1]):
-        scores[i, i + 1 :] = np.minimum(matrix[i + 1 :], row) @ ones
+        return pair_kernels.overlaps(matrix.astype(dtype, copy=False), CHUNK)
+    # Row i meets row i + s, round the end, for s up to half the rows. With the matrix flat, one
+    # shift is a single long pass, and a small matrix needs only a few calls in all.
+    (n_rows, n_columns), shifts = matrix.shape, len(matrix) // 2
+    flat = np.concatenate([matrix, matrix[:shifts]], axis=None, dtype=dtype)
+    stride = n_columns * flat.itemsize
+    shifted = np.ndarray((shifts, matrix.size), dtype, flat, stride, (stride, flat.itemsize))
+    count = min(shifts, max(1, _BUFFER_BYTES // (n_rows * stride)))
+    ones, buffer = np.ones(n_columns, dtype), np.empty((count, matrix.size), dtype)
+    scores = np.empty((shifts, n_rows), dtype)
+    for first in range(0, shifts, count):
+        part = slice(first, first + count)
+        least = np.minimum(shifted[part], flat[: matrix.size], out=buffer[: shifts - first])
+        np.dot(least.reshape(-1, n_columns), ones, out=scores[part].ravel())
     return scores
+
+
+def _pairs_at(places: Array, matrix: Array) -> Array:
+    """Return the pairs of rows whose `_overlaps` are at the given flat places."""
+    first, second = np.divmod(places, len(matrix))
+    if not _is_large(matrix):
+        first = (first + 1 + second) % len(matrix)
+    return np.array([first, second]).T
 
 
 def ranges(matrix: Array) -> Array:
@@ -64,11 +82,13 @@ def pairs_where(chosen: Array) -> Array:
     return np.column_stack(np.divmod(np.flatnonzero(chosen), len(chosen)))
 
 
-def near_least_overlap(matrix: Array, slack: float = 0.0) -> tuple[Array, Array]:
+def near_least_overlap(
+    matrix: Array, slack: float = 0.0, error: float = 0.0
+) -> tuple[Array, Array]:
     """Return the pairs of rows that may overlap least, and their overlaps in doubles.
 
-    `matrix` has entries from 0 to 1, each within ``columns + 8`` roundings of the truth, apart
-    from an absolute error of at most `slack` in each entry.
+    `matrix` has entries from 0 to 1, each within ``columns + 8`` roundings and a relative `error`
+    of the truth, apart from an absolute error of at most `slack` in each entry.
     """
     n_rows, n_columns = matrix.shape
 
@@ -76,20 +96,25 @@ def near_least_overlap(matrix: Array, slack: float = 0.0) -> tuple[Array, Array]
         # Each score is within `relative` and `absolute` of the truth, since a sum of minima is
         # monotone in the entries; so is the least one. The factor 3 covers both, and this line.
         absolute = n_columns * (slack + floor)
-        return pairs_where(scores <= scores.min() * (1 + 3 * relative) + 3 * absolute)
+        return np.flatnonzero(
+            scores <= np.float64(scores.min()) * (1 + 3 * relative) + 3 * absolute
+        )
 
-    double_error = (2 * n_columns + 16) * UNIT_ROUNDOFF
+    double_error = error + (2 * n_columns + 16) * UNIT_ROUNDOFF
     with np.errstate(under="ignore"):
         if n_rows * matrix.size >= _SINGLES_FROM:
             single_error = ((CHUNK if _is_large(matrix) else n_columns) + 8) * 2.0**-24
-            scores = overlaps(matrix.astype(np.float32))
-            pairs = survivors(scores, single_error + double_error, _SINGLE_FLOOR)
-            if len(pairs) <= n_rows + n_rows**2 // 200:
-                sums = [np.minimum(*matrix[part.T]).sum(axis=1) for part in _batches(pairs, matrix)]
-                return pairs, np.concatenate(sums)
-        scores = overlaps(matrix)
-        pairs = survivors(scores, double_error, 2.0**-1020)
-    return pairs, scores[pairs[:, 0], pairs[:, 1]]
+            scores = _overlaps(matrix, np.float32)
+            places = survivors(scores, single_error + double_error, _SINGLE_FLOOR)
+            if len(places) <= n_rows + n_rows**2 // 200:
+                pairs = _pairs_at(places, matrix)
+                parts = _batches(pairs, matrix)
+                sums = np.concatenate([np.minimum(*matrix[part.T]).sum(axis=1) for part in parts])
+                kept = survivors(sums, double_error, _DOUBLE_FLOOR)
+                return pairs[kept], sums[kept]
+        scores = _overlaps(matrix, np.float64)
+        places = survivors(scores, double_error, _DOUBLE_FLOOR)
+    return _pairs_at(places, matrix), scores.flat[places]
 
 
 def _batches(pairs: Array, matrix: Array) -> list[Array]:

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -30,3 +32,13 @@ def test_the_screen_keeps_a_winner_that_single_precision_cannot_see(size, scale)
     found, scores = pairs.near_least_overlap(matrix)
     assert 17 in found[scores.argmin()]
     assert scores.min() == pytest.approx(size * scale / 4, rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 7, 8])
+def test_every_pair_of_a_small_matrix_is_found(size):
+    for pair in combinations(range(size), 2):
+        matrix = np.full((size, 2), 0.5)
+        matrix[list(pair)] = np.eye(2)
+        found, scores = pairs.near_least_overlap(np.asfortranarray(matrix))
+        assert {tuple(sorted(each)) for each in found.tolist()} == {pair}
+        assert not scores.any()
