@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array
-from markov_exact.arithmetic.evaluation import Inputs, Source, evaluate, exact_arithmetic
+from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.signs import is_zero
-from markov_exact.arithmetic.values import Quotient, at_most_one, publish_array
+from markov_exact.arithmetic.values import Quotient, at_most_one
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, add_by_block
@@ -30,7 +28,6 @@ from markov_exact.linalg.matrices import (
     require_dense_fits,
     row_sums,
     submatrix,
-    to_dense,
 )
 from markov_exact.linalg.solve import solve_leaky
 from markov_exact.linalg.sparse_elimination import sparse_part
@@ -53,48 +50,6 @@ def absorption_probabilities(
 
     found = at_most_one(evaluate(compute, operator, digits, what="An absorption probability"))
     return [Quotient(column, found.denominator) for column in found.numerators.T], system.partition
-
-
-def absorbing_fundamental_matrix(
-    operator: TransitionOperator, transient: StateSet, digits: int | None
-) -> Array:
-    """Return ``(I - Q)**-1`` for the `transient` states."""
-    reduction = reduced(operator, Preserves.ENTRIES)
-    small, moving = reduction.small, np.flatnonzero(marks_of([transient], reduction))
-
-    def later(arithmetic: Arithmetic) -> Quotient:
-        require_dense_fits(len(moving), 2 * len(moving), arithmetic)
-        steps = to_dense(submatrix(small.probabilities(arithmetic), moving, moving), arithmetic)
-        return solve(small, moving, steps, arithmetic)
-
-    require_dense_fits(transient.size, transient.size, FLOATS)
-    blocks = reduction.partition.blocks_of(transient.indices())
-    return with_step_zero(later, operator, reduction.partition, blocks, digits)
-
-
-def with_step_zero(
-    later: Callable[[Arithmetic], Quotient],
-    source: Source,
-    partition: Partition,
-    blocks: Array,
-    digits: int | None,
-) -> Array:
-    """Return I plus a sum over steps 1, 2, ..., for states that lie in the given `blocks`.
-
-    `later` gives that sum between the blocks. After one step a law is even within each block.
-    """
-    distinct, places = np.unique(blocks, return_inverse=True)
-
-    def compute(arithmetic: Arithmetic) -> Quotient:
-        entries, denominator = later(arithmetic)
-        entries = entries / arithmetic.array(partition.sizes[distinct])
-        diagonal = entries.diagonal() + (1 if denominator is None else denominator)
-        return Quotient(np.column_stack([entries, diagonal]), denominator)
-
-    table = publish_array(evaluate(compute, source, digits, what="The fundamental matrix"))
-    matrix = table[np.ix_(places, places)]
-    np.fill_diagonal(matrix, table[places, -1])
-    return matrix
 
 
 def limit_distribution(

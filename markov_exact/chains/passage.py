@@ -22,7 +22,7 @@ from markov_exact.arithmetic.values import Number, Quotient, at_most_one, publis
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, index_array
 from markov_exact.chains.passage_graph import possible_and_sure, reaching, with_random_time
-from markov_exact.chains.passage_system import System, difference, marks_of
+from markov_exact.chains.passage_system import System, marks_of
 from markov_exact.chains.propagation import MOST_FLOAT_STEPS, stepping_scope
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.reversibility import invariant_masses, require_past
@@ -117,14 +117,18 @@ def hitting_time_variances(
     goal = ~moving & (system.marks != _MISSES)
     varies = with_random_time(system.operator, goal, moving)[system.moving]
 
-    def compute(arithmetic: Arithmetic) -> Quotient:
+    def formula(arithmetic: Arithmetic) -> Any:
         means, scale = system.solve(arithmetic.full(len(varies), 1), arithmetic)
         # Summing the mean time left over the steps gives E[T (T + 1) / 2].
         sums = system.solve(means, arithmetic).divided()[varies]
         sums, means = (Quotient(part, scale).divided() for part in (sums, means[varies]))
         means = arithmetic.array(means)
+        return 2 * sums - means * (means + 1)
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
         variances = arithmetic.zeros(len(varies))
-        variances[varies] = difference(2 * sums, means * (means + 1), arithmetic, len(varies))
+        if varies.any():
+            variances[varies] = system.subtracting(formula, arithmetic)
         return system.spread(Quotient(variances), arithmetic, system.marks == _MISSES, math.inf)
 
     return evaluate(compute, operator, digits, what="A variance"), system.partition
@@ -138,14 +142,16 @@ def expected_rewards(
     reduction = reduced(operator, Preserves.PASSAGE, [target, *levels.values()])
     system = _until(reduction, target, marks_of(levels.values(), reduction))
 
-    def compute(arithmetic: Arithmetic) -> Quotient:
+    def solution(arithmetic: Arithmetic) -> Quotient:
         earned = arithmetic.array([ZERO, *levels])[system.marks[system.moving]]
-        if isinstance(arithmetic, Floats) and np.any(earned < 0):
-            parts = np.maximum(np.column_stack([earned, -earned]), 0)
-            gains, losses = system.solve(parts, arithmetic).divided().T
-            totals = Quotient(difference(gains, losses, arithmetic, len(earned)))
+        return system.solve(earned, arithmetic)
+
+    def compute(arithmetic: Arithmetic) -> Quotient:
+        if isinstance(arithmetic, Floats) and np.any(arithmetic.array(list(levels)) < 0):
+            signed = system.subtracting(lambda bounds: solution(bounds).divided(), arithmetic)
+            totals = Quotient(signed)
         else:
-            totals = system.solve(earned, arithmetic)
+            totals = solution(arithmetic)
         return system.spread(totals, arithmetic, system.marks == _MISSES, math.inf)
 
     inputs = Inputs.of(operator, *levels)

@@ -16,6 +16,7 @@ from flint import arb
 from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, Balls, FloatsExhausted
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.float_bounds import Bounds
 from markov_exact.chains.operators import TransitionOperator
 
 _LEAST_SIZE = 100
@@ -34,6 +35,8 @@ def solve(
     """Return `TransitionOperator.solve`, by the quicker route where it applies."""
     if not len(subset):
         return Quotient(rhs)
+    if isinstance(arithmetic, Bounds):
+        return Quotient(arithmetic.solve(subset, rhs, transposed))
     if isinstance(arithmetic, Balls) and rhs.ndim == 1 and suits(len(subset), arithmetic):
         with (
             suppress(FloatsExhausted, FloatingPointError),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
-    UNIT_ROUNDOFF,
     Arithmetic,
     Array,
     Floats,
-    FloatsExhausted,
 )
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains import passage_enclosure
+from markov_exact.chains.float_bounds import subtracting
 from markov_exact.chains.graph import classes
 from markov_exact.chains.lumping import first_states, lumped, lumping_while_moving
 from markov_exact.chains.operators import TransitionOperator
@@ -28,7 +27,6 @@ from markov_exact.chains.state_sets import StateSet
 from markov_exact.errors import UndecidedError
 from markov_exact.linalg.matrices import row_sums, submatrix
 
-FLOAT_TOLERANCE = 1e-10
 # The size of a component from which it is lumped first. A float solve is too quick to gain.
 _LUMPED_FROM = {Kind.RATIONAL: 48, Kind.IRRATIONAL: 200, Kind.SYMBOLIC: 6}
 _FEW_ENTRIES = 1000
@@ -87,6 +85,10 @@ class System:
         """Return the expected sum of `rhs` over the steps before the chain stops."""
         return passage_enclosure.solve(self.operator, self.moving, rhs, arithmetic)
 
+    def subtracting(self, formula: Callable[[Arithmetic], Any], arithmetic: Arithmetic) -> Any:
+        """Return the value of a `formula` that subtracts the results of `solve`."""
+        return subtracting(formula, self.operator, arithmetic, cancels_little=True)
+
     def step_into(self, goal: Array, arithmetic: Arithmetic) -> Array:
         """Return, for each moving state, the probability that one step ends in the mask `goal`."""
         if not len(self.moving):
@@ -113,20 +115,3 @@ class System:
         entries[mask] = value
         entries[self.moving] = numerators
         return Quotient(entries, denominator)
-
-
-def cancels(plus: Array, minus: Array, size: int) -> Array:
-    """Return where nonnegative floats from solves on `size` states agree too far to subtract."""
-    # Elimination without subtraction errs by a few units in the last place, growing like the
-    # square root of the size. A unit for each state and a tenth digit leave a margin.
-    error = (size + 16) * UNIT_ROUNDOFF / FLOAT_TOLERANCE
-    with np.errstate(under="ignore"):
-        found: Array = np.abs(plus - minus) < error * np.minimum(plus, minus)
-    return found
-
-
-def difference(plus: Any, minus: Any, arithmetic: Arithmetic, size: int) -> Any:
-    """Return ``plus - minus``; in floats, raise `FloatsExhausted` if that `cancels`."""
-    if isinstance(arithmetic, Floats) and cancels(plus, minus, size).any():
-        raise FloatsExhausted("a difference cancels")
-    return plus - minus

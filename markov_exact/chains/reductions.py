@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Arithmetic, Array
 from markov_exact.chains.operators import DerivedOperator, TransitionOperator, Weights
 from markov_exact.chains.partitions import Partition, Refined, Singletons
 from markov_exact.chains.state_sets import StateSet
@@ -61,6 +61,8 @@ class Reduction:
             partial(_split_support, self.small, finer.parents),
         )
         small.is_positive = self.small.is_positive
+        if self.small.float_error is not None:  # a share is rounded, and so are two more steps
+            small.float_error = 1.01 * (self.small.float_error + 8 * UNIT_ROUNDOFF)
         return Reduction(small, finer, self.preserves)
 
 

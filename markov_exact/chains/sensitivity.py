@@ -13,6 +13,7 @@ from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains.float_bounds import subtracting
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import add_by_block, require_listable
 from markov_exact.chains.passage_enclosure import generous, solve
@@ -20,6 +21,7 @@ from markov_exact.chains.recurrence import grounded
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.states import States
 from markov_exact.errors import InputError, excerpt
+from markov_exact.linalg.bounded import Bounded
 
 _FLOAT_ROW_ERROR = 1e-6  # of a row's absolute sum; the diagonal is not used, so it is only a check
 
@@ -51,14 +53,19 @@ class Direction:
         sums = add_by_block(arithmetic.array(self.values), self.rows, size, arithmetic.number(0))
         return ~np.fromiter(map(is_zero, sums), bool)
 
-    def applied_to(self, law: Array, arithmetic: Arithmetic) -> Array:
+    def applied_to(self, law: Array, arithmetic: Arithmetic) -> Any:
         """Return ``law @ direction``, taking each diagonal entry as minus the rest of its row."""
-        moves, zero = self.rows != self.columns, arithmetic.number(0)
+        moves = self.rows != self.columns
         rows, columns = self.rows[moves], self.columns[moves]
         flows = law[rows] * arithmetic.array(self.values[moves])
-        gained, lost = (add_by_block(flows, ends, len(law), zero) for ends in (columns, rows))
-        change: Array = gained - lost
-        return change
+        gained, lost = (_by_block(flows, ends, len(law), arithmetic) for ends in (columns, rows))
+        return gained - lost
+
+
+def _by_block(values: Any, blocks: Array, n_blocks: int, arithmetic: Arithmetic) -> Any:
+    if isinstance(values, Bounded):
+        return values.by_block(blocks, n_blocks)
+    return add_by_block(values, blocks, n_blocks, arithmetic.number(0))
 
 
 def _entries(matrix: Any, states: States) -> tuple[Array, Array, Array]:
@@ -87,28 +94,30 @@ def stationary_derivative(
     operator: TransitionOperator, direction: Direction, digits: int | None
 ) -> Quotient:
     """Return the derivative at t = 0 of the stationary law of ``P + t * direction``."""
-
     reduction = reduced(operator, Preserves.ENTRIES)
-    small, blocks = reduction.small, reduction.partition.assignment()
+    small, partition = reduction.small, reduction.partition
 
-    def derivative_in(arithmetic: Arithmetic) -> Array:
-        # It solves x (I - P) = pi D and sums to 0. Solutions differ by multiples of pi.
-        law, others = grounded(small, arithmetic)
-        sizes = arithmetic.array(reduction.partition.sizes)
-        change = direction.applied_to((law / sizes)[blocks], arithmetic)
-        totals = add_by_block(change, blocks, small.size, arithmetic.number(0))
+    def balanced(change: Array, law: Array, others: Array, arithmetic: Arithmetic) -> Any:
+        """Return the x with ``x (I - P) = change`` and sum 0. Others differ by multiples of pi."""
         solution = arithmetic.zeros(small.size)
-        solution[others] = solve(small, others, totals[others], arithmetic, True).divided()
-        derivative: Array = solution - law * solution.sum()
-        if not reduction.is_trivial:  # x = pi D + x P, and x P is even within each block
-            derivative = change + ((derivative - totals) / sizes)[blocks]
-        return derivative
+        solution[others] = solve(small, others, change[others], arithmetic, True).divided()
+        return solution - law * solution.sum()
 
-    def compute(arithmetic: Arithmetic) -> Array:
+    def formula(arithmetic: Arithmetic) -> Any:
+        masses, others = grounded(small, arithmetic)
+        law = arithmetic.array(masses.divided())
+        if reduction.is_trivial:
+            return balanced(direction.applied_to(law, arithmetic), law, others, arithmetic)
+        sizes, blocks = arithmetic.array(partition.sizes), partition.assignment()
+        change = direction.applied_to((law / sizes)[blocks], arithmetic)
+        totals = _by_block(change, blocks, small.size, arithmetic)
+        # x = pi D + x P, and x P is even within each block.
+        return change + ((balanced(totals, law, others, arithmetic) - totals) / sizes)[blocks]
+
+    def compute(arithmetic: Arithmetic) -> Any:
         if not isinstance(arithmetic, Balls):
-            return derivative_in(arithmetic)
+            return subtracting(formula, small, arithmetic)
         with generous(arithmetic) as balls:
-            return derivative_in(balls)
+            return formula(balls)
 
-    inputs = Inputs.of(operator, direction.inputs)
-    return evaluate(compute, inputs, digits, what="The derivative", cancels=True)
+    return evaluate(compute, Inputs.of(operator, direction.inputs), digits, what="The derivative")

@@ -10,6 +10,8 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains import (
     absorption,
+    fundamental,
+    kemeny,
     passage,
     recurrence,
     reversibility,
@@ -137,11 +139,11 @@ class PassageMethods(ChainBase):
     def absorbing_fundamental_matrix(self, *, digits: int | None = None) -> Array:
         """Return ``(I - Q)**-1``: the expected visits from and to each of `transient_states`."""
         transient = structure.transient_states(self.operator, self.states)
-        return absorption.absorbing_fundamental_matrix(self.operator, transient, digits)
+        return fundamental.absorbing_fundamental_matrix(self.operator, transient, digits)
 
     def ergodic_fundamental_matrix(self, *, digits: int | None = None) -> Array:
         """Return Kemeny and Snell's ``(I - P + 1 pi)**-1``, for one recurrent class."""
-        return recurrence.ergodic_fundamental_matrix(self.operator, digits)
+        return fundamental.ergodic_fundamental_matrix(self.operator, digits)
 
     def kemeny_constant(self, *, digits: int | None = None) -> Number:
         """Return the expected steps to a state drawn from the stationary law, from any start.
@@ -152,7 +154,7 @@ class PassageMethods(ChainBase):
         >>> MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]]).kemeny_constant()
         Exact(6, 5)
         """
-        return recurrence.kemeny_constant(self.operator, digits)
+        return kemeny.kemeny_constant(self.operator, digits)
 
     def mean_return_times(self, *, digits: int | None = None) -> StateValues:
         """Return the expected steps from each state back to it; `math.inf` if it is transient."""

@@ -1,0 +1,229 @@
+"""Run a formula that subtracts on a float chain, with a proved bound on what cancels.
+
+A float solve gives nine digits of each entry, which a subtraction may use up. Here it is only
+asked for a guess and a correction; a residual of about 100 bits bounds the error that remains.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    Arithmetic,
+    Array,
+    Balls,
+    Floats,
+    FloatsExhausted,
+)
+from markov_exact.arithmetic.precision import working_precision
+from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.stored import StoredOperator
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.bounded import ROUNDING, Bounded, BoundedMatrix, require_no_underflow
+from markov_exact.linalg.matrices import (
+    Matrix,
+    SparseMatrix,
+    by_row,
+    multiply,
+    row_sums,
+    stored_values,
+    with_values,
+)
+
+_BALL_BITS = 160
+# The nine digits of a float solve, and as much again for a few sums and products on its way.
+_SOLVE_ERROR = 2e-9
+
+
+def subtracting(
+    formula: Callable[[Arithmetic], Any],
+    operator: TransitionOperator,
+    arithmetic: Arithmetic,
+    *,
+    cancels_little: bool = False,
+) -> Any:
+    """Return ``formula(arithmetic)``; for floats, run it in `Bounds` and round the result.
+
+    If it usually `cancels_little`, the operator's own floats are tried before finer entries.
+    """
+    if not isinstance(arithmetic, Floats):
+        return formula(arithmetic)
+    with np.errstate(all="raise"):
+        if cancels_little and operator.float_error is not None and not _has_short_weights(operator):
+            with suppress(FloatsExhausted):
+                return formula(Bounds(operator, operator.float_error)).rounded()
+        return formula(Bounds(operator)).rounded()
+
+
+def _has_short_weights(operator: TransitionOperator) -> bool:
+    """Return whether floats hold the weights exactly."""
+    if not isinstance(operator, StoredOperator) or operator.entries.dtype == object:
+        return False
+    values = stored_values(operator.entries)
+    return bool(values.dtype == np.float64 or values.max() < 2**53)
+
+
+class Bounds(Arithmetic):
+    """`Bounded` arrays, and solves on one operator that give them.
+
+    With a `float_error` the operator's float probabilities are used, each taken to be that close.
+    """
+
+    entry_bytes = 100
+    entry_seconds = 1e-7
+    way_out = FLOATS.way_out
+
+    def __init__(self, operator: TransitionOperator, float_error: float | None = None) -> None:
+        self.operator, self.float_error = operator, float_error
+        self._matrices: dict[bool, BoundedMatrix] = {}
+
+    def number(self, value: Any) -> Any:
+        return self.array([value])[0]
+
+    def array(self, values: Any) -> Any:
+        if isinstance(values, Bounded) or getattr(values, "dtype", None) == np.float64:
+            return Bounded.of(values)
+        with working_precision(_BALL_BITS):
+            return Bounded.of_balls(Balls(_BALL_BITS).array(values))
+
+    def full(self, shape: int | tuple[int, ...], value: Any) -> Any:
+        return Bounded.of(np.zeros(shape)) + self.number(value)
+
+    def zeros(self, shape: int | tuple[int, ...]) -> Any:
+        return Bounded.of(np.zeros(shape))
+
+    def identity(self, size: int) -> Any:
+        return Bounded.of(np.eye(size))
+
+    @cached_property
+    def _weights(self) -> tuple[Matrix, Array, float]:
+        """Return the weights in two parts, and the share of their sum that each may be off by."""
+        operator = self.operator
+        require_affordable(
+            f"Bounding the rounding of {magnitude(operator.n_entries)} entries",
+            memory=self.entry_bytes * operator.n_entries,
+            way_out=self.way_out,
+        )
+        if self.float_error is not None:
+            matrix, drift = operator.probabilities(FLOATS), 1.01 * self.float_error
+        elif _has_short_weights(operator):
+            matrix, drift = operator.weights(FLOATS).matrix, 0.0
+        else:
+            with working_precision(_BALL_BITS):
+                matrix = operator.weights(Balls(_BALL_BITS)).matrix
+                parts = Bounded.of_balls(stored_values(matrix))
+            return with_values(matrix, parts.high), parts.low, 1.01 * ROUNDING
+        return matrix, np.zeros_like(stored_values(matrix)), drift
+
+    def _moves(self, transposed: bool) -> BoundedMatrix:
+        """Return the weights off the diagonal."""
+        if transposed not in self._matrices:
+            matrix, low, _ = self._weights
+            states = np.arange(len(matrix))
+            moves = by_row(matrix, states) != _by_column(matrix, states)
+            high, rest = (with_values(matrix, x * moves) for x in (stored_values(matrix), low))
+            parts = (high.T, rest.T) if transposed else (high, rest)
+            self._matrices[transposed] = BoundedMatrix(*parts)
+        return self._matrices[transposed]
+
+    def _row(self, index: int) -> Bounded:
+        matrix, low, drift = self._weights
+        row = self.zeros(len(matrix))
+        columns, place = slice(None), index
+        if isinstance(matrix, SparseMatrix):
+            place = slice(*matrix.indptr[index : index + 2])
+            columns = matrix.indices[place]
+        high = stored_values(matrix)[place]
+        row[columns] = Bounded(high, low[place], drift * high)
+        return row
+
+    def row(self, index: int) -> Any:
+        """Return the probabilities of the steps out of one state."""
+        weights = self._row(index)
+        return weights / weights.sum()
+
+    @cached_property
+    def _sums(self) -> tuple[Bounded, Bounded]:
+        """Return what leaves each state, for the weights as held, and the true row totals."""
+        matrix, low, drift = self._weights
+        leaving = self._moves(False).times(np.ones((len(matrix), 1)))
+        totals = leaving + _diagonal(matrix) + _diagonal(with_values(matrix, low))
+        return leaving, totals.widened(drift * totals.high)
+
+    def solve(self, subset: Array, rhs: Any, transposed: bool = False) -> Any:
+        """Return `TransitionOperator.solve` for a vector of any signs."""
+
+        def roughly(sides: Array) -> Array:
+            return self.operator.solve(subset, sides, FLOATS, transposed=transposed).divided()
+
+        values = rhs.high[:, None]
+        if values.min() >= 0:
+            guess = roughly(values)
+        else:
+            guess = -np.diff(roughly(np.maximum(np.hstack([values, -values]), 0)))
+        return self._corrected(subset, guess, rhs[:, None], transposed, roughly)[:, 0]
+
+    def inverse(self, subset: Array) -> Any:
+        """Return ``(I - Q)**-1``, Q being P on `subset`."""
+        identity = np.eye(len(subset))
+        guess = self.operator.solve(subset, identity, FLOATS).divided()
+
+        def roughly(sides: Array) -> Array:
+            require_no_underflow(guess, sides)
+            product: Array = guess @ sides
+            return product
+
+        return self._corrected(subset, guess, Bounded.of(identity), False, roughly)
+
+    def _corrected(
+        self,
+        subset: Array,
+        guess: Array,
+        rhs: Bounded,
+        transposed: bool,
+        roughly: Callable[[Array], Array],
+    ) -> Bounded:
+        """Return N times `rhs`, where N >= 0 is the inverse that `roughly` applies in floats."""
+        leaving, totals = (part[subset] for part in self._sums)
+        padded = np.zeros((self.operator.size, guess.shape[1]))
+        padded[subset] = guess / totals.high if transposed else guess
+        # With T the totals and W the weights, T (I - Q) x = leaving * x - (W off its diagonal) x.
+        gained = self._moves(transposed).times(padded)[subset] - leaving * padded[subset]
+        if drift := self._weights[2]:
+            gained = gained.widened(drift * self._exposure(padded, transposed)[subset])
+        start = totals * padded[subset] if transposed else Bounded.of(guess)
+        residual = rhs + (gained if transposed else gained / totals)
+        # The error is N residual = N (size + high) - N size + N (residual - high). The two sides
+        # are nonnegative, so their solves are off by 1.5 and 1 times _SOLVE_ERROR * N size at most,
+        # and the choice of `size` keeps the last term below that product too.
+        size = 2 * np.abs(residual.high) + residual.radius / _SOLVE_ERROR
+        shifted, reach = np.hsplit(roughly(np.hstack([size + residual.high, size])), 2)
+        return (start + (shifted - reach)).widened(5 * _SOLVE_ERROR * reach)
+
+    def _exposure(self, values: Array, transposed: bool) -> Array:
+        """Bound the change in ``T (I - Q) values`` if each weight moves by all of its size."""
+        weights = self._moves(transposed).high
+        if transposed or values.shape[1] > 1:
+            sizes = np.abs(values)
+            require_no_underflow(stored_values(weights), sizes)
+            total: Array = multiply(weights, sizes, FLOATS) + self._sums[0].high * sizes
+            return total
+        # Only differences count, which are small where the chain lingers.
+        gaps = np.abs(by_row(weights, values[:, 0]) - _by_column(weights, values[:, 0]))
+        return row_sums(with_values(weights, stored_values(weights) * gaps), FLOATS)[:, None]
+
+
+def _by_column(matrix: Matrix, vector: Array) -> Array:
+    """Spread one value per column so that it lines up with `stored_values`."""
+    return vector[matrix.indices] if isinstance(matrix, SparseMatrix) else vector
+
+
+def _diagonal(matrix: Matrix) -> Array:
+    """Return the diagonal of floats, as a column."""
+    return (matrix.to_scipy() if isinstance(matrix, SparseMatrix) else matrix).diagonal()[:, None]
