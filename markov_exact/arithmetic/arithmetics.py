@@ -124,6 +124,13 @@ class Rationals(Arithmetic):
             raise InputError(f"This needs rational numbers, and {value} is not one.")
         return folded
 
+    def array(self, values: Any) -> Array:
+        if getattr(values, "dtype", None) == np.dtype(object) and set(map(type, values.flat)) == {
+            fmpq
+        }:
+            return np.array(values)
+        return super().array(values)
+
     def matmul(self, left: Array, right: Array) -> Array:
         return _flint_product(fmpq_mat, left, right)
 

@@ -11,6 +11,7 @@ from flint import fmpq, fmpz
 from markov_exact.errors import ExpressionError, InputError, excerpt
 
 MAX_EXPONENT = 100_000
+_SHORT = 60  # characters
 
 UNSIGNED_DECIMAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _RATIONAL = re.compile(rf"\s*([-+]?)({UNSIGNED_DECIMAL})(?:\s*/\s*({UNSIGNED_DECIMAL}))?\s*")
@@ -37,6 +38,8 @@ def read_rational(text: str) -> fmpq | None:
 
 
 def _read_decimal(text: str) -> fmpq:
+    if len(text) < _SHORT and "e" not in text.lower()[:-4]:  # most text, several times faster
+        return fmpq(*Decimal(text).as_integer_ratio())
     mantissa, _, exponent_text = text.lower().partition("e")
     exponent = fmpz(exponent_text.lstrip("+") or "0")
     if abs(exponent) > MAX_EXPONENT:

@@ -8,21 +8,22 @@ proportional to the total weight of the trees into it.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array
 from markov_exact.arithmetic.evaluation import evaluate
-from markov_exact.arithmetic.values import Quotient
+from markov_exact.arithmetic.values import Number, Quotient
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.stationary import only_recurrent_class
-from markov_exact.linalg.cofactors import minor, minor_ratios
-from markov_exact.linalg.matrices import Matrix, submatrix, to_dense
+from markov_exact.linalg.cofactors import minor_ratios, times_minor
+from markov_exact.linalg.matrices import Matrix, SparseMatrix, stored_values, submatrix, to_dense
+from markov_exact.linalg.sparse_solve import MOST_STATES_IN_DOUBLES
 
 MOST_STATES_ENUMERATED = 5  # at most 625 trees; six states can have 7,776
 
@@ -30,6 +31,26 @@ MOST_STATES_ENUMERATED = 5  # at most 625 trees; six states can have 7,776
 def spanning_trees(operator: TransitionOperator, root: int) -> Iterator[tuple[int, ...]]:
     """Yield each tree into `root` as the next state of every state; the root's is itself."""
     return _trees(_successors(operator.support()), root)
+
+
+def edge_weights(operator: TransitionOperator, digits: int | None) -> Callable[[int, int], Number]:
+    """Return the function that gives the probability of a transition, as a public number."""
+    held: list[Matrix] = []
+
+    def compute(arithmetic: Arithmetic) -> Array:
+        held[:] = [operator.probabilities(arithmetic)]
+        return stored_values(held[0])
+
+    values, (matrix,) = evaluate(compute, operator, digits, what="The matrix"), held
+
+    @cache
+    def weight(state: int, target: int) -> Number:
+        if not isinstance(matrix, SparseMatrix):
+            return values.entry((state, target))
+        start, stop = matrix.indptr[state : state + 2]
+        return values.entry(start + np.argmax(matrix.indices[start:stop] == target))
+
+    return weight
 
 
 def tree_weights(operator: TransitionOperator, digits: int | None) -> tuple[Partition, Quotient]:
@@ -46,16 +67,15 @@ def tree_weights(operator: TransitionOperator, digits: int | None) -> tuple[Part
             return weights
         (roots,) = closed
         rates, totals = _rates(small, arithmetic)
-        if small.size <= MOST_STATES_ENUMERATED:
-            weights = _enumerated(rates, small.support(), arithmetic)
-        else:
-            scale = minor(rates, roots[0], arithmetic)
-            weights[roots] = _relative_weights(rates, roots, arithmetic) * scale
         # A tree takes one entry from each row but the root's.
-        spread: Array = weights * totals / totals.prod()
-        return spread / arithmetic.array(reduction.partition.sizes)
+        shares = totals / totals.prod() / arithmetic.array(reduction.partition.sizes)
+        if small.size <= MOST_STATES_ENUMERATED:
+            return np.asarray(_enumerated(rates, small.support(), arithmetic) * shares)
+        weights[roots] = _relative_weights(rates, roots, arithmetic)
+        return times_minor(weights * shares, rates, roots[0], arithmetic)
 
-    return reduction.partition, evaluate(compute, small, digits, what="A tree weight")
+    found = evaluate(compute, small, digits, what="A tree weight", cancels=_is_long(small))
+    return reduction.partition, found
 
 
 def stationary_law(operator: TransitionOperator, digits: int | None) -> tuple[Reduction, Quotient]:
@@ -63,7 +83,14 @@ def stationary_law(operator: TransitionOperator, digits: int | None) -> tuple[Re
     reduction = reduced(operator, Preserves.STATIONARY)
     small = reduction.small
     compute = partial(_normalised, small, only_recurrent_class(small))
-    return reduction, evaluate(compute, small, digits, what="The stationary law")
+    return reduction, evaluate(
+        compute, small, digits, what="The stationary law", cancels=_is_long(small)
+    )
+
+
+def _is_long(operator: TransitionOperator) -> bool:
+    """Return whether rounding one probability for each state could reach the ninth digit."""
+    return operator.size > MOST_STATES_IN_DOUBLES // 2
 
 
 def _normalised(operator: TransitionOperator, roots: Array, arithmetic: Arithmetic) -> Quotient:
@@ -109,37 +136,49 @@ def _successors(support: Matrix) -> list[list[int]]:
 
 
 def _trees(successors: Sequence[Sequence[int]], root: int) -> Iterator[tuple[int, ...]]:
-    """Fix one state's transition at a time, offering only those that some tree completes."""
+    """Fix one state's transition at a time, offering only those that some tree completes.
+
+    `tree` is always such a completion, so a search is needed only to change a transition.
+    """
     size = len(successors)
     predecessors: list[list[int]] = [[] for _ in range(size)]
     for state, row in enumerate(successors):
         for target in row:
             predecessors[target].append(state)
-    chosen: list[int] = []
+    tree = [root] * size
 
-    def leading_to_root(avoided: int | None) -> set[int]:
-        found, frontier = {root}, [root]
+    def paths_avoiding(avoided: int) -> dict[int, int]:
+        """Return next states that lead to the root; those before `avoided` keep theirs."""
+        found, frontier = {root: root}, [root]
         for target in frontier:
             for state in predecessors[target]:
-                is_open = state >= len(chosen) or chosen[state] == target
-                if is_open and state != avoided and state not in found:
-                    found.add(state)
+                if state not in found and (
+                    state > avoided or (state < avoided and tree[state] == target)
+                ):
+                    found[state] = target
                     frontier.append(state)
         return found
 
-    def choices(state: int) -> Iterator[int]:
-        return iter(
-            [root] if state == root else sorted(leading_to_root(state) & {*successors[state]})
-        )
+    def follow(paths: dict[int, int]) -> None:
+        for state, target in paths.items():
+            tree[state] = target
 
-    pending = [choices(0)] if len(leading_to_root(None)) == size else []
+    def choices(state: int) -> Iterator[bool]:
+        first = tree[state]
+        yield True
+        others = [target for target in successors[state] if target not in (first, state)]
+        paths = paths_avoiding(state) if others and state != root else {}
+        for target in filter(paths.__contains__, others):
+            # The states that have no such path keep theirs, which leads through `state`.
+            follow(paths | {state: target})
+            yield True
+
+    follow(start := paths_avoiding(-1))
+    pending = [choices(0)] if len(start) == size else []
     while pending:
-        del chosen[len(pending) - 1 :]
-        if (step := next(pending[-1], None)) is None:
+        if not next(pending[-1], False):
             pending.pop()
-            continue
-        chosen.append(step)
-        if len(chosen) == size:
-            yield tuple(chosen)
+        elif len(pending) == size:
+            yield tuple(tree)
         else:
-            pending.append(choices(len(chosen)))
+            pending.append(choices(len(pending)))

@@ -88,7 +88,8 @@ def _solve_wide(table: Array, rhs: Array, transposed: bool) -> Array | None:
     size, rate_drift, side_drift = len(table), _drift(table), _drift(rhs)
     if rate_drift is None or side_drift is None or not all(entry >= 0 for entry in rhs.flat):
         return None
-    rates, sides = _wide_parts(table), _wide_parts(rhs.T)
+    with working_precision(2 * _WIDE_UP_TO_BITS):  # scaling must not round to fewer bits than kept
+        rates, sides = _wide_parts(table), _wide_parts(rhs.T)
     if rates is None or sides is None:
         return None
     rows = (wide_elimination.wide_rows(*parts) for parts in (rates, sides))

@@ -38,7 +38,8 @@ def balance(rates: Array, arithmetic: Arithmetic) -> Array:
     if arithmetic.is_exact:
         return rational_solve.balance(rates)
     is_tiny = len(rates) <= float_solve.TINY_SIZE
-    if isinstance(arithmetic, Floats) and (is_tiny or len(rates) >= dense_iteration.FROM_SIZE):
+    may_iterate = len(rates) >= dense_iteration.FROM_SIZE and rates.dtype == float  # with no copy
+    if isinstance(arithmetic, Floats) and (is_tiny or may_iterate):
         shortcut = float_solve.tiny_balance if is_tiny else dense_iteration.balance
         if (masses := shortcut(arithmetic.array(rates))) is not None:
             return masses

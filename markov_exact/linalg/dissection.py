@@ -12,18 +12,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, Array, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import FLOATS, Array
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import dense_solve
-from markov_exact.linalg.matrices import SparseMatrix
+from markov_exact.linalg.matrices import SparseMatrix, checked_product
 from markov_exact.linalg.sparse_elimination import Equations, select, sparse_part
 
 Core = Callable[[Array, Array, Array], Quotient]  # solves full rates, a leak and a right side
 
 _LEAF_SIZE = 160
 _LARGEST_SHARE = 1 / 8  # of all states, in one cut that is still worth making
-_SAFE = 1e-290  # terms lost to underflow cannot change a larger sum
 
 
 def clusters(rates: SparseMatrix) -> Array | None:
@@ -64,17 +63,17 @@ def solve(equations: Equations, numbers: Array, core: Core) -> Quotient:
         inner, out, into = front[:count, :count], front[:count, count:], front[count:, :count]
         leaving = leak[own] + out.sum(axis=1)
         inverse = dense_solve.leaky(inner, leaving, np.eye(count), FLOATS, False).numerators
-        onward, entering = _product(inverse, out), _product(into, inverse)
-        fronts.put(border, front[count:, count:] + _product(into, onward))
-        leak[border] += _product(entering, leak[own])
+        onward, entering = checked_product(inverse, out), checked_product(into, inverse)
+        fronts.put(border, front[count:, count:] + checked_product(into, onward))
+        leak[border] += checked_product(entering, leak[own])
         if equations.transposed:
             inverse, onward, entering = inverse.T, entering.T, onward.T
-        values[border] += _product(entering, values[own])
-        values[own] = _product(inverse, values[own])
+        values[border] += checked_product(entering, values[own])
+        values[own] = checked_product(inverse, values[own])
         removed.append((own, border, onward))
     values[last:] = core(fronts.take(last, size)[0], leak[last:], values[last:]).divided()
     for own, border, onward in reversed(removed):
-        values[own] += _product(onward, values[border])
+        values[own] += checked_product(onward, values[border])
     return Quotient(values[np.argsort(order)])
 
 
@@ -116,14 +115,3 @@ def _rows(matrix: SparseMatrix, first: int, end: int) -> tuple[Array, Array, Arr
     """Return the entries of some rows, with those rows counted from 0."""
     held, counts = slice(*matrix.indptr[[first, end]]), np.diff(matrix.indptr[first : end + 1])
     return np.repeat(np.arange(end - first), counts), matrix.indices[held], matrix.data[held]
-
-
-def _product(left: Array, right: Array) -> Array:
-    """Multiply nonnegative arrays, or raise `FloatsExhausted` if an entry loses its digits."""
-    with np.errstate(all="ignore"):
-        product: Array = left @ right
-    if not product.max() < np.inf:
-        raise FloatsExhausted
-    if product.min() < _SAFE and np.any((np.sign(left) @ np.sign(right))[product < _SAFE]):
-        raise FloatsExhausted
-    return product

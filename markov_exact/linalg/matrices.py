@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, FloatsExhausted
 from markov_exact.limits import magnitude, require_affordable
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_SAFE = 1e-290  # terms lost to underflow cannot change a larger sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +150,12 @@ def row_sums(matrix: Matrix, arithmetic: Arithmetic) -> Array:
 
 
 def multiply(matrix: Matrix, operand: Array, arithmetic: Arithmetic) -> Array:
-    """Return ``matrix @ operand`` for a vector or a dense matrix, both in `arithmetic`."""
+    """Return ``matrix @ operand`` for a vector or a dense matrix, both in `arithmetic`.
+
+    In `FLOATS` it is a `checked_product` wherever numpy has been told to raise on underflow.
+    """
+    if arithmetic == FLOATS and np.geterr()["under"] == "raise":
+        return checked_product(matrix, operand)
     if not isinstance(matrix, SparseMatrix):
         return arithmetic.matmul(matrix, operand)
     if matrix.dtype != object:
@@ -156,3 +163,24 @@ def multiply(matrix: Matrix, operand: Array, arithmetic: Arithmetic) -> Array:
         return product
     terms = (matrix.data * operand[matrix.indices].T).T
     return segment_sums(terms, matrix.indptr, arithmetic.number(0))
+
+
+def checked_product(matrix: Matrix, operand: Array) -> Array:
+    """Multiply floats, or raise `FloatsExhausted` if an entry may have left their range.
+
+    Numpy's own flags miss what happens in SciPy's loops and in the threads of BLAS.
+    """
+
+    def times(left: Matrix, right: Array) -> Array:
+        return np.asarray((left.to_scipy() if isinstance(left, SparseMatrix) else left) @ right)
+
+    with np.errstate(all="ignore"):
+        product = times(matrix, operand)
+    sizes = np.abs(product)
+    if not sizes.max(initial=0) < np.inf:
+        raise FloatsExhausted
+    if sizes.min(initial=1) < _SAFE:
+        pattern = with_values(matrix, (stored_values(matrix) != 0).astype(np.float32))
+        if times(pattern, (operand != 0).astype(np.float32))[sizes < _SAFE].any():
+            raise FloatsExhausted
+    return product

@@ -8,7 +8,7 @@ degree order; on a path it is cyclic reduction.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -28,6 +28,12 @@ class Equations(NamedTuple):
     leak: Array
     rhs: Array
     transposed: bool
+
+    def as_type(self, dtype: Any) -> Equations:
+        """Return the system in floats of another length."""
+        parts = (self.rates.data, self.leak, self.rhs)
+        data, leak, rhs = (np.asarray(part, dtype) for part in parts)
+        return Equations(self.rates.with_data(data), leak, rhs, self.transposed)
 
 
 def select(matrix: SparseMatrix, kept: Array) -> SparseMatrix:

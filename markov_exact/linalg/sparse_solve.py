@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -40,6 +40,9 @@ from markov_exact.linalg.sparse_elimination import (
 
 Solver = Callable[[Equations], Quotient]
 
+# Along a path, equal rates are rounded alike, and the errors add up to two units for each state.
+MOST_STATES_IN_DOUBLES = 2_000_000
+
 _SMALLEST_SPARSE = 8
 _SMALL_COMPONENT = 16
 _SHORTCUTS_FROM = 3000
@@ -61,7 +64,8 @@ def balance(rates: SparseMatrix, arithmetic: Arithmetic, dense: Callable[..., Ar
     with _guarded(arithmetic) as working:
         zeros = working.zeros(len(rates))
         equations = Equations(_off_diagonal(rates, working), zeros, zeros, transposed=True)
-        return _solve_connected(equations, working, core).numerators
+        solver = partial(_solve_connected, arithmetic=working, core=core)
+        return _with_enough_bits(solver, equations).numerators
 
 
 def leaky(
@@ -86,7 +90,35 @@ def leaky(
     with _guarded(arithmetic) as working:
         leak, rhs = _numbers(leak, working), _numbers(rhs, working)
         equations = Equations(_off_diagonal(rates, working), leak, rhs, transposed)
-        return _solve(equations, working, partial(_solve_connected, arithmetic=working, core=core))
+        connected = partial(_solve_connected, arithmetic=working, core=core)
+        return _with_enough_bits(
+            partial(_solve, arithmetic=working, connected=connected), equations
+        )
+
+
+def pivots(
+    rates: SparseMatrix, leak: Array, arithmetic: Arithmetic, dense: Callable[..., list[Any]]
+) -> list[Any]:
+    """Return factors of the determinant of A, which `dense` gives for a full matrix."""
+    factors: list[Any] = []
+    with _guarded(arithmetic) as working:
+        sides = _numbers(leak, working), working.zeros(len(rates))
+        equations = Equations(_off_diagonal(rates, working), *sides, transposed=True)
+        while (chosen := _worth_removing(equations.rates, working)) is not None:
+            equations, record = remove(equations, chosen, working)
+            factors.extend(cast(Array, record.divisors))
+        if len(equations.rates):
+            factors += dense(to_dense(equations.rates, working), equations.leak, arithmetic)
+    return factors
+
+
+def _with_enough_bits(solver: Solver, equations: Equations) -> Quotient:
+    """Start a huge float system in long doubles; long paths are gone before it leaves them."""
+    if equations.leak.dtype == object or len(equations.leak) <= MOST_STATES_IN_DOUBLES:
+        return solver(equations)
+    if np.finfo(np.longdouble).eps == np.finfo(float).eps:
+        raise FloatsExhausted("rounding adds up over so many states")
+    return Quotient(solver(equations.as_type(np.longdouble)).divided().astype(float))
 
 
 @contextmanager
@@ -165,18 +197,22 @@ def _solve_in_order(
     leak = equations.leak[order] + row_sums(between, arithmetic)
     between = between.T if equations.transposed else between
 
-    weights, others, bounds = list(between.data), between.indices.tolist(), between.indptr.tolist()
-    rhs, pivots = list(equations.rhs[order]), list(leak)
+    # A state that is alone has its pivot divided out while the numbers are still short.
+    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
+    is_alone = np.bincount(labels)[labels] == 1
+    divisors = np.where(is_alone, leak, arithmetic.number(1))
+    weights = list(between.data / divisors[between.rows()])
+    others, bounds = between.indices.tolist(), between.indptr.tolist()
+    rhs = list((equations.rhs[order].T / divisors).T)
     values: list[Any] = []  # it grows in order, so an unknown cannot be used before it is found
-    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
-    for first, end in pairwise(edges):
+    for first, end in pairwise(edges.tolist()):
         for state in range(first, end):
             total = rhs[state]
             for k in range(bounds[state], bounds[state + 1]):
                 total = total + values[others[k]] * weights[k]
             rhs[state] = total
         if end - first == 1:
-            values.append(total / pivots[first])
+            values.append(total)
         else:
             block, known = _block(inner, first, end), _stacked(rhs[first:end], equations.rhs)
             part = Equations(block, leak[first:end], known, equations.transposed)
@@ -203,23 +239,45 @@ def _solve_connected(
     """Remove states while that pays, and give the rest to `core`."""
     rounds: list[Round] = []
     has_shortcuts = arithmetic == FLOATS
-    while (size := len(equations.rates)) > _SMALLEST_SPARSE:
-        costs = np.multiply(*degrees(equations.rates))
-        typical = np.median(costs)
-        if has_shortcuts and size > _SHORTCUTS_FROM and typical > _CHEAP_COST:
-            if (clusters := dissection.clusters(equations.rates)) is not None:
-                return _restored(dissection.solve(equations, clusters, core), rounds)
-            if not equations.transposed and equations.rhs.size <= _ITERATED_COLUMNS * size:
-                solution = sparse_iteration.solve(equations.rates, equations.leak, equations.rhs)
-                if solution is not None:
-                    return _restored(Quotient(solution), rounds)
+    while True:
+        if has_shortcuts and _fills_in(equations.rates):
+            if (solution := _shortcut(equations.as_type(float), core)) is not None:
+                return _restored(solution, rounds)
             has_shortcuts = False
-        chosen = independent_states(equations.rates, costs, costs <= 2 * typical)
-        products = costs[chosen].sum() * (_RATE_SECONDS + 3 * arithmetic.entry_seconds)
-        saved = chosen.sum() * (2e-5 + size**2 * arithmetic.entry_seconds / _DENSE_ADVANTAGE)
-        if saved < products + _round_seconds(equations.rates):
+        if (chosen := _worth_removing(equations.rates, arithmetic)) is None:
             break
         equations, record = remove(equations, chosen, arithmetic)
         rounds.append(record)
+    if equations.leak.dtype == np.longdouble:
+        equations = equations.as_type(float)
     full = to_dense(equations.rates, arithmetic)
     return _restored(core(full, equations.leak, equations.rhs), rounds)
+
+
+def _worth_removing(rates: SparseMatrix, arithmetic: Arithmetic) -> Array | None:
+    """Return a mask of states for one more round, unless the dense kernel is cheaper for them."""
+    if (size := len(rates)) <= _SMALLEST_SPARSE:
+        return None
+    costs = np.multiply(*degrees(rates))
+    chosen = independent_states(rates, costs, costs <= 2 * np.median(costs))
+    products = costs[chosen].sum() * (_RATE_SECONDS + 3 * arithmetic.entry_seconds)
+    saved = chosen.sum() * (2e-5 + size**2 * arithmetic.entry_seconds / _DENSE_ADVANTAGE)
+    return None if saved < products + _round_seconds(rates) else chosen
+
+
+def _fills_in(rates: SparseMatrix) -> bool:
+    is_large = len(rates) > _SHORTCUTS_FROM
+    return bool(is_large and np.median(np.multiply(*degrees(rates))) > _CHEAP_COST)
+
+
+def _shortcut(equations: Equations, core: dissection.Core) -> Quotient | None:
+    """Solve a float system by dissection or by iteration, if either suits it."""
+    if (clusters := dissection.clusters(equations.rates)) is not None:
+        return dissection.solve(equations, clusters, core)
+    if equations.rhs.size > _ITERATED_COLUMNS * len(equations.rates):
+        return None
+    if equations.leak.any():
+        solution = sparse_iteration.solve(*equations)
+    else:
+        solution = sparse_iteration.balance(equations.rates)
+    return None if solution is None else Quotient(solution)

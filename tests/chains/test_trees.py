@@ -1,15 +1,18 @@
 import math
 import random
 from fractions import Fraction
+from itertools import islice
 
 import networkx
 import numpy as np
 import pytest
+import scipy.sparse
 import sympy
 from helpers import assert_digits, random_rows
 
 import markov_exact as mx
 from markov_exact.chains import trees
+from markov_exact.linalg import cofactors
 
 
 def minors(rows):
@@ -87,6 +90,34 @@ def test_floats_keep_their_digits_when_the_chain_nearly_splits():
         mx.MarkovChain(rows).tree_weights().values(), exact_minors(exact), strict=True
     ):
         assert_digits(weight, value)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sparse_chains_are_eliminated(seed, monkeypatch):
+    monkeypatch.setattr(cofactors, "_MOST_STATES_MADE_DENSE", 0)
+    rng, size = np.random.default_rng(seed), 70
+    weights = np.eye(size, k=-1, dtype=int) + np.eye(size, dtype=int)
+    if seed:  # the first chain has no cycle
+        weights[rng.integers(0, size, 30), rng.integers(0, size, 30)] += rng.integers(1, 9, 30)
+    expected = mx.MarkovChain(weights, normalize=True).tree_weights()
+    chain = mx.MarkovChain(scipy.sparse.csr_array(weights), normalize=True)
+    assert chain.tree_weights() == expected
+    assert chain.stationary_distribution("trees") == chain.stationary_distribution()
+    for found in (chain.to_float().tree_weights(), chain.to_float().tree_weights(digits=12)):
+        for state, value in expected.items():
+            assert_digits(found[state], value, 12)
+
+
+def test_a_long_queue():
+    """A path has one tree into each root, so its weight is a product."""
+    size = 3000
+    weights = scipy.sparse.diags_array([99.0, 1.0], offsets=[-1, 1], shape=(size, size))
+    chain = mx.MarkovChain(weights, normalize=True)
+    found = chain.tree_weights()
+    assert_digits(found[50], Fraction(99, 100) ** (size - 52) / 100**49)
+    assert found[size - 1] == 0
+    (tree,) = islice(chain.spanning_trees(50), 2)
+    assert (tree[49][50]["weight"], tree[51][50]["weight"]) == (0.01, 0.99)
 
 
 def test_a_reduced_chain_lifts_its_weights():

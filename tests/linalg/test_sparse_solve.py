@@ -11,8 +11,8 @@ from helpers import assert_digits
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Balls, FloatsExhausted
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.linalg import sparse_iteration
-from markov_exact.linalg.matrices import SparseMatrix, converted, to_dense
+from markov_exact.linalg import dissection, sparse_iteration, sparse_solve
+from markov_exact.linalg.matrices import SparseMatrix, converted, multiply, to_dense
 from markov_exact.linalg.solve import solve_balance, solve_leaky
 
 
@@ -119,11 +119,94 @@ def test_iteration_on_a_hypercube():
     assert_digits(chain.hitting_times([0])[1], 2**13 - 1, 12)  # the return time, less 1
 
 
+@pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("down", [1, 0.5, 0.1, 1e-3])
-def test_iteration_is_right_or_declines(down):
+def test_iteration_is_right_or_declines(down, transposed):
     rates, leak, rhs = cube_rates(8, down), np.eye(256)[0], np.ones(256)
-    found = sparse_iteration.solve(rates, leak, rhs)
+    found = sparse_iteration.solve(rates, leak, rhs, transposed)
     assert found is None or down > 1e-3
     if found is not None:
-        expected = solve_leaky(to_dense(rates, FLOATS), leak, rhs, FLOATS).divided()
+        expected = solve_leaky(to_dense(rates, FLOATS), leak, rhs, FLOATS, transposed).divided()
         np.testing.assert_allclose(found, expected, rtol=1e-13)
+
+
+has_long_doubles = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 60, reason="no long doubles")
+
+
+@has_long_doubles
+@pytest.mark.parametrize("down", [1, 0.75])
+def test_the_law_on_a_hypercube_is_iterated(down):
+    expected = np.prod([np.where(np.arange(4096) >> k & 1, 1, down) for k in range(12)], axis=0)
+    masses = sparse_iteration.balance(cube_rates(12, down))
+    np.testing.assert_allclose(masses / masses[-1], expected, rtol=1e-12)
+
+
+@has_long_doubles
+def test_rounding_does_not_add_up_along_a_huge_path(monkeypatch):
+    monkeypatch.setattr(sparse_solve, "MOST_STATES_IN_DOUBLES", 1000)
+    size, up, down = 4000, 0.1, 0.10007
+    weights = scipy.sparse.diags_array([down, up], offsets=[-1, 1], shape=(size, size))
+    law = mx.MarkovChain(weights, normalize=True).stationary_distribution()
+    assert_digits(law[size - 2] / law[1], (Fraction(up) / Fraction(down)) ** (size - 3), 14)
+    # Each state is passed with probability up / (up + 1e-4), and the last one absorbs.
+    rates = SparseMatrix.from_entries(
+        np.arange(size - 1), np.arange(1, size), np.full(size - 1, up), (size, size)
+    )
+    leak, rhs = np.full(size, 1e-4), np.eye(1, size, size - 1)[0] * 1e-4
+    passed = Fraction(up) / (Fraction(up) + Fraction(1e-4))
+    assert_digits(solve_leaky(rates, leak, rhs, FLOATS).divided()[0], passed ** (size - 1), 14)
+
+
+def test_a_sparse_product_reports_underflow():
+    matrix = SparseMatrix.from_entries(np.arange(2), np.arange(2), np.array([1e-200, 1]), (2, 2))
+    with np.errstate(under="raise"):
+        assert multiply(matrix, np.array([0, 1e-200]), FLOATS).tolist() == [0, 1e-200]
+        with pytest.raises(FloatsExhausted):
+            multiply(matrix, np.array([1e-200, 1]), FLOATS)
+
+
+def test_a_committor_whose_inflow_underflows():
+    """State 2 is entered 1e-130 times as often from the source, 1, as from the target, 0."""
+    weights = np.array([[1, 1e-200, 1e-270], [1, 0, 1e-200], [1e-250, 0, 1]])
+    chain = mx.MarkovChain(scipy.sparse.csr_array(weights))
+    assert_digits(chain.backward_committor([1], [0])[2], "1e-130")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_every_float_path_on_rates_of_all_sizes(seed, monkeypatch):
+    check_float_paths(seed, monkeypatch)
+
+
+def check_float_paths(seed, monkeypatch):
+    """Force dissection, iteration or long doubles on a small system, and compare with rationals."""
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(sparse_solve, "_SHORTCUTS_FROM", 10)
+    monkeypatch.setattr(sparse_solve, "_CHEAP_COST", 0)
+    monkeypatch.setattr(sparse_solve, "MOST_STATES_IN_DOUBLES", [10, 100][seed // 2 % 2])
+    monkeypatch.setattr(dissection, "_LEAF_SIZE", 4)
+    monkeypatch.setattr(dissection, "_LARGEST_SHARE", seed % 2)
+    rates, spread = random_rates(rng, 30, 30), rng.choice([1, 8, 60, 400])
+
+    def scattered(values):
+        return np.ldexp(values, -rng.integers(0, spread, values.shape))
+
+    rates, rhs = rates.with_data(scattered(rates.data)), scattered(rng.integers(0, 3, (30, 2)))
+    leak = scattered(np.eye(30)[0] + (rng.random(30) < 0.1))
+
+    def balance(matrix, arithmetic):
+        masses = arithmetic.array(solve_balance(matrix, arithmetic))
+        return masses / masses.max()
+
+    def leaky(matrix, arithmetic):
+        sides = map(arithmetic.array, (leak, rhs))
+        return solve_leaky(matrix, *sides, arithmetic, seed % 3 == 0).divided()
+
+    for solve in (balance, leaky):
+        try:
+            found = solve(rates, FLOATS)
+        except FloatsExhausted:
+            assert spread > 8
+            continue
+        expected = solve(RATIONALS.array(to_dense(rates, FLOATS)), RATIONALS)
+        for value, truth in zip(found.flat, expected.flat, strict=True):
+            assert_digits(value, str(truth), 12)

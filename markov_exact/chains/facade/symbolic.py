@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from markov_exact.arithmetic.evaluation import evaluate
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.values import publish_array
 from markov_exact.chains import asymptotics, stationary, trees
 from markov_exact.chains.facade.base import ChainBase
 from markov_exact.chains.results import Distribution, StateValues
@@ -42,14 +40,14 @@ class SymbolicMethods(ChainBase):
         import networkx
 
         index, operator = self.states.index(root), self.operator
-        matrix = publish_array(evaluate(operator.dense, operator, digits, what="The matrix"))
+        weight = trees.edge_weights(operator, digits)
         names = list(self.states)
 
         def as_graph(tree: tuple[int, ...]) -> Any:
             graph = networkx.DiGraph()
             graph.add_nodes_from(names)
             graph.add_weighted_edges_from(
-                (names[x], names[y], matrix.item(x, y)) for x, y in enumerate(tree) if x != index
+                (names[x], names[y], weight(x, y)) for x, y in enumerate(tree) if x != index
             )
             return graph
 
