@@ -130,8 +130,6 @@ def test_the_minimum_gap_follows_a_field_that_turns(schedule, least):
 
 
 def test_the_minimum_gap_is_not_given_where_it_is_not_known():
-    with pytest.raises(InputError, match="jumps over"):
-        QA(DIP, "2*floor(2*t)").minimum_gap(digits=5)
     with pytest.raises(InputError, match="0 or more"):
         QA(DIP, "(t - 1/3)**2 - 1e-9").minimum_gap(digits=5)
     with pytest.raises(UndecidedError, match="pole"):

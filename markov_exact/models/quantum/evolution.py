@@ -18,16 +18,23 @@ from markov_exact.errors import FloatRangeError, InputError
 from markov_exact.models.quantum.estimates import Estimates
 from markov_exact.models.quantum.field import Field
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem
-from markov_exact.models.quantum.propagator import Propagator
+from markov_exact.models.quantum.propagator import Propagator, out_of_reach
 from markov_exact.models.runs.progress import Progress, reporting
+
+# Of each amplitude at the start. A mass that underflows is the square of less than the second.
+_START_ROUNDING, _LOST_AMPLITUDE = 64 * UNIT_ROUNDOFF, 1e-153
+# Squaring, and two of numpy's pairwise sums of up to 2**25 terms.
+_LAW_ROUNDING = 128 * UNIT_ROUNDOFF
+# Rounding may keep the bound above the tolerance, but an answer past this is not given.
+_WORST_BOUND = 1e-6
 
 
 class Evolution:
     """The outcome of measuring every spin, at each of `times`, where the field is `gammas`.
 
     `amplitudes` is the unit state at the end, up to a global phase, and `final` its law.
-    `error_estimate` is the absolute error of every probability, and of each law in total
-    variation. It is not a proof: the field is seen only at sample times, and rounding is modelled.
+    `error_bound` bounds the absolute error of every probability, and of each law in total
+    variation. It covers the field between the times, the cut series and all rounding.
     """
 
     def __init__(
@@ -45,20 +52,31 @@ class Evolution:
         self.times, self.gammas, self.imaginary = times, self._propagator.gammas, imaginary
         if isinstance(start, str) and start == "ground":
             hamiltonian = Hamiltonian(problem, field.at(ZERO))
-            self._start, start_error = _ground_state(hamiltonian, imaginary, tolerance)
+            state, errors = _ground_state(hamiltonian, imaginary, tolerance)
         else:
-            self._start, start_error = _amplitudes(start, problem, imaginary), 4 * UNIT_ROUNDOFF
+            state = _amplitudes(start, problem, imaginary)
+            lost = 0 if isinstance(start, str | list | np.ndarray) else _LOST_AMPLITUDE
+            errors = _START_ROUNDING * np.abs(state) + lost
+        self._start = state, errors if imaginary else np.asarray(np.linalg.norm(errors))
         energies = self._landscape.levels.floats().take(self._landscape.ranks)
         members = [label.indices() for label in self.labels.values()]
-        rows = []
+        rows, self.error_bound = [], 0.0
         with reporting(progress, len(times) - 1) as report:
-            for done, (state, error) in enumerate(self._propagator.states(self._start)):
+            for done, (state, error) in enumerate(self._propagator.states(*self._start)):
                 law = _law(state)
                 rows.append([law @ energies, *(law[indices].sum() for indices in members)])
-                self.amplitudes, self.error_estimate = state, error + start_error
+                self.amplitudes = state
+                self.error_bound = max(self.error_bound, error + _LAW_ROUNDING)
+                if not self.error_bound <= max(tolerance, _WORST_BOUND):
+                    raise out_of_reach()
                 report(done)
         self._energy, *series = np.array(rows).T
         self._series = dict(zip(self.labels, series, strict=True))
+
+    @property
+    def error_estimate(self) -> float:
+        """Another name for `error_bound`."""
+        return self.error_bound
 
     @property
     def final(self) -> Distribution:
@@ -67,7 +85,7 @@ class Evolution:
 
     def laws(self) -> Iterator[Distribution]:
         """Yield the law at each time, by going over the evolution again."""
-        return (self._distribution(state) for state, _ in self._propagator.states(self._start))
+        return (self._distribution(state) for state, _ in self._propagator.states(*self._start))
 
     def probability(self, target: str | Collection[str] = "optimal") -> Array:
         """Return the probability of a label, or of a collection of strings, at each time."""
@@ -85,31 +103,32 @@ class Evolution:
 
     def __repr__(self) -> str:
         way = "imaginary" if self.imaginary else "real"
-        return f"<Evolution: {way} time {self.times[-1]:g}, error about {self.error_estimate:.1e}>"
+        return f"<Evolution: {way} time {self.times[-1]:g}, error at most {self.error_bound:.1e}>"
 
 
 def _law(state: Array) -> Array:
     law: Array = (state * state.conj()).real
+    law /= law.sum()
     return law
 
 
 def _ground_state(
     hamiltonian: Hamiltonian, imaginary: bool, tolerance: float
-) -> tuple[Array, float]:
-    """Return the ground state at time 0, and its error as the propagator measures errors."""
+) -> tuple[Array, Array]:
+    """Return the ground state at time 0, and its error: of each entry, or else in norm."""
     if hamiltonian.is_diagonal:
         if hamiltonian.landscape.optima.size > 1:
             raise InputError(
                 "With gamma = 0 at time 0 every optimum is a ground state; start from one of them."
             )
-        return (hamiltonian.landscape.ranks == 0).astype(np.float64), 0.0
+        return (hamiltonian.landscape.ranks == 0).astype(np.float64), np.zeros(1)
     state, error = Estimates(hamiltonian).ground_state()
-    if not error <= tolerance / 2 * (state.min() if imaginary else 1):
+    if not error <= max(tolerance, _WORST_BOUND) / 2:
         raise FloatRangeError(
             "Floats cannot find the ground state at time 0 to within the tolerance; begin with a "
             "larger gamma, raise the tolerance, or start from UNIFORM."
         )
-    return state, error / float(state.min()) if imaginary else error
+    return state, np.full(len(state) if imaginary else 1, error)
 
 
 def _amplitudes(start: Any, problem: Problem, imaginary: bool) -> Array:

@@ -1,117 +1,170 @@
-"""Where a formula in time is least and greatest, with proof that no turn was missed.
+"""The fields that a schedule takes, with proof that no turn and no jump was missed.
 
-Time is halved until, on each piece, the slope keeps its sign or the values barely differ.
+Time is cut at each jump, and then halved until, on each piece, the slope keeps its sign or the
+values barely differ.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from flint import arb, fmpq
 
-from markov_exact.arithmetic.balls import enclose, power
-from markov_exact.arithmetic.expression import Expression, symbol
+from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.expression import Expression, apply, linear_terms, rational
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.errors import UndecidedError
-from markov_exact.models.quantum.field import TIME
+from markov_exact.arithmetic.signs import is_zero, sign
+from markov_exact.errors import InputError, UndecidedError, excerpt
+from markov_exact.limits import require_affordable
+from markov_exact.models.quantum.field import Field
+from markov_exact.models.quantum.series import TIME, expand
 
 _JUMPING = frozenset({"floor", "ceil", "factorial", "binomial"})
 _MOST_PIECES = 30_000
 _BITS_PER_DIGIT = 30  # enough to close in on an eighth root where it vanishes
+_SECONDS_PER_JUMP, _BYTES_PER_JUMP = 2e-3, 4000
 
 
-class Extremes(NamedTuple):
-    """No value lies more than `slack` outside those at these two shares of the time."""
+class Arc(NamedTuple):
+    """From `start` to `end` the field follows a continuous `formula`, and spans `low` to `high`.
 
-    least: fmpq
-    greatest: fmpq
+    Those are within `slack` of its true extremes, and no value lies more than that outside the
+    values at the two `knots` around it. Knots are shares of the arc's time.
+    """
+
+    formula: Expression
+    start: Expression
+    end: Expression
+    knots: list[fmpq]
+    low: fmpq
+    high: fmpq
     slack: fmpq
+    vanishes: bool  # whether the field is known to come to exactly 0
 
 
-def is_continuous(formula: Expression) -> bool:
-    """Return whether the formula is continuous in time wherever it has a value."""
-    return not any(node.op in _JUMPING and node.symbols for node in formula.walk())
+def arcs(field: Field, end: Expression, digits: int) -> Iterator[Arc]:
+    """Yield the arcs from time 0 to `end`, in order, with a slack of about ``10**-digits``."""
+    segments = field.segments(end)
+    ends = [*(rational(segment.start) for segment in segments[1:]), end]
+    for (start, whole), stop in zip(segments, ends, strict=True):
+        for formula, first, last in _continuous_parts(whole, rational(start), stop):
+            yield _arc(field, formula, first, last, digits)
 
 
-def _slope(op: str, value: arb, values: list[arb], slopes: list[arb]) -> arb:
-    """Enclose the slopes of ``op(*values)``, on both sides of any corner."""
-    if all(slope.is_zero() for slope in slopes):
-        return arb(0)
-    x, dx, y, dy = values[0], slopes[0], values[-1], slopes[-1]
-    match op:
-        case "min" | "max":
-            way = 1 if op == "min" else -1
-            active = [d for v, d in zip(values, slopes, strict=True) if not way * (v - value) > 0]
-            found = active[0]
-            for other in active[1:]:
-                found = found.union(other)
-            return found
-        case "pow":
-            return y * power(x, y - 1) * dx if dy.is_zero() else value * (dy * x.log() + y * dx / x)
-        case "add" | "sub":
-            return dx + dy if op == "add" else dx - dy
-        case "mul":
-            return dx * y + x * dy
-        case "div":
-            return (dx - value * dy) / y
-    factors = {"neg": arb(-1), "abs": x.sgn(), "exp": value, "log": 1 / x}
-    return dx * (factors[op] if op in factors else x.cos() if op == "sin" else -x.sin())
+def _continuous_parts(
+    formula: Expression, start: Expression, end: Expression
+) -> Iterator[tuple[Expression, Expression, Expression]]:
+    """Cut at each jump. The moment of a jump is a part too: its value may be neither side's."""
+    if start == end:
+        yield formula.substitute({TIME: start}), start, end
+        return
+    jumping = [node for node in formula.walk() if node.op in _JUMPING and node.symbols]
+    if not jumping:
+        yield formula, start, end
+        return
+    node = jumping[-1]  # a part comes after the whole, so this one holds no other
+    moments = [start, *_whole_moments(node, start, end), end]
+    for first, last in pairwise(moments):
+        yield from _continuous_parts(formula, first, first)
+        step = node.substitute({TIME: (first + last) / 2})
+        yield from _continuous_parts(_replaced(formula, node, step), first, last)
+    yield from _continuous_parts(formula, end, end)
 
 
-def _with_slope(formula: Expression, times: arb) -> tuple[arb, arb]:
-    """Enclose the values and the slopes at those of the `times` where the formula is real."""
+def _whole_moments(node: Expression, start: Expression, end: Expression) -> list[Expression]:
+    """Return the times strictly between two when the argument of a floor or ceil is whole."""
+    terms = linear_terms(node.args[0])
+    if node.op not in ("floor", "ceil") or any(x.symbols and x.op != "symbol" for _, x in terms):
+        raise InputError(
+            f"The jumps of {excerpt(str(node))} in gamma cannot be listed; round only a rational "
+            "multiple of t plus a constant, or give a list of (time, gamma) points."
+        )
+    slope = sum((factor for factor, x in terms if x.symbols), fmpq(0))
+    offset = node.args[0].substitute({TIME: rational(0)})
+    if slope == 0:
+        return []
+    low, high = [offset + slope * time for time in (start, end)][:: 1 if slope > 0 else -1]
+    with working_precision(128):
+        first = Interval.from_ball(enclose(low)).low.floor()
+        last = Interval.from_ball(enclose(high)).high.ceil()
+    count = int(last - first)
+    require_affordable(
+        "Following every jump of gamma",
+        memory=_BYTES_PER_JUMP * count,
+        seconds=count // round(1 / _SECONDS_PER_JUMP),
+        way_out="take a shorter time, or a continuous schedule",
+    )
+    wholes = map(rational, range(int(first), int(last) + 1))
+    inside = [(x - offset) / slope for x in wholes if sign(x - low) > 0 and sign(high - x) > 0]
+    return inside if slope > 0 else inside[::-1]
 
-    def leaf(node: Expression) -> tuple[arb, arb]:
-        return enclose(node, {TIME: times}), arb(int(node.op == "symbol"))
 
-    def call(op: str, *parts: tuple[arb, arb]) -> tuple[arb, arb]:
-        values, slopes = [part[0] for part in parts], [part[1] for part in parts]
-        if op == "pow" and not values[1].contains_integer() and values[0].contains(0):
-            values[0] = values[0].nonnegative_part()
-        named = {str(place): value for place, value in enumerate(values)}
-        value = enclose(Expression(op, tuple(map(symbol, named))), named)
-        return value, _slope(op, value, values, slopes) if value.is_finite() else arb.nan()
-
-    found: tuple[arb, arb] = formula.fold(leaf, call)
-    return found
+def _replaced(formula: Expression, node: Expression, value: Expression) -> Expression:
+    if formula == node:
+        return value
+    if not formula.symbols or formula.op == "symbol":
+        return formula
+    return apply(formula.op, *(_replaced(part, node, value) for part in formula.args))
 
 
-def extremes(formula: Expression, end: Expression, digits: int) -> Extremes:
-    """Find the extremes of a continuous formula from time 0 to `end`, to about `digits`."""
-    deepest = _BITS_PER_DIGIT * digits
+def _arc(field: Field, formula: Expression, start: Expression, end: Expression, digits: int) -> Arc:
+    ends = [field.limit(formula, time) for time in (start, end)]
+    deepest, slack = _BITS_PER_DIGIT * digits, arb(0)
+    known: dict[fmpq, arb] = {}
     with working_precision(deepest + 64):
-        length, half = enclose(end), fmpq(1, 2)
+        if formula.symbols:
+            known, slack = _knots(formula, enclose(start), enclose(end - start), digits, deepest)
+            least, greatest = (best(known, key=lambda x: known[x].mid()) for best in (min, max))
+            # Choosing by midpoints can miss the best of the known values by their widths.
+            misses = [known[least] - ball for share, ball in known.items() if share != least]
+            misses += [ball - known[greatest] for share, ball in known.items() if share != greatest]
+            slack += max(arb(0), *(miss.upper() for miss in misses))
+            ends = [field.limit(formula, start + (end - start) * x) for x in (least, greatest)]
+        # Irrational ends move to a fine grid, on which they can be compared.
+        balls = [enclose(value) for value in ends]
+        grid = (balls[1].abs_upper() + arb(2) ** -deepest).upper() / 2**deepest
+        span = []
+        for value, ball in zip(ends, balls, strict=True):
+            if value.value is None:
+                near = ((ball / grid).mid().floor().max(0) * grid).mid()
+                slack, value = slack + abs(ball - near), rational(Interval.from_ball(near).low)
+            span.append(value.args[0])
+        most = fmpq(0) if slack.is_zero() else Interval.from_ball(slack.upper() + grid).high
+    return Arc(formula, start, end, sorted(known), min(span), max(span), most, is_zero(ends[0]))
 
-        def value(share: fmpq) -> arb:
-            return _with_slope(formula, length * share)[0]
 
-        known = {share: value(share) for share in (fmpq(0), fmpq(1))}
-        size = max(x.abs_upper() for x in (*known.values(), value(fmpq(3, 7))))
-        allowed, slack = (size if size > 0 else arb(1)) / 10**digits, arb(0)
-        pieces = [(fmpq(0), fmpq(1))]
-        while pieces:
-            first, last = pieces.pop()
-            times = (length * first).union(length * last)
-            values, slopes = _with_slope(formula, times)
-            if slopes.is_finite() and (slopes >= 0 or slopes <= 0):
-                continue
-            # Both bound how far a value in the piece is from that at either end.
-            reach = (2 * values.rad(), slopes.abs_upper() * 2 * times.rad())
-            if values.is_finite() and (small := [x for x in reach if x <= allowed]):
-                slack = slack.max(small[0])
-                continue
-            if len(known) > _MOST_PIECES or (last - first).height_bits() > deepest:
-                raise UndecidedError(
-                    f"The range of gamma was not settled near time {float(times):g}, where it "
-                    "may have a pole or turn too often; take a shorter time, or call gaps."
-                )
-            middle = (first + last) * half
-            known[middle] = value(middle)
-            pieces += [(first, middle), (middle, last)]
-        least, greatest = (best(known, key=lambda x: known[x].mid()) for best in (min, max))
-        # Choosing by midpoints can miss the best of the known values by their widths.
-        misses = [known[least] - ball for share, ball in known.items() if share != least]
-        misses += [ball - known[greatest] for share, ball in known.items() if share != greatest]
-        slack += max(arb(0), *(miss.upper() for miss in misses))
-        return Extremes(least, greatest, Interval.from_ball(slack).high)
+def _knots(
+    formula: Expression, start: arb, length: arb, digits: int, deepest: int
+) -> tuple[dict[fmpq, arb], arb]:
+    """Return the value at each knot, and how far those between two knots can stray."""
+
+    def value(share: fmpq) -> arb:
+        return expand(formula, start + length * share, 1)[0]
+
+    known = {share: value(share) for share in (fmpq(0), fmpq(1))}
+    size = max(x.abs_upper() for x in (*known.values(), value(fmpq(3, 7))))
+    allowed, slack = (size if size > 0 else arb(1)) / 10**digits, arb(0)
+    pieces = [(fmpq(0), fmpq(1))]
+    while pieces:
+        first, last = pieces.pop()
+        times = (start + length * first).union(start + length * last)
+        values, slopes = expand(formula, times, 2)
+        if slopes.is_finite() and (slopes >= 0 or slopes <= 0):
+            continue
+        # Both bound how far a value in the piece is from that at either end.
+        reach = (2 * values.rad(), slopes.abs_upper() * 2 * times.rad())
+        if values.is_finite() and (small := [x for x in reach if x <= allowed]):
+            slack = slack.max(small[0])
+            continue
+        if len(known) > _MOST_PIECES or (last - first).height_bits() > deepest:
+            raise UndecidedError(
+                f"The range of gamma was not settled near time {float(times):g}, where it "
+                "may have a pole or turn too often; take a shorter time, or call gaps."
+            )
+        middle = (first + last) / 2
+        known[middle] = value(middle)
+        pieces += [(first, middle), (middle, last)]
+    return known, slack

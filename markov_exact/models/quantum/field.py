@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb
+from flint import arb, fmpq
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.expression import Expression, symbol
+from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.expression import ZERO, Expression, rational, symbol
 from markov_exact.arithmetic.precision import is_narrow, working_precision
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError, excerpt
-from markov_exact.models.parameters import STEP, called, constant_sign
+from markov_exact.models.parameters import STEP, called, constant_sign, listed
+from markov_exact.models.quantum.series import TIME
+from markov_exact.models.quantum.tracing import opaque, trace
 from markov_exact.models.schedules import formula_of
 
-TIME = "t"
+_MOST_POINTS = 10**6
+_COMPARED_SHARES = (0.0, 0.137, 0.421, 0.779, 1.0)
 
 
 def read_field(value: Any) -> Expression:
@@ -47,24 +56,64 @@ def float_within(time: Expression) -> float:
     )
 
 
+class Segment(NamedTuple):
+    """From `start` until the next segment, the field is `formula`."""
+
+    start: fmpq
+    formula: Expression
+
+
 class Field:
-    """A number, a schedule, a formula in t or n, or a function of a float time."""
+    """A number, a schedule, a formula in t or n, (time, gamma) points, or a function of time."""
 
     def __init__(self, given: Any) -> None:
-        self.given = given
-        formula = formula_of(given, "gamma")
-        self.formula = formula and formula.substitute({STEP: symbol(TIME)})
-        self.varies = self.formula is None or TIME in self.formula.symbols
+        self.function, self._given = None, []
+        if isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
+            self._given = _joined(given)
+        elif (formula := formula_of(given, "gamma")) is None:
+            self.function = given
+        else:
+            self._given = [Segment(fmpq(0), formula.substitute({STEP: symbol(TIME)}))]
+        is_fixed = len(self._given) == 1 and TIME not in self._given[0].formula.symbols
+        self.constant = self._given[0].formula if is_fixed else None
+
+    @cached_property
+    def _starts(self) -> list[fmpq]:
+        return [segment.start for segment in self._given]
+
+    def segments(self, end: Expression) -> list[Segment]:
+        """Return the segments that start by the time `end`, with no floats in their formulas."""
+        if self.function is None:
+            found = self._given[: self._count_until(end)]
+            return [Segment(start, formula.exact()) for start, formula in found]
+        times = (float(LOOSE_FLOATS.number(end)) * np.array(_COMPARED_SHARES)).tolist()
+        values, formula = self.floats(times), trace(self.function)
+        # A function that keeps state, or asks for its argument's type, is not what was recorded.
+        with working_precision(128):
+            traced = [float(enclose(formula, {TIME: arb(time)})) for time in times]
+        if (np.abs(traced - values) > 1e-6 * values.max() + 1e-12).any():
+            raise opaque()
+        return [Segment(fmpq(0), formula)]
+
+    def _count_until(self, time: Expression) -> int:
+        return bisect_right(self._starts, 0, key=lambda start: sign(start - time.exact()))
 
     def at(self, time: Expression) -> Expression:
         """Return the exact value at a time."""
-        try:
-            if self.formula is None:
-                return read_field(called(self.given, float(LOOSE_FLOATS.number(time)), "gamma"))
-            return read_field(self.formula.substitute({TIME: time}))
-        except InputError as error:
-            message = f"At time {float(LOOSE_FLOATS.number(time)):g}: {error}"
-            raise type(error)(message) from error.__cause__
+        with _naming(time):
+            if self.function is not None:
+                return read_field(called(self.function, float(LOOSE_FLOATS.number(time)), "gamma"))
+            formula = self._given[self._count_until(time) - 1].formula
+            return read_field(formula.substitute({TIME: time}))
+
+    def limit(self, formula: Expression, time: Expression) -> Expression:
+        """Return the value of a formula that holds at `time` or on one side of it."""
+        with _naming(time):
+            value = formula.substitute({TIME: time})
+            if self.function is None or constant_sign(value) != -1:
+                return read_field(value)
+        self.at(time)  # in floats 1 - 0.1 * 10 is 0, though 0.1 is a little over a tenth
+        return ZERO
 
     def floats(self, times: Iterable[float]) -> Array:
         """Return the values at some times, each rounded once."""
@@ -72,8 +121,41 @@ class Field:
             return np.array([self._float(float(time)) for time in times])
 
     def _float(self, time: float) -> float:
-        if self.formula is not None:
-            ball = enclose(self.formula, {TIME: arb(time)})
+        if self.function is None:
+            formula = self._given[bisect_right(self._starts, to_fmpq(time)) - 1].formula
+            ball = enclose(formula, {TIME: arb(time)})
             if 0 < ball < 1e300 and is_narrow(ball, 20):
                 return float(ball)
-        return float(LOOSE_FLOATS.number(self.at(read_number(time)).exact()))
+        return float(LOOSE_FLOATS.number(self.at(rational(time)).exact()))
+
+
+@contextmanager
+def _naming(time: Expression) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        message = f"At time {float(LOOSE_FLOATS.number(time)):g}: {error}"
+        raise type(error)(message) from error.__cause__
+
+
+def _joined(points: Any) -> list[Segment]:
+    """Join (time, gamma) points by straight lines. The last value stays."""
+    corners: list[Segment] = []
+    for point in listed("gamma", points, _MOST_POINTS):
+        if isinstance(point, str) or not np.iterable(point) or len(pair := list(point)) != 2:
+            raise InputError(f"A list for gamma holds (time, gamma) pairs, not {excerpt(point)}.")
+        time, gamma = read_time(pair[0]).exact().value, read_field(pair[1])
+        if time is None or gamma.symbols or (time < corners[-1].start if corners else time != 0):
+            raise InputError(
+                f"The point {excerpt(point)} of gamma is out of place; give numbers, at rational "
+                "times that start from 0 and never fall."
+            )
+        corners.append(Segment(time, gamma))
+    if not corners:
+        raise InputError("The list for gamma is empty; give (time, gamma) pairs from time 0 on.")
+    lines = [
+        Segment(start, first + (last - first) * ((symbol(TIME) - start) / (end - start)))
+        for (start, first), (end, last) in pairwise(corners)
+        if start < end
+    ]
+    return [*lines, corners[-1]]

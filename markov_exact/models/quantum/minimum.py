@@ -8,16 +8,16 @@ bounds the gap ``(h0 + h1) - 2 h0`` from below everywhere, so no dip is missed, 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
 from flint import fmpq
-from scipy.optimize import bisect
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, FloatsExhausted
+from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs
-from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.expression import ZERO, Expression, rational
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import (
     PrecisionTooLow,
@@ -26,23 +26,23 @@ from markov_exact.arithmetic.precision import (
     working_precision,
 )
 from markov_exact.arithmetic.values import Number, publish
-from markov_exact.errors import InputError, UndecidedError
-from markov_exact.models.levels import by_value
+from markov_exact.errors import UndecidedError
 from markov_exact.models.quantum import spectrum
 from markov_exact.models.quantum.estimates import Estimates
-from markov_exact.models.quantum.extremes import extremes, is_continuous
+from markov_exact.models.quantum.extremes import Arc, arcs
 from markov_exact.models.quantum.field import Field
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem
+from markov_exact.models.quantum.series import expand
 
 _FIRST_STRETCHES, _MOST_FIELDS = 4, 3000
 _FLOAT_WIDTH = fmpq(1, 10**9)
 _SPARE_DIGITS = 25
-_JUMP = 1e-3  # of the largest field, within one rounding of time
+_PASSING_BITS = 1024
 _WHAT = "The minimum gap"
 
 
 class MinimumGap(NamedTuple):
-    """The least `gap` over all fields in `gamma_range`.
+    """The least `gap` over the fields that a schedule takes, which lie in `gamma_range`.
 
     `gamma` is a field whose gap agrees with it to the digits given, and `time` is when the
     schedule first passes that field. Where the minimum is smooth, these two have only about
@@ -123,68 +123,67 @@ def _search(at: Callable[[fmpq], tuple[Interval, Interval]], width: fmpq) -> tup
 
 
 def _least_gap(
-    problem: Problem, low: Expression, high: Expression, as_float: bool, digits: int
+    problem: Problem, low: fmpq, high: fmpq, as_float: bool, digits: int
 ) -> tuple[Interval, fmpq]:
-    def at(levels: Levels, place: fmpq) -> tuple[Interval, Interval]:
-        return levels(Hamiltonian(problem, low + (high - low) * place if place else low))
+    """Enclose the least gap between two fields, and return a field that attains it."""
+
+    def search(levels: Levels) -> tuple[Interval, fmpq]:
+        at = cache(lambda gamma: levels(Hamiltonian(problem, rational(gamma))))
+        gap, place = _search(lambda x: at(low + (high - low) * x), width)
+        return gap, low + (high - low) * place
 
     width = _FLOAT_WIDTH if as_float else fmpq(1, 2 * 10**digits)
     if as_float and problem.ranks_by_weight is None:
         try:
-            return _search(partial(at, _estimated), width)
+            return search(_estimated)
         except (PrecisionTooLow, FloatsExhausted) as shortfall:
             rough = getattr(shortfall, "enclosure", None)
         if problem.L > spectrum.MOST_CERTIFIED_SPINS:
             raise spectrum.too_small_for_floats(_WHAT, problem.L, rough)
-    return refine(lambda _: _search(partial(at, _enclosed), width), digits + 10, _WHAT)
+    return refine(lambda _: search(_enclosed), digits + 10, _WHAT)
 
 
-def minimum_gap(
-    problem: Problem, field: Field, end: Expression, points: int, digits: int | None
-) -> MinimumGap:
-    """Return the least gap over the range that the field spans from time 0 to `end`."""
-    shares, wanted = [fmpq(point, points) for point in range(points + 1)], read_digits(digits)
-    known = {share: field.at(end * share) for share in shares}
-    for value in known.values():
+def minimum_gap(problem: Problem, field: Field, end: Expression, digits: int | None) -> MinimumGap:
+    """Return the least gap over the fields that the schedule takes from time 0 to `end`."""
+    wanted, ends = read_digits(digits), [field.at(ZERO), field.at(end)]
+    for value in ends:
         Hamiltonian(problem, value).require_numbers()
-    turns = None
-    if field.formula is not None and field.varies and is_continuous(field.formula):
-        turns = extremes(field.formula, end, wanted + _SPARE_DIGITS)
-        known |= {share: field.at(end * share) for share in (turns.least, turns.greatest)}
-    times, values = [end * x for x in sorted(known)], [known[x] for x in sorted(known)]
-    kind = Inputs.of(problem.landscape, *values).kind
-    exact = [value.exact() for value in values]
-    if turns is None:
-        low, high = min(exact, key=by_value), max(exact, key=by_value)
+    path = list(arcs(field, end.exact(), wanted + _SPARE_DIGITS))
+    spans = _merged(path)
+    as_float = spectrum.wants_floats(Inputs.of(problem.landscape, *ends).kind, digits)
+    if any(arc.vanishes for arc in path) and problem.landscape.optima.size > 1:
+        found, worst = Interval(0), fmpq(0)
     else:
-        low, high = known[turns.least].exact(), known[turns.greatest].exact()
-    as_float = spectrum.wants_floats(kind, digits)
-    if Hamiltonian(problem, low).is_diagonal and problem.landscape.optima.size > 1:
-        found, place = Interval(0), fmpq(0)
-    else:
-        found, place = _least_gap(problem, low, high, as_float, wanted)
-        if turns is not None:
-            # Each level moves by at most L times a change of field (Weyl).
-            found = _widened(found, 2 * problem.L * turns.slack, wanted)
+        each = [_least_gap(problem, low, high, as_float, wanted) for low, high in spans]
+        best, worst = min(each, key=lambda result: result[0].high)
+        found = Interval(min(gap.low for gap, _ in each), best.high)
+        # Each level moves by at most L times a change of field (Weyl).
+        found = _widened(found, 2 * problem.L * max(arc.slack for arc in path), wanted)
     gap = (
         publish(float(Interval(found.high)))
         if as_float
         else Interval(found.low, found.high, wanted)
     )
-    gamma, *ends = LOOSE_FLOATS.array([low + (high - low) * place, low, high]).tolist()
-    time = _first_passing(field, LOOSE_FLOATS.array(times), LOOSE_FLOATS.array(exact), gamma)
-    if turns is None and abs(field.floats([time])[0] - gamma) > _JUMP * ends[1]:
-        raise InputError(
-            f"At time {time:g} the schedule jumps over gamma = {gamma:g}, where the gap is least; "
-            "call gaps with the fields that it takes."
-        )
-    return MinimumGap(gap, gamma, time, (ends[0], ends[1]))
+    gamma, least, greatest = LOOSE_FLOATS.array([worst, spans[0][0], spans[-1][1]]).tolist()
+    arc = next(x for x in path if x.low <= worst <= x.high)
+    return MinimumGap(gap, gamma, _first_passing(arc, worst), (least, greatest))
+
+
+def _merged(path: list[Arc]) -> list[tuple[fmpq, fmpq]]:
+    """Return the union of the arcs' spans, as rising spans that do not meet."""
+    spans: list[tuple[fmpq, fmpq]] = []
+    for arc in sorted(path, key=lambda arc: arc.low):
+        if spans and arc.low <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(spans[-1][1], arc.high))
+        else:
+            spans.append((arc.low, arc.high))
+    return spans
 
 
 def _widened(gap: Interval, slack: fmpq, digits: int) -> Interval:
-    """Return the enclosure with room for fields that lie just outside those searched."""
-    found = Interval(max(gap.low - slack, fmpq(0)), gap.high)
-    if 4 * 10**digits * slack > gap.low:
+    """Return the enclosure with room for fields that lie just outside or inside those searched."""
+    found = Interval(max(gap.low - slack, fmpq(0)), gap.high + slack)
+    if 8 * 10**digits * slack > gap.low:
         raise UndecidedError(
             f"{_WHAT} is too near 0 where gamma turns to be settled; ask for more digits, or "
             "call energy_gap at that time. The error's `enclosure` is the best found.",
@@ -193,14 +192,20 @@ def _widened(gap: Interval, slack: fmpq, digits: int) -> Interval:
     return found
 
 
-def _first_passing(field: Field, times: Array, values: Array, gamma: float) -> float:
-    signs = np.sign(values - gamma)
-    i = int(np.argmax((signs == 0) | (signs != signs[0])))
-    if signs[i] == 0 or times[i] == times[i - 1]:
-        return float(times[i])
+def _first_passing(arc: Arc, gamma: fmpq) -> float:
+    """Return when an arc first comes within its slack of a field that it spans."""
 
-    def excess(time: float) -> float:
-        known = np.flatnonzero(times == time)  # rounding a time could change the sign at an end
-        return float((values[known] if len(known) else field.floats([time]))[0] - gamma)
+    def side(share: fmpq) -> int:
+        excess = expand(arc.formula, start + length * share, 1)[0] - gamma
+        return int(excess > 2 * arc.slack) - int(excess < -2 * arc.slack)
 
-    return float(bisect(excess, times[i - 1], times[i], xtol=times[i] * 1e-15))
+    with working_precision(_PASSING_BITS):
+        start, length = enclose(arc.start), enclose(arc.end - arc.start)
+        before = after = fmpq(0)
+        if way := side(before):
+            passing = (pair for pair in pairwise(arc.knots) if side(pair[1]) != way)
+            before, after = next(passing, (fmpq(1), fmpq(1)))
+        while after - before > max(after / 2**56, fmpq(1, 2**_PASSING_BITS)):
+            middle = (before + after) / 2
+            before, after = (middle, after) if side(middle) == way else (before, middle)
+        return float(start + length * after)

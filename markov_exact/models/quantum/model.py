@@ -38,8 +38,8 @@ class QuantumAnnealing:
     landscape
         A `Landscape`, or a table or list of energies.
     gamma
-        The transverse field, 0 or more: a number, or a schedule, formula or callable in the
-        time t, which is continuous. A schedule's n stands for t.
+        The transverse field, 0 or more: a number; a schedule, formula or function in the time t,
+        for which a schedule's n stands; or (time, gamma) points, joined by straight lines.
 
     Examples
     --------
@@ -56,8 +56,8 @@ class QuantumAnnealing:
     def _set(self, gamma: Any) -> None:
         self.gamma, self._field = gamma, Field(gamma)
         self._fixed = None
-        if not self._field.varies:
-            self._fixed = Hamiltonian(self._problem, read_field(self._field.formula))
+        if self._field.constant is not None:
+            self._fixed = Hamiltonian(self._problem, read_field(self._field.constant))
 
     @property
     def _hamiltonian(self) -> Hamiltonian:
@@ -137,14 +137,12 @@ class QuantumAnnealing:
         """
         return ShiftedPower(self._hamiltonian, c, power, gamma0)
 
-    def minimum_gap(
-        self, time: Any = 1, digits: int | None = None, *, points: int = 256
-    ) -> MinimumGap:
+    def minimum_gap(self, time: Any = 1, digits: int | None = None) -> MinimumGap:
         """Return the least gap along the schedule, from time 0 to `time`.
 
-        The result is the global minimum over the range of fields that the schedule spans. For a
-        continuous formula that range is proved; any other schedule is read at `points` + 1 evenly
-        spaced times. For exact input the gap is an `Interval`; the sizes are those of `energy_gap`.
+        The result is the global minimum over every field that the schedule takes, both sides of
+        a jump included. For exact input the gap is an `Interval`; the sizes are those of
+        `energy_gap`.
 
         >>> qa = QuantumAnnealing([0, 2, 2, 1], gamma="2*(1 - t)")
         >>> qa.minimum_gap(time=1, digits=8).gap
@@ -152,8 +150,7 @@ class QuantumAnnealing:
         """
         from markov_exact.models.quantum.minimum import minimum_gap
 
-        end, points = read_time(time), whole_number("points", points, 1, _MOST_POINTS)
-        return minimum_gap(self._problem, self._field, end, points, digits)
+        return minimum_gap(self._problem, self._field, read_time(time), digits)
 
     def evolve(
         self,
@@ -162,7 +159,7 @@ class QuantumAnnealing:
         *,
         imaginary: bool = False,
         points: int = 100,
-        tolerance: Any = 1e-8,
+        tolerance: Any = 1e-10,
         progress: Progress = None,
     ) -> Evolution:
         """Solve ``i psi' = H psi`` in floats, or ``-psi' = H psi`` with psi kept at unit norm.
@@ -177,7 +174,7 @@ class QuantumAnnealing:
         points : int
             Results are recorded at `points` + 1 evenly spaced times, from 0 to `time`.
         tolerance
-            The absolute error aimed at. The result's `error_estimate` says what was reached.
+            The absolute error aimed at. The result's `error_bound` says what was proved.
         progress : bool or callable, optional
             As for an annealer's ``run``.
 

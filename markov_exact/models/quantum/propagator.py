@@ -1,52 +1,46 @@
-"""Solve Schrödinger's equation by Taylor series, on pieces where the field is a polynomial."""
+"""Solve Schrödinger's equation by Taylor series, with a proved bound on the error.
+
+On a piece, with s from 0 to 1, the equation is ``psi' = f A(s) psi``. Here f is i or 1, and
+``A = length * (shift - heights + gamma X)``. The computed terms make a polynomial p(s), whose
+defect ``r = p' - f A p`` holds every error: the cut, the rounding and the field's misfit. With U
+the true evolution, p(1) is off by the integral of ``U(1, s) r(s)``.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cache
 from itertools import count, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial, chebyshev
 
-from markov_exact.arithmetic.arithmetics import SMALLEST_FLOAT, UNIT_ROUNDOFF, Array
-from markov_exact.errors import InputError
-from markov_exact.limits import require_affordable
+from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.errors import FloatRangeError
 from markov_exact.models.quantum.field import Field
 from markov_exact.models.quantum.hamiltonian import Problem, flip_sum
+from markov_exact.models.quantum.pieces import Cutter, Demands, Piece, require_affordable_pieces
 
-# The length of a piece times a bound on the norm of the Hamiltonian. Terms grow to exp of this.
-_MOST_LOAD = 6.0
-_MOST_DEGREE = 10
-_NODES = chebyshev.chebpts2(17)
-# A piece's share of the tolerance is never below this, so that a jump in the field is passed.
-_LEAST_SHARE = 1e-5
-_MOST_HALVINGS = 200_000
-_SECONDS_PER_ENTRY, _SECONDS_PER_TERM, _TERMS_PER_LOAD = 1e-8, 2e-5, 5
-
-
-class Piece(NamedTuple):
-    """For a time of `length` the field is a polynomial in the share of that time gone by.
-
-    That costs the state an error of `misfit`, and its series may be cut for another `allowed`.
-    """
-
-    length: float
-    coefficients: Array
-    misfit: float
-    allowed: float
+# Terms grow to exp of a piece's load. Long pieces save work, and short ones rounding.
+_LEAST_LOAD, _MOST_LOAD, _MOST_IMAGINARY_LOAD = 2.0, 6.0, 3.0
+# Of the shift: 8 roundings in a height of up to twice that, and 8 from there to a new term.
+_DIAGONAL_ROUNDING = 24 * UNIT_ROUNDOFF
+# Covers the rounding of the bounds themselves, and norms of up to 2**26 floats.
+_SAFETY = 1 + 1e-7
+# Above all that can underflow in one entry during a piece, since states have norm 1.
+_FLOOR = 1e-300
+_LOOSEST_IMAGINARY, _MOST_SHARE, _MOST_WIDENINGS = 1e-6, 1e-3, 60
 
 
-@cache
-def _conversions() -> tuple[Array, Array]:
-    """Return the maps from values at the nodes to a Chebyshev series, and on to powers."""
-    powers = np.zeros((_MOST_DEGREE + 1, _MOST_DEGREE + 1))
-    for degree in range(_MOST_DEGREE + 1):
-        basis = Chebyshev.basis(degree, domain=(0, 1))
-        powers[: degree + 1, degree] = basis.convert(kind=Polynomial).coef
-    return np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1)), powers
+class _Sum(NamedTuple):
+    """The `total` of some `terms`. Each has a size: its norm, or its entries' moduli."""
+
+    total: Array
+    terms: int
+    sizes: Array  # added up
+    mean_size: Array  # of p(s) over s, at most
+    last_size: Array
+    cut_size: Array  # of the latest terms, each times the coefficients that it has yet to meet
 
 
 class Propagator:
@@ -58,110 +52,139 @@ class Propagator:
     def __init__(
         self, problem: Problem, field: Field, times: Array, imaginary: bool, tolerance: float
     ) -> None:
-        self.problem, self.imaginary = problem, imaginary
-        self._tolerance, self._total = tolerance, float(times[-1])
-        # H is shifted by this: to its middle, or so that imaginary time adds no negative terms.
-        self._shift = float(problem.heights.max()) / (1 if imaginary else 2)
+        self.problem, self.imaginary, L, total = problem, imaginary, problem.L, float(times[-1])
+        # H is shifted by this: to its middle, or so that in imaginary time A is nonnegative.
+        top = float(problem.heights.max()) * (1 + 16 * UNIT_ROUNDOFF)
+        self._shift = top if imaginary else top / 2
         self.gammas = field.floats(times)
-        self._halvings, self._pieces = 0, 0
-        load = self._total * (self._shift + problem.L * float((self.gammas / len(times)).sum()))
-        self._require_affordable(len(times) + load / _MOST_LOAD)
-        self.stretches = [list(self._cut(field, a, b)) for a, b in pairwise(times.tolist())]
+        load = total * (self._shift + L * float((self.gammas / len(times)).sum()))
+        spare = math.log(tolerance / (32 * UNIT_ROUNDOFF)) - math.log1p(load)
+        most = min(max(spare, _LEAST_LOAD), _MOST_IMAGINARY_LOAD if imaginary else _MOST_LOAD)
+        require_affordable_pieces(len(times) + load / most, L, total)
+        if imaginary:  # the bound counts a defect as if it had been there from the piece's start
+            tolerance = min(tolerance, _LOOSEST_IMAGINARY) / (20 * math.exp(most))
+        cutter = Cutter(field, total, Demands(L, self._shift, imaginary, tolerance, most))
+        self.stretches = [cutter.pieces(a, b) for a, b in pairwise(times.tolist())]
 
-    def _require_affordable(self, pieces: float) -> None:
-        size = 2**self.problem.L
-        term = _SECONDS_PER_TERM + _SECONDS_PER_ENTRY * size
-        require_affordable(
-            f"Evolving {self.problem.L} spins for a time of {self._total:g}",
-            memory=16 * size * (_MOST_DEGREE + 8),
-            seconds=pieces * _MOST_LOAD * _TERMS_PER_LOAD * term,
-            way_out="use a shorter time, smaller energies and fields, or fewer spins",
-        )
+    def states(self, state: Array, errors: Array) -> Iterator[tuple[Array, float]]:
+        """Yield the state at each time, and a bound on the sine of its angle to the true one.
 
-    def _cut(self, field: Field, start: float, end: float) -> Iterator[Piece]:
-        """Yield pieces that are short enough for both the field's series and the state's."""
-        pending = [(start, end)]
-        while pending:
-            start, end = pending.pop()
-            if start == end:
-                continue
-            values = field.floats(np.minimum(start + (end - start) * (1 + _NODES) / 2, end))
-            piece = self._fit(values, end - start, math.ulp(end))
-            reach = values.max() if piece is None else np.abs(piece.coefficients).sum()
-            load = (end - start) * (self._shift + self.problem.L * float(reach))
-            if piece is not None and load <= _MOST_LOAD:
-                self._pieces += 1
-                yield piece
-                continue
-            self._require_affordable(self._pieces + load / _MOST_LOAD)
-            self._halvings += piece is None
-            parts = 2 if piece is None else math.ceil(load / _MOST_LOAD)
-            if self._halvings > _MOST_HALVINGS or end - start < 4 * parts * math.ulp(end):
-                raise InputError(
-                    f"gamma changes too wildly near time {start:g} to be followed; "
-                    "give a piecewise smooth schedule, or a larger tolerance."
-                )
-            pending += reversed(list(pairwise(np.linspace(start, end, parts + 1).tolist())))
-
-    def _fit(self, values: Array, length: float, tick: float) -> Piece | None:
-        """Return the polynomial of least degree that follows the field closely enough."""
-        allowed = self._tolerance / 4 * max(length / self._total, _LEAST_SHARE)
-        to_series, to_powers = _conversions()
-        series, highest = to_series @ (values - values[0]), float(values.max())
-        series[np.abs(series) < 4 * UNIT_ROUNDOFF * highest] = 0  # the rounding of the values
-        series[0] += values[0]
-        # A change d in the field moves the state at the rate L d. In imaginary time small
-        # amplitudes matter too, and one fed by its neighbours follows the relative change.
-        weight = self.problem.L + (self._shift / highest if self.imaginary and highest else 0)
-        misfits = length * min(weight, 1e300) * np.cumsum(np.abs(series[::-1]))[::-1]
-        # A jump can be located only to within some `tick`s, the spacing of float times.
-        blur = min(64 * tick * weight * float(np.ptp(values)), self._tolerance / 4)
-        for terms in range(1, _MOST_DEGREE + 2):
-            if misfits[terms] <= max(allowed, blur):
-                coefficients = to_powers[:terms, :terms] @ series[:terms]
-                return Piece(length, coefficients, float(misfits[terms]), allowed)
-        return None
-
-    def states(self, state: Array) -> Iterator[tuple[Array, float]]:
-        """Yield the unit state at each time, and the error that has been made so far."""
-        diagonal, error = self._shift - self.problem.heights, 0.0
+        That sine bounds the total variation between their laws. `errors` bounds the error of
+        the unit vector `state`: entry by entry in imaginary time, and else in norm.
+        """
+        diagonal, advance = self._shift - self.problem.heights, self._imaginary_step
         if not self.imaginary:
             state, diagonal = state.astype(np.complex128), np.repeat(diagonal, 2)
-        yield state, error
-        for pieces in self.stretches:
-            for piece in pieces:
-                state, made = self._advance(state, diagonal, piece)
-                state /= np.linalg.norm(state)
-                error += made + piece.misfit
-            yield state, error
+            advance = self._real_step
+        for pieces in ([], *self.stretches):
+            with np.errstate(under="ignore"):
+                for piece in pieces:
+                    state, errors = advance(state, errors, piece.length * diagonal, piece)
+                sine = _SAFETY * float(np.linalg.norm(errors))
+            yield state, sine
 
-    def _advance(self, state: Array, diagonal: Array, piece: Piece) -> tuple[Array, float]:
-        """Sum the series of ``psi' = f (diagonal + field X) psi``, where f is i or 1.
+    def _flip_rounding(self, piece: Piece) -> float:
+        """Return the error of a new term's part from the field, for each unit that X acts on."""
+        # The coefficients, their sum over older terms, the sum over L flips, and 3 more steps.
+        roundings = len(piece.coefficients) + self.problem.L + 5
+        return roundings * UNIT_ROUNDOFF * float(np.abs(piece.coefficients).sum())
 
-        The evolution keeps distances in real time, and in imaginary time, being positive, it
-        does not raise the largest relative error of an amplitude. So errors only add, if they
-        are measured in that way, and a cut series errs by at most the integral of its defect.
+    def _real_step(
+        self, state: Array, errors: Array, diagonal: Array, piece: Piece
+    ) -> tuple[Array, Array]:
+        """U keeps norms and angles, and the sine is a metric, so the pieces' errors add up."""
+        L, own, found = (
+            self.problem.L,
+            piece.length * self._shift,
+            self._sum(state, diagonal, piece),
+        )
+        cut = (own * found.last_size + L * found.cut_size) / found.terms
+        rounding = (own * _DIAGONAL_ROUNDING + L * self._flip_rounding(piece)) * found.mean_size
+        adding = (found.terms + 2) * UNIT_ROUNDOFF * found.sizes  # and dividing by the norm
+        # The true field and the polynomial give two unitary evolutions, L misfits apart.
+        errors = errors + _SAFETY * (cut + rounding + adding + L * piece.misfit)
+        return found.total / math.sqrt(np.vdot(found.total, found.total).real), errors
+
+    def _imaginary_step(
+        self, state: Array, errors: Array, diagonal: Array, piece: Piece
+    ) -> tuple[Array, Array]:
+        """An amplitude of 1e-100 may come to dominate, so each keeps its own error.
+
+        As A >= 0, so 0 <= U(1, s) <= U(1, 0), and the new errors are at most U(1, 0) v, where v
+        is the old errors plus the defect. A second series gives that: if its own defect is at
+        most `share` times v, then ``U v <= p(1) + share U v``.
         """
-        field, depth = piece.coefficients, len(piece.coefficients)
-        factor = piece.length * (1 if self.imaginary else 1j)
-        # How much each of the latest terms, newest first, adds to the defect.
-        weights = piece.length * self.problem.L * np.cumsum(np.abs(field[::-1]))[::-1]
-        weights[0] += piece.length * self._shift
-        terms, sizes = np.zeros((depth, len(state)), state.dtype), np.zeros(depth)
-        terms[0], sizes[0] = state, 1
-        total, floats, growth = state.copy(), terms.view(np.float64), 1.0
-        for order in count(1):
-            ages = (order - 1 - np.arange(depth)) % depth
-            if (defect := float(weights[ages] @ sizes) / order) <= piece.allowed:
+        found = self._sum(state, diagonal, piece)
+        errors = errors + self._defect(found, piece)
+        for _ in range(_MOST_WIDENINGS):
+            # Scaled by a power of 2 to below 1, like a state, so that the floor holds for it.
+            scale = 2.0 ** math.frexp(float(errors.max()))[1]
+            scaled = np.maximum(errors / scale, _FLOOR / _MOST_SHARE**3)
+            carried = self._sum(scaled, diagonal, piece)
+            defect = self._defect(carried, piece)
+            if (share := float((defect / scaled).max())) <= _MOST_SHARE:
                 break
-            image = flip_sum((field[ages] @ floats).view(state.dtype)).view(np.float64)
-            image += diagonal * floats[(order - 1) % depth]
+            errors = scale * np.maximum(scaled, 4 * defect / _MOST_SHARE)  # any larger v will do
+        else:
+            raise out_of_reach()
+        errors = scale * (carried.total + _adding(carried)) / (1 - share) + _adding(found)
+        norm = float(np.linalg.norm(found.total))
+        errors *= (1 + 16 * UNIT_ROUNDOFF) / norm
+        if not errors.max() < 1:
+            raise out_of_reach()
+        return found.total / norm, errors
+
+    def _defect(self, found: _Sum, piece: Piece) -> Array:
+        """Bound each entry of the defect, at every s."""
+        own = piece.length * self._shift * (found.last_size + _DIAGONAL_ROUNDING * found.sizes)
+        flipped = found.cut_size + (self._flip_rounding(piece) + piece.misfit) * found.sizes
+        defect: Array = _SAFETY * (own + flip_sum(flipped)) + _FLOOR
+        return defect
+
+    def _sum(self, state: Array, diagonal: Array, piece: Piece) -> _Sum:
+        """Add up the series until its cut looks small enough. No bound rests on that choice."""
+        field, depth = piece.coefficients, len(piece.coefficients)
+        # In imaginary time the field must reach every string, however weak it is.
+        factor, fewest = (1, self.problem.L) if self.imaginary else (1j, 0)
+        # By the age of a term: the coefficients that it has yet to meet.
+        unmet = np.cumsum(np.abs(field[::-1]))[::-1]
+        weights = self.problem.L * unmet
+        weights[0] += piece.length * self._shift
+        terms, looks = np.zeros((depth, len(state)), state.dtype), np.zeros(depth)
+        terms[0], looks[0] = state, 1
+        total, floats = state.copy(), terms.view(np.float64)
+        size: Any = np.abs(state) if self.imaginary else 1.0
+        sizes = mean_size = size
+        ages_by_place = (np.arange(depth)[:, None] - np.arange(depth)) % depth
+        fields, weights = field[ages_by_place], weights[ages_by_place]
+        for order in count(1):
+            newest = (order - 1) % depth
+            if order > fewest and weights[newest] @ looks <= piece.allowed * order:
+                break
+            image = flip_sum((fields[newest] @ floats).view(state.dtype)).view(np.float64)
+            image += diagonal * floats[newest]
             term = np.multiply(image.view(state.dtype), factor / order, out=terms[order % depth])
             total += term
             if self.imaginary:
-                size = float((np.abs(term) / (np.abs(total) + SMALLEST_FLOAT)).max())
+                size = np.abs(term)
+                looks[order % depth] = (size / (np.abs(total) + _FLOOR)).max()
             else:
-                size = math.sqrt(np.vdot(term, term).real)
-            sizes[order % depth] = size
-            growth += size
-        return total, defect + 8 * UNIT_ROUNDOFF * growth
+                looks[order % depth] = size = math.sqrt(np.vdot(term, term).real)
+                mean_size = mean_size + size / (order + 1)
+            sizes = sizes + size
+        cut_size = unmet[ages_by_place[newest]] @ (np.abs(terms) if self.imaginary else looks)
+        return _Sum(total, order, sizes, mean_size, size, cut_size)
+
+
+def _adding(found: _Sum) -> Array:
+    """Bound the rounding of a total, and of dividing it by its norm."""
+    rounding: Array = (found.terms + 2) * UNIT_ROUNDOFF * found.sizes + _FLOOR
+    return rounding
+
+
+def out_of_reach() -> FloatRangeError:
+    """Return the error for an evolution whose outcome floats do not settle."""
+    return FloatRangeError(
+        "The outcome of this evolution depends on amplitudes that floats cannot follow closely "
+        "enough; use a larger gamma or a shorter time, or start from UNIFORM."
+    )

@@ -31,7 +31,7 @@ def distance(evolution, law):
         ("3*(1 - t/4)", lambda t: 3 * (1 - t / 4)),
         (mx.schedules.power(3, "1/2"), lambda t: 3 / math.sqrt(1 + t)),
         (mx.schedules.linear(2, 0, 3), lambda t: max(0, 2 - 2 * t / 3)),
-        (lambda t: 1 + math.sin(5 * t), lambda t: 1 + math.sin(5 * t)),
+        (lambda t: 1 + np.sin(5 * t), lambda t: 1 + math.sin(5 * t)),
     ],
 )
 def test_agrees_with_qutip(gamma, function, imaginary):
@@ -47,22 +47,25 @@ def test_agrees_with_qutip(gamma, function, imaginary):
         options={"method": "vern9", "atol": 1e-13, "rtol": 1e-13, "nsteps": 10**6},
     ).states
     laws = np.array([law_of(state.full().ravel()) for state in states])
-    assert distance(evolution, laws[-1]) < evolution.error_estimate + 1e-11 < 1e-8
+    assert distance(evolution, laws[-1]) < evolution.error_bound + 1e-11 < 1e-8
     optimal = np.equal(ENERGIES, min(ENERGIES))
     assert evolution.probability() == pytest.approx(laws @ optimal, abs=1e-8)
     assert evolution.probability(["000011"]) == pytest.approx(laws[:, 3], abs=1e-8)
     assert evolution.mean_energy() == pytest.approx(laws @ ENERGIES, abs=1e-7)
 
 
-@pytest.mark.parametrize("tolerance", [1e-3, 1e-7, 1e-11])
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-7, 1e-10])
 @pytest.mark.parametrize("factor", [1j, 1])
-def test_a_quench_stays_within_its_estimate(factor, tolerance):
-    model = QuantumAnnealing(ENERGIES, lambda t: 2 if t < 1.2345 else 0.5)
+@pytest.mark.parametrize(
+    "gamma", [[(0, 2), ("1.2345", 2), ("1.2345", 0.5)], "2 - 3/2*min(1, floor(t/1.2345))"]
+)
+def test_a_quench_stays_within_its_bound(gamma, factor, tolerance):
+    model = QuantumAnnealing(ENERGIES, gamma)
     evolution = model.evolve(3, "010101", imaginary=factor == 1, points=1, tolerance=tolerance)
     state = np.eye(64)[21]
     for time, gamma in ((1.2345, 2), (3 - 1.2345, 0.5)):
         state = expm(-factor * time * (np.diag(ENERGIES) - gamma * FLIPS)) @ state
-    assert distance(evolution, law_of(state)) <= evolution.error_estimate <= tolerance
+    assert distance(evolution, law_of(state)) <= evolution.error_bound <= tolerance
 
 
 def test_imaginary_time_keeps_an_amplitude_that_starts_tiny():
@@ -76,6 +79,40 @@ def test_imaginary_time_keeps_an_amplitude_that_starts_tiny():
     assert evolution.probability()[-1] == pytest.approx(expected, abs=1e-8)
 
 
+@pytest.mark.parametrize("imaginary", [False, True])
+@pytest.mark.parametrize(
+    ("gamma", "area"),
+    [
+        ("1e6*exp(-1e12*(t - 0.3337)**2)", math.sqrt(math.pi)),
+        (lambda t: np.maximum(0, 1e8 - 1e16 * abs(t - 0.3337)), 1),
+        ("1 + sin(300*t)", 1 + (1 - math.cos(300)) / 300),
+        ("floor(7*t)/7", 3 / 7),
+        ("sqrt(t) + (1 - t)**(1/3)", 2 / 3 + 3 / 4),
+        ("abs(cos(3*pi*t))", 2 / math.pi),
+        ("1/(1 + t)**2 + (t - 2)**-2 + 2**t", 1 + 1 / math.log(2)),
+        ([(0, 0), ("1/3", 3), ("1/3", 1), ("2/3", 0)], 2 / 3),
+    ],
+)
+def test_free_spins_turn_by_the_area_under_the_field(gamma, area, imaginary):
+    evolution = QuantumAnnealing([0] * 4, gamma).evolve(1, "00", imaginary=imaginary, points=3)
+    one = [math.cosh(area), math.sinh(area)] if imaginary else [math.cos(area), math.sin(area)]
+    assert distance(evolution, law_of(np.kron(one, one))) <= evolution.error_bound < 1e-9
+
+
+def test_a_long_time_stays_within_its_bound():
+    evolution = QuantumAnnealing([1, 0], "1/2").evolve(3000, "0", points=1)
+    with mpmath.workdps(30):
+        flipped = float(mpmath.sin(1500 * mpmath.sqrt(2)) ** 2 / 2)
+    assert abs(evolution.probability()[-1] - flipped) <= evolution.error_bound < 1e-9
+
+
+def test_an_amplitude_that_underflows_and_would_dominate_is_refused():
+    model = QuantumAnnealing([1, 3, 3, 3, 3, 3, 3, 0], 1e-110)
+    assert model.evolve(100, "000", imaginary=True).probability()[-1] < 1e-100
+    with pytest.raises(mx.FloatRangeError, match="larger gamma"):
+        model.evolve(800, "000", imaginary=True)
+
+
 def test_starts():
     model = QuantumAnnealing(ENERGIES, 2)
     ground = np.linalg.eigh(np.diag(ENERGIES) - 2 * FLIPS)[1][:, 0]
@@ -84,7 +121,9 @@ def test_starts():
     halfway = pickle.loads(pickle.dumps(model.evolve(1)))
     assert distance(model.evolve(1, halfway.amplitudes), model.evolve(2).final.to_numpy()) < 1e-7
     assert distance(model.evolve(0), EVEN**2) < 1e-15
-    assert model.evolve(0, {"000000": "1/4", "000001": "3/4"}).final["000000"] == 0.25
+    assert model.evolve(0, {"000000": "1/4", "000001": "3/4"}).final["000000"] == pytest.approx(
+        0.25, abs=1e-15
+    )
 
 
 def test_a_schedule_may_end_at_a_time_that_is_no_float():
@@ -99,8 +138,20 @@ def test_a_schedule_may_end_at_a_time_that_is_no_float():
         ("1/t", {"time": 2}, "At time 0"),
         ("g*t", {"time": 2}, "symbol"),
         (lambda t: "many", {"time": 2}, "symbol"),
+        (lambda t: 1 + math.sin(t), {"time": 2}, "between samples"),
+        (lambda t: 2 if t < 1 else 1, {"time": 2}, "between samples"),
+        (lambda t: 2 if t == 0.3 else 1, {"time": 2}, "between samples"),
+        (lambda t: t if isinstance(t, float) else 1, {"time": 2}, "between samples"),
+        ("1/(t - 1/3)**2", {"time": 2}, "shorter time|pole"),
+        ("(t - 1/3)**2 - 1e-6", {"time": 2}, "0 or more"),
+        ("sqrt((t - 1/3)**2 - 1e-6)", {"time": 2}, "At time 0.33"),
+        ("1 + sin(1e9*t)", {"time": 2}, "slower schedule"),
+        ([(1, 1)], {"time": 2}, "start from 0"),
+        ([(0, 1), (2, 1), (1, 1)], {"time": 2}, "never fall"),
+        ([0, 1], {"time": 2}, "pairs"),
+        ([], {"time": 2}, "empty"),
         (1, {"time": -1}, "time must"),
-        (1, {"time": 1e12}, "would take"),
+        (1, {"time": 1e12}, "shorter time"),
         (1, {"time": 1, "tolerance": 0}, "tolerance"),
         (1, {"time": 1, "start": [1, 2, 3]}, "2 finite numbers"),
         (1, {"time": 1, "start": [1, -1], "imaginary": True}, "mixed signs"),

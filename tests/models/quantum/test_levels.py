@@ -144,7 +144,7 @@ def test_what_is_out_of_reach_is_refused():
         (lambda: QuantumAnnealing([1, 0], -1), "0 or more"),
         (lambda: QuantumAnnealing([1, 0], "g").energy_gap(), "symbol g"),
         (lambda: QuantumAnnealing([1, 0], "1 - t").energy_gap(), "changes with time"),
-        (lambda: QuantumAnnealing([1, 0], "1 - t").minimum_gap(2), "At time 1.0"),
+        (lambda: QuantumAnnealing([1, 0], "1 - t").minimum_gap(2), "At time 2"),
         (lambda: QuantumAnnealing([1, 0], 1).imaginary_time(0), "tau"),
         (lambda: QuantumAnnealing([1, 0], 1).shifted_power(c=0).hopf_kappa(), "negative"),
     ],
@@ -176,6 +176,34 @@ def test_minimum_gap_finds_a_dip_that_a_grid_misses():
     found = model.minimum_gap(digits=6)
     assert found.gap < 1e-5 and model.gaps(np.linspace(0, 2, 41)).min() > 1e-2
     assert_digits(float(model.gaps([found.gamma])[0]), found.gap.midpoint, 5)
+
+
+@pytest.mark.parametrize(
+    ("gamma", "least", "time"),
+    [
+        ("3 - max(0, floor(t + 0.6663) - floor(t + 0.66629))", 2, 0.3337),
+        ("1 + ceil(3*t - 1/2) - floor(3*t - 1/2)", 1, 1 / 6),
+        ("2 + floor(2*t) - t", "3/2", 0.5),
+        (lambda t: 2 - np.exp(-(10**12) * (t - 0.3337) ** 2), 1, 0.3337),
+        (lambda t: 1 - 0.1 * (10 * t), 0, 1),
+        ([(0, 3), ("1/2", 2), ("1/2", 5), (2, 0)], 2, 0.5),
+        ("2 + sin(20*pi*t)", 1, 0.075),
+    ],
+)
+def test_minimum_gap_misses_no_spike_and_no_jump(gamma, least, time):
+    found = QuantumAnnealing([1, 0], gamma).minimum_gap(digits=12)
+    assert_digits(found.gap, mpmath.sqrt(1 + 4 * mpmath.mpmathify(least) ** 2), 12)
+    assert found.time == pytest.approx(time, abs=1e-6)
+
+
+def test_minimum_gap_of_a_staircase_is_that_of_a_step():
+    model = QuantumAnnealing([0, 2, 2, 1], "floor(50*t)/50")
+    assert_digits(
+        model.minimum_gap(digits=12).gap, mpmath.fsub(*mp_levels([0, 2, 2, 1], 0.32)[1::-1]), 12
+    )
+    for gamma, words in (("floor(t**2)", "cannot be listed"), (math.exp, "between samples")):
+        with pytest.raises(mx.InputError, match=words):
+            QuantumAnnealing([1, 0], gamma).minimum_gap()
 
 
 def test_minimum_gap_at_the_ends():
