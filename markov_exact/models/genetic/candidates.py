@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from markov_exact.limits import magnitude, require_affordable
 from markov_exact.models.genetic.populations import distinct_rows, tally
 
 _CALL_SECONDS, _CALL_BYTES = 5e-5, 50
+_CHUNK_ENTRIES = 2**19
 
 # The lists of one population, each as sorted genomes, with their probabilities.
 ListLaw = dict[tuple[int, ...], fmpq]
@@ -43,6 +44,13 @@ class Lists(NamedTuple):
         """Where each population's entries begin."""
         return np.flatnonzero(np.diff(self.owners, prepend=-1))
 
+    @property
+    def chances(self) -> Array:
+        """The probability of each entry as a float: a quotient of integers, with one rounding."""
+        totals = np.add.reduceat(self.weights, self.starts)[self.owners]
+        chances: Array = (self.weights / totals).astype(float)
+        return chances
+
 
 class Rule(ABC):
     """A law of candidate lists for populations of M genomes of L bits."""
@@ -53,6 +61,13 @@ class Rule(ABC):
     @abstractmethod
     def lists(self, populations: Array) -> Lists:
         """Return the lists of each row of genomes."""
+
+    def chunks(self, populations: Array, width: int) -> Iterator[tuple[slice, Lists]]:
+        """Yield the lists of a few populations at a time, for work of `width` on each list."""
+        length = max(1, _CHUNK_ENTRIES // (width * self.most_lists))
+        for start in range(0, len(populations), length):
+            part = slice(start, start + length)
+            yield part, self.lists(populations[part])
 
     @property
     @abstractmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from abc import abstractmethod
 from typing import Any, Self
 
@@ -93,7 +94,7 @@ class MutatedSelection(Factored):
                 self._selection, Multisets(self.L, self.M), mu
             )
         elif self._selection == "identity":
-            operator = mutation_operator(self.d, mu)
+            operator = MutationOperator(self.d, mu)
         else:  # majority does not see where the genomes end, so each bit may count as one
             multisets = Multisets(1, self.d)
             multisets.require_enumerable()
@@ -123,7 +124,7 @@ class MutatedSelection(Factored):
         return self._chain_at(ZERO)
 
     def mutation_chain(self) -> MarkovChain:
-        return MarkovChain.from_operator(mutation_operator(self.d, self._fixed_mu()), self.states)
+        return MarkovChain.from_operator(MutationOperator(self.d, self._fixed_mu()), self.states)
 
     def __repr__(self) -> str:
         return f"<MutatedSelection: L={self.L}, M={self.M}, mu={self.mu}>"
@@ -147,11 +148,6 @@ class _Identity(TransitionOperator):
         pattern: Any = self.support()
         ones = arithmetic.full(self.size, 1)
         return Weights(pattern.with_data(ones), ones)
-
-
-def mutation_operator(d: int, mu: Expression) -> TransitionOperator:
-    """Return the operator of B on d bits."""
-    return MutatedOperator(_Identity(2**d, Kind.RATIONAL, True), Multisets(d, 1), mu)
 
 
 class MutatedOperator(ReducibleOperator):
@@ -195,12 +191,6 @@ class MutatedOperator(ReducibleOperator):
     def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
         return self._mutate(self.selection.push(masses, arithmetic), arithmetic)
 
-    def reversible_weights(self, arithmetic: Arithmetic) -> Array | None:
-        if not isinstance(self.selection, _Identity):
-            return None
-        self.selection.support()  # refuses a size too large to list
-        return arithmetic.full(self.size, 1)  # B is symmetric
-
     def _selection_ignores_order(self) -> bool:
         """Return whether A[x, y] is proved to depend on the multisets of x and y alone."""
         if not isinstance(self.selection, StoredOperator):
@@ -236,3 +226,23 @@ class MutatedOperator(ReducibleOperator):
 
     def _small_support(self) -> Matrix:
         return submatrix(self.support(), self._firsts(), self._firsts())
+
+
+class MutationOperator(MutatedOperator):
+    """B alone, on d bits."""
+
+    def __init__(self, d: int, mu: Expression) -> None:
+        super().__init__(_Identity(2**d, Kind.RATIONAL, True), Multisets(d, 1), mu)
+
+    def _rows(self, rows: Array, arithmetic: Arithmetic) -> tuple[Array, Array]:
+        d, ring = self.multisets.L, ring_for(arithmetic, [self.mu])
+        keep, flip = ring.finished(keep_and_flip(self.mu, ring))
+        with watching_range(arithmetic):
+            products = (math.prod([keep] * (d - k) + [flip] * k) for k in range(d + 1))
+            by_distance = np.fromiter(products, arithmetic.dtype)
+        totals = np.full(len(rows), (keep + flip) ** d, arithmetic.dtype)
+        return by_distance[np.bitwise_count(rows[:, None] ^ np.arange(self.size))], totals
+
+    def reversible_weights(self, arithmetic: Arithmetic) -> Array:
+        self.selection.support()  # refuses a size too large to list
+        return arithmetic.full(self.size, 1)  # B is symmetric

@@ -50,7 +50,7 @@ def worst_chance(law: Generation, event: Event, from_optimum: bool, digits: int 
             seconds=4 * len(parents) * law.rule.most_lists * width * arithmetic.entry_seconds,
         )
         chances = []
-        for _, lists in law.chunks(parents, len(is_optimal)):
+        for _, lists in law.rule.chunks(parents, len(is_optimal)):
             ring, laws, sums = law.child_laws(lists.counts, arithmetic)
             sides = ((laws * side.astype(int)).sum(axis=1) for side in (is_optimal, ~is_optimal))
             totals = arithmetic.array(ring.finished(sums))

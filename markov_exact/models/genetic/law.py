@@ -18,6 +18,7 @@ from markov_exact.arithmetic.arithmetics import (
     FUNCTIONS,
     LOOSE_FLOATS,
     RATIONALS,
+    UNIT_ROUNDOFF,
     Arithmetic,
     Array,
     Floats,
@@ -36,7 +37,6 @@ from markov_exact.models.genetic.rings import Ring, ring_for
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.parameters import Beta
 
-_CHUNK_ENTRIES = 2**19
 _INT64_ROOM = 2**62
 
 
@@ -134,12 +134,22 @@ class Generation:
         selected = ring.proportional(factors, places) * ring.integers(counts)
         return ring, *ring.simplified(mutated(selected, *keep_and_flip(self.mu, ring)))
 
-    def chunks(self, populations: Array, width: int) -> Iterator[tuple[slice, Lists]]:
-        """Yield the lists of a few populations at a time, for work of `width` on each list."""
-        length = max(1, _CHUNK_ENTRIES // (width * self.rule.most_lists))
-        for start in range(0, len(populations), length):
-            part = slice(start, start + length)
-            yield part, self.rule.lists(populations[part])
+    def float_error(self, union: int = 1) -> float:
+        """Return a bound on the relative error of a float sum of so many entries of `rows`.
+
+        Strict floats raise on an underflow. In loose ones it adds under 1e-290: no product that
+        may underflow is multiplied by more than 2**62 afterwards.
+        """
+        return 1.01 * UNIT_ROUNDOFF * (self.entry_roundings + union)
+
+    @property
+    def entry_roundings(self) -> int:
+        """The most roundings in a float entry of `rows`, underflow aside. Nothing is subtracted."""
+        L, M = self.multisets.L, self.multisets.M
+        # A genome's weight has 3 roundings, and 4 more for each bit that mutates. Dividing by the
+        # sum of 2**L weights doubles them. An entry multiplies M such chances, a count of
+        # arrangements and a list's share, and adds up the lists.
+        return M * (8 * L + (1 << L) + 8) + self.rule.most_lists + 4
 
     def distinct_parents(self) -> Array:
         """Return rows of genomes that between them have every law of children."""
@@ -166,7 +176,7 @@ class Generation:
         self.require_buildable(count, arithmetic)
         matrix, totals = np.empty(0), np.empty(0)
         with watching_range(arithmetic):
-            for part, lists in self.chunks(populations, width):
+            for part, lists in self.rule.chunks(populations, width):
                 block, sums = self._rows_of(lists, arithmetic, ordered, groups)
                 if not len(matrix):
                     matrix = np.empty((count, n_columns), sums.dtype)
@@ -268,7 +278,7 @@ class Generation:
             way_out="use a smaller model",
         )
         support = np.ones((len(populations), width), dtype=bool)
-        for part, lists in () if self.is_positive else self.chunks(populations, width):
+        for part, lists in () if self.is_positive else self.rule.chunks(populations, width):
             chosen = lists.counts > 0
             if self.beta.is_infinite:
                 chosen &= self._relative_levels(lists.counts)[1] == 0

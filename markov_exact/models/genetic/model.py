@@ -22,7 +22,7 @@ from markov_exact.errors import InputError, unknown_name
 from markov_exact.limits import whole_number
 from markov_exact.models.genetic import flows
 from markov_exact.models.genetic.candidates import read_rule
-from markov_exact.models.genetic.factored import Factored, MutatedSelection, mutation_operator
+from markov_exact.models.genetic.factored import Factored, MutatedSelection, MutationOperator
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
 from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
@@ -141,7 +141,7 @@ class GeneticAlgorithm(Factored):
 
     def mutation_chain(self) -> MarkovChain:
         """Return the chain of the report's B: every bit flips with probability mu."""
-        operator = mutation_operator(self.d, self.law.mu)
+        operator = MutationOperator(self.d, self.law.mu)
         return MarkovChain.from_operator(operator, self.states, self.labels)
 
     @staticmethod

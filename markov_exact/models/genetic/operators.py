@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -20,12 +21,14 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.chains import passage_enclosure
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Coarsened
 from markov_exact.chains.reductions import Preserves, Reduction
-from markov_exact.errors import TooLargeError
+from markov_exact.errors import TooLargeError, UndecidedError
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import Matrix, require_dense_fits
+from markov_exact.models.genetic.exact_steps import BEYOND_FLOATS, BallStep
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.symmetry import orbits
 
@@ -41,9 +44,10 @@ _ORBITS_PAY_FROM, _ORBITS_PAY_FROM_SYMBOLIC, _ORBITS_PAY_UP_TO = 50, 10, 60_000
 class _BlockOperator(TransitionOperator):
     """The chain on unions of multisets, which turns to `LargeChain` where a float matrix fails."""
 
-    def __init__(self, law: Generation, size: int) -> None:
+    def __init__(self, law: Generation, size: int, largest_union: int = 1) -> None:
         super().__init__(size, law.kind, law.is_rational)
         self.law, self.is_positive = law, law.is_positive
+        self.float_error = law.float_error(largest_union)
 
     @property
     def large(self) -> LargeChain:
@@ -62,6 +66,11 @@ class _BlockOperator(TransitionOperator):
         """Return the masses of the states, given those of the multisets."""
         return masses
 
+    @property
+    def _homes(self) -> Array:
+        """The state that holds each multiset."""
+        return np.arange(self.size)
+
     def _require_solvable(self, size: int, arithmetic: Arithmetic) -> None:
         """Refuse a dense solve before its matrix is built, which may itself take long."""
         if not self.is_positive or size < _ESTIMATED_FROM or isinstance(arithmetic, Floats):
@@ -78,6 +87,45 @@ class _BlockOperator(TransitionOperator):
     ) -> Quotient:
         self._require_solvable(len(subset), arithmetic)
         return super().solve(subset, rhs, arithmetic, transposed=transposed)
+
+    def unstored_times(self, goal: Array) -> Callable[[Arithmetic], Array] | None:
+        is_numeric = self.kind in (Kind.FLOAT, Kind.IRRATIONAL)
+        if not (is_numeric and self.may_go_large) or goal.all() or not goal.any():
+            return None
+        if self.size <= STORED_UP_TO and self.kind is Kind.IRRATIONAL:
+            return None
+        return partial(self._times, goal)
+
+    def _times(self, goal: Array, arithmetic: Arithmetic) -> Array:
+        """Return the expected steps to `goal`, from the matrix where it is small and in range."""
+
+        def stored() -> Array:
+            moving, times = np.flatnonzero(~goal), arithmetic.zeros(self.size)
+            ones = arithmetic.full(len(moving), 1)
+            times[moving] = passage_enclosure.solve(self, moving, ones, arithmetic).divided()
+            return times
+
+        def unstored() -> Array:
+            times = self.large.hitting_times(np.flatnonzero(goal[self._homes]), arithmetic)
+            return times[np.unique(self._homes, return_index=True)[1]]
+
+        if isinstance(arithmetic, Floats):
+            first, second = (unstored, stored) if self.size > STORED_UP_TO else (stored, unstored)
+            with suppress(FloatsExhausted, FloatingPointError):
+                return first()
+            return second()
+        is_modest = isinstance(arithmetic, Balls) and arithmetic.bits < BEYOND_FLOATS
+        if self.size > STORED_UP_TO and not is_modest:
+            raise TooLargeError(
+                f"On {magnitude(self.size)} multisets hitting times are found in floats, which "
+                "cannot prove 12 digits; pass digits=8, or use to_float() or a smaller model."
+            )
+        if self.size > STORED_UP_TO:
+            return unstored()
+        with suppress(FloatsExhausted, UndecidedError):
+            if is_modest and self.size >= _REFINED_FROM:
+                return unstored()
+        return stored()
 
     def _balls_without_matrix(self, balls: Balls) -> Array | None:
         """Return masses of the multisets, if that is the only way or the quicker one."""
@@ -128,15 +176,30 @@ class MultisetOperator(_BlockOperator):
         (row,) = arithmetic.array(matrix) / arithmetic.array(totals)
         return np.arange(self.size), row
 
+    def _ball_step(self, operand: Array, arithmetic: Arithmetic) -> BallStep | None:
+        """Return the step that needs no matrix of balls, if it applies and is the quicker."""
+        if not isinstance(arithmetic, Balls) or operand.ndim > 1 or self.law.multisets.M == 1:
+            return None
+        memory, seconds = BallStep.cost(self.law, arithmetic.bits)
+        if self.size < _ESTIMATED_FROM or 2 * seconds > self.law.build_seconds(
+            self.size, arithmetic
+        ):
+            return None
+        task = f"A step in balls on {magnitude(self.size)} multisets"
+        require_affordable(task, memory=memory, seconds=seconds, way_out=arithmetic.way_out)
+        return self._cached_in("ball step", arithmetic, lambda: BallStep(self.law, arithmetic))
+
     def pull(self, values: Array, arithmetic: Arithmetic) -> Array:
         if self._is_unstored(arithmetic):
             return self.large.apply(values, arithmetic, push=False)
-        return super().pull(values, arithmetic)
+        step = self._ball_step(values, arithmetic)
+        return step.pull(values) if step else super().pull(values, arithmetic)
 
     def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
         if self._is_unstored(arithmetic):
             return self.large.apply(masses, arithmetic, push=True)
-        return super().push(masses, arithmetic)
+        step = self._ball_step(masses, arithmetic)
+        return step.push(masses) if step else super().push(masses, arithmetic)
 
     def unstored_gap(self) -> float | None:
         """Return a residual-checked gap if it comes from rare moves between uniform populations."""
@@ -148,8 +211,12 @@ class OrbitOperator(_BlockOperator):
 
     def __init__(self, law: Generation, orbit_of: Array) -> None:
         self._parents = law.multisets.genomes[np.unique(orbit_of, return_index=True)[1]]
-        super().__init__(law, len(self._parents))
+        super().__init__(law, len(self._parents), int(np.bincount(orbit_of).max()))
         self.orbit_of = orbit_of
+
+    @property
+    def _homes(self) -> Array:
+        return self.orbit_of
 
     def _gathered(self, masses: Array) -> Array:
         totals = np.zeros(self.size, masses.dtype)
@@ -189,6 +256,7 @@ class PopulationOperator(ReducibleOperator):
     def __init__(self, law: Generation) -> None:
         super().__init__(law.multisets.n_states, law.kind, law.is_rational)
         self.law, self.is_positive = law, law.is_positive
+        self.float_error = law.float_error()
 
     def _find_reductions(self) -> list[Reduction]:
         law, multisets = self.law, self.law.multisets

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, RATIONALS, Arithmetic, Array
 from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
@@ -24,6 +24,7 @@ from markov_exact.chains.states import States
 from markov_exact.errors import InputError
 from markov_exact.linalg.matrices import Matrix, require_dense_fits, submatrix
 from markov_exact.models.genetic.candidates import Rule
+from markov_exact.models.genetic.exact_steps import push_in_integers
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
 from markov_exact.models.genetic.populations import Multisets
@@ -200,6 +201,18 @@ class Generations(_Mutating):
         small = MultisetOperator(self.law(step))
         return small if partition == self.multisets else _Split(small, *self._pieces(partition))
 
+    def push(
+        self, law: Quotient, step: int, partition: Partition, arithmetic: Arithmetic
+    ) -> Quotient:
+        if arithmetic != RATIONALS:
+            return super().push(law, step, partition, arithmetic)
+        operator, left = self.operator(step, partition), self.steps.stop - step
+        if not isinstance(operator, _Split):
+            return push_in_integers(operator, law, left)
+        whole = Quotient(operator.gather(law.numerators, arithmetic), law.denominator)
+        masses, denominator = push_in_integers(operator.small, whole, left)
+        return Quotient(operator.spread(masses, arithmetic), denominator)
+
     @cached_property
     def _floats(self) -> tuple[Array, Array]:
         """Every step's mu and beta as floats. Making them checks every step."""
@@ -217,7 +230,7 @@ class Generations(_Mutating):
         require_float_resolution(self.landscape.levels)
         pieces = None if partition == self.multisets else self._pieces(partition)
         shape = Generation(self.landscape, self.multisets, self.rule, ZERO, read_beta(0))
-        return GenerationStepper(shape, self.steps, lambda: self._floats, self.law, pieces)
+        return GenerationStepper(shape, self.steps, lambda: self._floats, pieces)
 
     def energies(self, partition: Partition, arithmetic: Arithmetic) -> Array:
         levels = self.landscape.levels
@@ -248,18 +261,22 @@ class _Split(TransitionOperator):
     def _support(self) -> Matrix:
         return submatrix(self.small.support(), self.homes, self.homes)
 
-    def _spread(self, masses: Array, arithmetic: Arithmetic) -> Array:
+    def gather(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        """Return the masses of the multisets, given those of the pieces."""
+        return add_by_block(masses, self.homes, self.small.size, arithmetic.number(0))
+
+    def spread(self, masses: Array, arithmetic: Arithmetic) -> Array:
+        """Return the masses of the pieces, given those of the multisets."""
         spread: Array = masses[self.homes] * arithmetic.array(self.shares)
         return spread
 
     def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
-        gathered = add_by_block(masses, self.homes, self.small.size, arithmetic.number(0))
-        return self._spread(self.small.push(gathered, arithmetic), arithmetic)
+        return self.spread(self.small.push(self.gather(masses, arithmetic), arithmetic), arithmetic)
 
     def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
         held, masses = np.unique(self.homes[subset]), arithmetic.zeros(self.small.size)
         masses[held] = self.small.stationary(held, arithmetic).divided()
-        return Quotient(self._spread(masses, arithmetic)[subset])
+        return Quotient(self.spread(masses, arithmetic)[subset])
 
 
 class _Selections(_Mutating):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -18,11 +19,12 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import Matrix, multiply, stored_values, with_values
-from markov_exact.models.genetic.candidates import ParentsOnly
-from markov_exact.models.genetic.large.steps import SCALE, FactoredStep
+from markov_exact.models.genetic.large.factored_step import FactoredStep
+from markov_exact.models.genetic.large.steps import SCALE
 from markov_exact.models.genetic.law import Generation, mutated
 from markov_exact.models.genetic.monomials import monomials
 from markov_exact.models.genetic.populations import Multisets, distinct_rows
+from markov_exact.models.parameters import read_beta, read_probability
 from markov_exact.models.runs import FloatLaw, Stepper
 
 # The margin covers second-order terms, and underflow, which is below 2**-900 for each operation.
@@ -32,7 +34,7 @@ _BATCH_ENTRIES = 2**16
 _LEAST_FACTORED_MU = 1e-300
 # Rough seconds: an entry of a table, a multiply-add in BLAS, a step's calls, compiling.
 _ENTRY, _MULTIPLY, _CALLS, _COMPILING = 4e-9, 6e-11, 5e-5, 2.0
-_FACTORED_SETUP = 3e-3
+_FACTORED_SETUP, _LISTED_BYTES = 3e-3, 2**31
 
 
 def _multinomial(multisets: Multisets, laws: Array) -> Array:
@@ -77,12 +79,11 @@ class _ListStep:
 
     def _list_parents(self, shape: Generation) -> None:
         counts, owners, choices, shares, seen = [], [], [], [], 0
-        for part, lists in shape.chunks(shape.distinct_parents(), 2**self.multisets.L):
-            totals = np.add.reduceat(lists.weights, lists.starts)[lists.owners]
+        for part, lists in shape.rule.chunks(shape.distinct_parents(), 2**self.multisets.L):
             counts.append(lists.counts)
             owners.append(lists.owners + part.start)
             choices.append(lists.choices + seen)
-            shares.append((lists.weights / totals).astype(float))  # of integers: one rounding
+            shares.append(lists.chances)
             seen += len(lists.counts)
         self.counts, places = distinct_rows(np.concatenate(counts))
         self.owners, self.shares = np.concatenate(owners), np.concatenate(shares)
@@ -143,8 +144,8 @@ def _list_costs(shape: Generation, is_split: bool) -> tuple[float, float]:
 class GenerationStepper(Stepper):
     """The `steps` of a model with the landscape and rule of `shape`.
 
-    `floats` gives every step's mu and beta, and `law` one step exactly. With `pieces`, masses are
-    those of parts of multisets: it says which multiset holds each, and its share of it.
+    `floats` gives every step's mu and beta. With `pieces`, masses are those of parts of
+    multisets: it says which multiset holds each, and its share of it.
     """
 
     def __init__(
@@ -152,25 +153,24 @@ class GenerationStepper(Stepper):
         shape: Generation,
         steps: range,
         floats: Callable[[], tuple[Array, Array]],
-        law: Callable[[int], Generation],
         pieces: tuple[Array, Array] | None,
     ) -> None:
-        self.shape, self.steps, self._law = shape, steps, law
-        multisets = shape.multisets
-        ways = [False, True] if multisets.M > 1 else [False]
-        self._costs, self._is_split = min((_list_costs(shape, way), way) for way in ways)
-        factored = _FACTORED_SETUP + FactoredStep.estimate_seconds(shape)
-        self._is_factored = (
-            isinstance(shape.rule, ParentsOnly)
-            and (self._costs[0] - factored) * len(steps) > _COMPILING
+        self.shape, self.steps = shape, steps
+        ways = [False, True] if shape.multisets.M > 1 else [False]
+        (seconds, memory), self._is_split = min((_list_costs(shape, way), way) for way in ways)
+        self._is_factored = False
+        if FactoredStep.suits(shape):
+            factored = _FACTORED_SETUP + FactoredStep.estimate_seconds(shape)
+            preparing = _COMPILING + FactoredStep.preparation_seconds(shape)
+            if (seconds - factored) * len(steps) > preparing or memory > _LISTED_BYTES:
+                self._is_factored, seconds, memory = True, factored, 0  # its layout checks memory
+        require_affordable(
+            f"A run of {len(steps):,} steps on {magnitude(shape.multisets.n_blocks)} multisets",
+            memory=memory * bool(steps),
+            seconds=seconds * len(steps),
+            way_out="take fewer steps, or a smaller L or M",
         )
-        self._require_affordable(*((factored, 0) if self._is_factored else self._costs))
         self.mus, self.betas = floats()
-        if self._is_factored:
-            is_plain = np.all((self.mus > _LEAST_FACTORED_MU) & (self.mus < 1))
-            self._is_factored = bool(is_plain) and FactoredStep.suits(law(steps.start))
-            if not self._is_factored:
-                self._require_affordable(*self._costs)
         self._factored: tuple[int, FactoredStep] | None = None
         # A step with the floats of the one before may stand for it: both are within the bound.
         is_new = (self.mus != np.roll(self.mus, 1)) | (self.betas != np.roll(self.betas, 1))
@@ -180,15 +180,6 @@ class GenerationStepper(Stepper):
         if pieces is not None:
             self._shares = LOOSE_FLOATS.array(pieces[1])
             self._piece_roundings = float(np.bincount(pieces[0]).max() + 2)
-
-    def _require_affordable(self, seconds: float, memory: float) -> None:
-        count = magnitude(self.shape.multisets.n_blocks)
-        require_affordable(
-            f"A run of {len(self.steps):,} steps on {count} multisets",
-            memory=memory * bool(self.steps),
-            seconds=seconds * len(self.steps),
-            way_out="take fewer steps, or a smaller L or M",
-        )
 
     @cached_property
     def _listed(self) -> _ListStep:
@@ -200,10 +191,13 @@ class GenerationStepper(Stepper):
         if not self._is_factored:
             return self._listed.push(masses, setting), self._listed.roundings
         if self._factored is None or self._factored[0] != setting:
-            self._factored = (setting, FactoredStep(self._law(step)))
+            mu, beta = (float(x[step - self.steps.start]) for x in (self.mus, self.betas))
+            rate = read_probability(mu if mu > _LEAST_FACTORED_MU else 0)
+            law = replace(self.shape, mu=rate, beta=read_beta(beta))
+            self._factored = (setting, FactoredStep(law))
         kernel, multisets = self._factored[1], self.shape.multisets
-        # The kernel's own mu and beta may differ from this step's by 4 roundings: see `_ListStep`.
-        drift = 8 * multisets.M * (multisets.L + math.log(multisets.M))
+        # The floats of mu and beta are off by 2 roundings, which act as in `_ListStep`.
+        drift = 8 * multisets.M * (multisets.L + math.log(self.shape.rule.longest))
         return kernel.push(masses[:, None] * SCALE)[:, 0] / SCALE, kernel.roundings + drift
 
     def advance(self, law: FloatLaw, step: int) -> FloatLaw:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Arithmetic, Array
+from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition
 from markov_exact.chains.starts import Start
@@ -78,6 +79,13 @@ class Dynamics(ABC):
     @abstractmethod
     def operator(self, step: int, partition: Partition) -> TransitionOperator:
         """Return the matrix of one step between blocks; the same object if nothing has changed."""
+
+    def push(
+        self, law: Quotient, step: int, partition: Partition, arithmetic: Arithmetic
+    ) -> Quotient:
+        """Return an exact or certified law after one step, in a new array."""
+        masses = self.operator(step, partition).push(law.numerators, arithmetic)
+        return Quotient(masses, law.denominator)
 
     @abstractmethod
     def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:

@@ -54,9 +54,9 @@ class ExactCourse(Course):
         def ending(arithmetic: Arithmetic) -> Array:
             labels = [shares(x, self.partition, arithmetic) for x in dynamics.labels.values()]
             found: list[Any] = []
-            for masses in self._pass(self.partition, arithmetic):
-                found += [_total(masses, *label, arithmetic) for label in labels]
-            return np.concatenate([masses, np.fromiter(found, object)])
+            for law in self._pass(self.partition, arithmetic):
+                found += [_total(law, *label, arithmetic) for label in labels]
+            return np.concatenate([law.divided(), np.fromiter(found, object)])
 
         results, n_blocks = self._evaluate(ending), self.partition.n_blocks
         self.final = Quotient(results[:n_blocks])
@@ -70,24 +70,24 @@ class ExactCourse(Course):
         values = self._evaluate(lambda kind: np.fromiter(compute(kind), object), *others)
         return publish_array(Quotient(values))
 
-    def _pass(self, partition: Partition, arithmetic: Arithmetic) -> Iterator[Array]:
+    def _pass(self, partition: Partition, arithmetic: Arithmetic) -> Iterator[Quotient]:
         """Yield each law. The next step starts from it as the caller has left it."""
         start = self._legs[0].start
         for leg in self._legs[:-1]:
-            (masses,) = deque(_follow(leg, start, leg.partition, arithmetic), maxlen=1)
+            masses = deque(_follow(leg, start, leg.partition, arithmetic), 1)[0].divided()
             start = Start(leg.partition, np.arange(len(masses)), masses)
         with reporting(self.progress, len(self.steps)) as report:
-            for done, masses in enumerate(_follow(self, start, partition, arithmetic)):
-                yield masses
+            for done, law in enumerate(_follow(self, start, partition, arithmetic)):
+                yield law
                 report(done)
 
     def first_law(self, arithmetic: Arithmetic) -> Array:
         """Return the law before the first step, with nothing rounded by an earlier run."""
-        return next(self._pass(self.partition, arithmetic))
+        return next(self._pass(self.partition, arithmetic)).divided()
 
     def law(self, steps: int) -> Quotient:
         def compute(arithmetic: Arithmetic) -> Array:
-            return next(islice(self._pass(self.partition, arithmetic), steps, None))
+            return next(islice(self._pass(self.partition, arithmetic), steps, None)).divided()
 
         return Quotient(self._evaluate(compute))
 
@@ -99,7 +99,9 @@ class ExactCourse(Course):
             way_out="call law(steps) for single steps",
         )
         rows = self._evaluate(
-            lambda arithmetic: np.stack([*self._pass(self.partition, arithmetic)])
+            lambda arithmetic: np.stack(
+                [x.divided() for x in self._pass(self.partition, arithmetic)]
+            )
         )
         return map(Quotient, rows)
 
@@ -121,16 +123,17 @@ class ExactCourse(Course):
 
         def arrivals(arithmetic: Arithmetic) -> Iterator[Any]:
             blocks, weights = shares(target, partition, arithmetic)
-            for masses in self._pass(partition, arithmetic):
-                yield _total(masses, blocks, weights, arithmetic)
-                masses[blocks] = arithmetic.number(0)  # what has arrived is counted once
+            for law in self._pass(partition, arithmetic):
+                yield _total(law, blocks, weights, arithmetic)
+                law.numerators[blocks] = arithmetic.number(0)  # what has arrived is counted once
 
         return self._series(lambda arithmetic: accumulate(arrivals(arithmetic)))
 
     def mean_energy(self) -> Array:
         def compute(arithmetic: Arithmetic) -> Iterator[Any]:
             energies = self.dynamics.energies(self.partition, arithmetic)
-            return (masses @ energies for masses in self._pass(self.partition, arithmetic))
+            laws = self._pass(self.partition, arithmetic)
+            return (_total(law, slice(None), energies, arithmetic) for law in laws)
 
         if self.dynamics.landscape.is_rational:
             return self._series(compute)
@@ -141,8 +144,9 @@ def _ended_exactly(course: Course) -> bool:
     return isinstance(course, ExactCourse) and course.inputs.kind is not Kind.IRRATIONAL
 
 
-def _total(masses: Array, blocks: Array, weights: Array, arithmetic: Arithmetic) -> Any:
-    return sum(masses[blocks] * weights, arithmetic.number(0))
+def _total(law: Quotient, blocks: Array | slice, weights: Array, arithmetic: Arithmetic) -> Any:
+    total = sum(law.numerators[blocks] * weights, arithmetic.number(0))
+    return total if law.denominator is None else total / law.denominator
 
 
 def _inputs(course: Course) -> Inputs:
@@ -169,10 +173,10 @@ def _require_affordable(n_entries: int, steps: int, arithmetic: Arithmetic) -> N
 
 def _follow(
     course: Course, start: Start, partition: Partition, arithmetic: Arithmetic
-) -> Iterator[Array]:
+) -> Iterator[Quotient]:
     if course.steps:
         n_entries = course.dynamics.operator(course.steps[0], partition).n_entries
         _require_affordable(n_entries, len(course.steps), arithmetic)
-    yield (masses := start.masses(partition, arithmetic))
+    yield (law := Quotient(start.masses(partition, arithmetic)))
     for step in course.steps:
-        yield (masses := course.dynamics.operator(step, partition).push(masses, arithmetic))
+        yield (law := course.dynamics.push(law, step, partition, arithmetic))

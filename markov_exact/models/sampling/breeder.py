@@ -7,10 +7,9 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from flint import fmpq
 from numpy.random import Generator
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.starts import Start
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import unknown_name
@@ -95,6 +94,5 @@ class Breeder(Walker):
 def _draw_lists(rule: Rule, populations: Array, rng: Generator) -> Array:
     distinct, places = np.unique(populations, axis=0, return_inverse=True)
     lists = rule.lists(distinct)
-    totals = np.add.reduceat(lists.weights, lists.starts)[lists.owners]
-    chances = LOOSE_FLOATS.array(list(map(fmpq, lists.weights, totals)))
-    return np.asarray(lists.counts[Rows(chances, lists.starts, lists.choices).draw(places, rng)])
+    rows = Rows(lists.chances, lists.starts, lists.choices)
+    return np.asarray(lists.counts[rows.draw(places, rng)])

@@ -4,12 +4,20 @@ import random
 
 import numpy as np
 import pytest
+from flint import arb
 from helpers import assert_digits
 
 import markov_exact as mx
-from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import (
+    FLOATS,
+    LOOSE_FLOATS,
+    RATIONALS,
+    Balls,
+    FloatsExhausted,
+)
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.models.genetic import operators
+from markov_exact.models.genetic.exact_steps import BallStep
 from markov_exact.models.genetic.large import refinement, solver, steps
 
 MODELS = [
@@ -23,6 +31,8 @@ MODELS = [
     (2, 5, 0.5, 1),
     (2, 5, 0.99, 1),
     (1, 40, 1e-5, 0.1),
+    (2, 4, 1e-6, 1, "one-point"),
+    (3, 2, 1e-3, 200, "uniform"),  # its slowest eigenvalues are a conjugate pair
 ]
 
 
@@ -33,13 +43,17 @@ def model(L, M, mu, beta, crossover=None):
 @pytest.fixture(params=["factored", "stored"])
 def any_step(request, monkeypatch):
     monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0 if request.param == "factored" else 10**6)
+    monkeypatch.setattr(solver, "_STORED_ENTRY_SECONDS", 1)
 
 
-@pytest.mark.parametrize("parameters", [*MODELS, (2, 4, 1e-6, 1, "one-point")], ids=str)
+@pytest.mark.parametrize("parameters", MODELS, ids=str)
 def test_against_the_stored_chain(any_step, parameters):
     ga = model(*parameters)
     operator, large = operators.MultisetOperator(ga.law), solver.LargeChain(ga.law)
-    matrix, columns = operator.dense(FLOATS), np.random.default_rng(0).random((operator.size, 3))
+    matrix, columns = (
+        operator.dense(LOOSE_FLOATS),
+        np.random.default_rng(0).random((operator.size, 3)),
+    )
     np.testing.assert_allclose(large.apply(columns, FLOATS, push=True), matrix.T @ columns, 1e-13)
     np.testing.assert_allclose(large.apply(columns, FLOATS, push=False), matrix @ columns, 1e-13)
 
@@ -59,10 +73,64 @@ def test_against_the_stored_chain(any_step, parameters):
         assert_digits(gap, ga.chain().spectral_gap(digits=15).lower, 10)
 
 
+@pytest.mark.parametrize("parameters", [MODELS[0], *MODELS[3:]], ids=str)
+@pytest.mark.parametrize("label", ["has_optimum", "all_optimal"])
+def test_hitting_times_against_the_stored_chain(any_step, parameters, label):
+    ga = model(*parameters)
+    large, goal = solver.LargeChain(ga.law), ga.labels[label].blocks
+    truth = ga.chain().hitting_times(label, digits=30)
+    with working_precision(64):
+        balls = map(mx.Interval.from_ball, large.hitting_times(goal, Balls(64)))
+        for block, (time, ball) in enumerate(
+            zip(large.hitting_times(goal, FLOATS), balls, strict=True)
+        ):
+            expected = truth[ga.states[next(ga.multisets.members(block))]]
+            assert_digits(float(time), expected.lower, 11)
+            assert ball.overlaps(expected)
+
+
+def test_hitting_times_where_the_matrix_leaves_the_range_of_floats(monkeypatch):
+    def time(**options):
+        ga = mx.GeneticAlgorithm(mx.landscapes.onemax(2), 8, 1e-30, 1)
+        return ga.chain().hitting_times("all_optimal", **options)[ga.states[0]]
+
+    expected = time(digits=20)
+    monkeypatch.delattr(operators.Balls, "matmul")
+    assert_digits(time(), expected.lower)
+
+
+def test_estimated_errors_cover_the_rounding_that_recurs():
+    """Between two equal wells a leak of a few ulps a step outweighs the residual."""
+    ga = mx.GeneticAlgorithm([0, 1, 1, 0], 30, 0.07, 2)
+    lower, _, upper = solver.LargeChain(ga.law)._masses(proven=False)
+    first, last = ga.multisets.uniform[[0, -1]]
+    assert lower[first] <= upper[last] and lower[last] <= upper[first]
+
+
+@pytest.mark.parametrize("parameters", [(2, 7, "1/10", 1, "uniform"), (3, 3, 0, "inf")], ids=str)
+def test_steps_in_balls_need_no_matrix(parameters):
+    law, rng = model(*parameters).law, np.random.default_rng(0)
+    with working_precision(100):
+        balls, matrix = Balls(100), operators.MultisetOperator(law).dense(Balls(100))
+        step, vector = BallStep(law, balls), balls.array(rng.integers(-1, 2, len(matrix)))
+        assert all(map(arb.overlaps, step.pull(vector), matrix @ vector))
+        assert all(map(arb.overlaps, step.push(vector), vector @ matrix))
+        row = step.push(balls.identity(len(matrix))[9])
+        assert list(map(arb.is_zero, row)) == list(map(arb.is_zero, matrix[9]))
+
+
+@pytest.mark.parametrize("parameters", [(3, 4, 0.1, 0.7, "uniform"), (2, 9, "1/3", 1)], ids=str)
+def test_float_entries_lie_within_their_stated_error(parameters):
+    operator = operators.MultisetOperator(model(*parameters).law)
+    with working_precision(100):
+        ratios = operator.row(40, Balls(100))[1] / operator.dense(FLOATS)[40]
+        assert all(abs(ratio - 1) < operator.float_error < 1e-12 for ratio in ratios)
+
+
 def test_the_bounds_notice_a_wrong_solution():
     ga = model(2, 5, 1e-6, 1)
     large = solver.LargeChain(ga.law)
-    visits = large._excursions.visits
+    visits = large._excursions.sums
     visits *= 1 + 1e-6 * np.random.default_rng(0).random(visits.shape)
     truth = ga.chain().stationary_distribution(digits=30).probability("all_optimal")
     assert truth in large.enclosure(ga.labels["all_optimal"].blocks)
@@ -90,6 +158,7 @@ def test_the_public_methods_go_without_the_matrix(monkeypatch):
     expected = model(3, 3, "1e-6", "log(2)").chain().stationary_distribution()
     monkeypatch.setattr(operators, "STORED_UP_TO", 0)
     monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0)
+    monkeypatch.setattr(solver, "_STORED_ENTRY_SECONDS", 1)
     monkeypatch.delattr(operators.Generation, "rows")
     ga = model(3, 3, "1e-6", "log(2)")
     chain, truth = ga.chain().to_float(), expected.probability("has_optimum")

@@ -88,9 +88,16 @@ def test_children_drawn_in_two_groups(crossover, monkeypatch):
     assert distance(run.final, exact.final, exact.final.values()) <= run.error_bound < 1e-12
 
 
-@pytest.mark.slow
-def test_factored_steps_agree_with_listed_ones(monkeypatch):
-    ga = mx.GeneticAlgorithm(mx.landscapes.trap(3), 5, "1 / (n + 5)", "2 * log(1/mu)")
+@pytest.mark.parametrize(
+    ("mu", "beta", "crossover"),
+    [
+        ("1 / (n + 5)", "2 * log(1/mu)", None),
+        ("1 - n / 4", "100 * n", "uniform"),
+        ("1e-400", "inf", "one-point"),
+    ],
+)
+def test_factored_steps_agree_with_listed_ones(monkeypatch, mu, beta, crossover):
+    ga = mx.GeneticAlgorithm(mx.landscapes.trap(3), 4, mu, beta, crossover)
     listed = ga.run(5)
     monkeypatch.setattr(stepping, "_COMPILING", -math.inf)
     factored = ga.run(5)

@@ -20,14 +20,15 @@ class Fibres(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The index arrays of one generation, which depend on L and M alone.
+    """The index arrays of one generation, which depend on L, M and the lists' length J alone.
 
-    Selection works on the multisets of at most M genomes, padded to M by a blank. `places` says
-    where the full ones lie among those `n_padded`.
+    Selection works on the multisets of at most J genomes, padded to J by a blank.
     """
 
     n_padded: int
-    places: Array
+    lists: Array  # where the multisets of J genomes lie among the padded ones
+    children: Array  # and where those of M do
+    list_genomes: Array
     selection: list[Fibres]  # each genome against the blank
     mutation: list[Fibres]  # each two genomes that differ in one bit, bit after bit
 
@@ -54,22 +55,34 @@ def _fibres(space: Combinations, pairs: list[tuple[int, int]]) -> list[Fibres]:
     return found
 
 
+def layout_cost(full: Combinations, J: int) -> tuple[int, float]:
+    """Return the rough bytes and seconds of `layout`."""
+    size, L = full.kinds, full.kinds.bit_length() - 1
+    padded = Combinations(size + 1, J).count
+    return padded * (12 * size + 8 * L * min(size, J) + J), 1e-8 * padded * size * (J + L)
+
+
 @lru_cache(maxsize=1)
-def layout(full: Combinations) -> Layout:
-    """Return the layout for the multisets `full`."""
+def layout(full: Combinations, J: int) -> Layout:
+    """Return the layout for the multisets `full`, drawn from lists of J candidates."""
     size = full.kinds
-    padded = Combinations(size + 1, full.length)
-    bits = [2**bit for bit in range(size.bit_length() - 1)]
+    memory, seconds = layout_cost(full, J)
     require_affordable(
         f"Preparing a generation on {magnitude(full.count)} multisets",
-        memory=padded.count * (12 * size + 8 * len(bits) * min(size, full.length) + full.length),
-        seconds=1e-8 * padded.count * size * (full.length + len(bits)),
+        memory=memory,
+        seconds=seconds,
         way_out="use a smaller L or M",
     )
+    padded = Combinations(size + 1, J)
+    lists = (full if full.length == J else Combinations(size, J)).tuples
+    blanks = ((0, 0), (0, J - full.length))
+    bits = [2**bit for bit in range(size.bit_length() - 1)]
     neighbours = [(low + bit, low) for bit in bits for low in range(size) if not low & bit]
     return Layout(
         padded.count,
-        padded.rank(full.tuples),
+        padded.rank(lists),
+        padded.rank(np.pad(full.tuples, blanks, constant_values=size)),
+        lists,
         _fibres(padded, [(genome, size) for genome in range(size)]),
         _fibres(full, neighbours),
     )

@@ -12,40 +12,17 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from flint import arb, arb_mat
+from flint import arb
 
 from markov_exact.arithmetic.arithmetics import Array, Balls, FloatsExhausted
 from markov_exact.arithmetic.precision import working_precision
+from markov_exact.models.genetic.exact_steps import BallStep
 from markov_exact.models.genetic.large.excursions import Excursions
 from markov_exact.models.genetic.law import Generation
-from markov_exact.models.genetic.monomials import monomials
 
 _SPARE_BITS = 32  # of those by which the working precision exceeds the digits asked for
 _GUARD_BITS = 24
 _BITS_A_ROUND, _LEAST_GAIN = 38, 2**8
-
-
-class BallStep:
-    """One generation in balls. A multiset's chance is a product over its two halves."""
-
-    def __init__(self, law: Generation, balls: Balls) -> None:
-        self._multisets, self._balls = law.multisets, balls
-        self._lists = law.rule.lists(law.multisets.genomes)
-        ring, laws, sums = law.child_laws(self._lists.counts, balls)
-        self._shares, _ = ring.shares(self._lists.weights, sums, self._lists.starts)
-        first, second = law.multisets.halves
-        self._first = monomials(first).of(laws, ring.one)
-        seconds = self._first if first == second else monomials(second).of(laws, ring.one)
-        self._second = arb_mat(*seconds.shape, seconds.ravel().tolist())
-
-    def push(self, masses: Array) -> Array:
-        """Return the masses after one step."""
-        lists, by_list = self._lists, self._balls.zeros(len(self._first))
-        np.add.at(by_list, lists.choices, masses[lists.owners] * self._shares)
-        weighed = self._first.T * by_list
-        pairs = arb_mat(*weighed.shape, weighed.ravel().tolist()) * self._second
-        products: Array = np.fromiter(pairs.entries(), object)[self._multisets.pairs_of_halves]
-        return np.asarray(products * self._multisets.sizes)
 
 
 def _lost_bits(law: Generation) -> int:
@@ -61,19 +38,14 @@ def _lost_bits(law: Generation) -> int:
 
 def cost(law: Generation, bits: int) -> tuple[float, float]:
     """Return the rough bytes and seconds of `refined`."""
-    multisets, longest = law.multisets, law.rule.longest
-    possible = math.comb(2**multisets.L + longest - 1, longest)
-    lists = min(multisets.n_blocks * law.rule.most_lists, possible)
-    first, second = (half.n_blocks for half in multisets.halves)
     precision = bits + _lost_bits(law)
-    words = precision / 64
-    push = lists * (first * second * 4e-9 * words + (first + second) * 6e-7)
-    return lists * (first + second) * (200 + 40 * words), (1 + precision / _BITS_A_ROUND) * push
+    memory, seconds = BallStep.cost(law, precision)
+    return memory, (1 + precision / _BITS_A_ROUND) * seconds
 
 
 def refined(law: Generation, excursions: Excursions, bits: int) -> Array:
     """Return balls in the proportions of the stationary law, from excursions with one anchor."""
-    lost, weights = _lost_bits(law), excursions.visits
+    lost, weights = _lost_bits(law), excursions.sums
     balls = Balls(bits + lost + _GUARD_BITS)
     with working_precision(balls.bits):
         step, masses = BallStep(law, balls), balls.array(weights[:, 0])

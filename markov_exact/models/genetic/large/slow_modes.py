@@ -8,6 +8,9 @@ too, however small; the series converges quickly if g times an excursion's lengt
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from operator import itemgetter
+
 import numpy as np
 from flint import acb, acb_mat, arb
 
@@ -18,13 +21,13 @@ from markov_exact.models.genetic.large.steps import SCALE
 
 _ACCURACY = 2e-11
 _SLOWEST_CONVERGENCE = 0.25
-_SPARE_BITS = 200
+_SPARE_BITS, _MOST_ROUNDS = 200, 40
 
 
 def slow_gap(excursions: Excursions, largest: float) -> float | None:
     """Return the spectral gap, or None if it is above `largest` or not small enough to expand."""
-    anchors, moment, length = excursions.anchors, excursions.ages, excursions.length
-    ends = excursions.visits[anchors].T
+    anchors, moment, length = excursions.stops, excursions.ages, excursions.length
+    ends = excursions.sums[anchors].T
     gap, rate = _leading_root(ends, [moment[anchors].T], length)
     if gap > largest or rate * length > _SLOWEST_CONVERGENCE:
         return None
@@ -32,7 +35,7 @@ def slow_gap(excursions: Excursions, largest: float) -> float | None:
     # Term k is T_k / length**(k - 1). No term is larger than the one before, and its share in
     # the gap is about its size times (rate * length)**(k - 1).
     terms: list[Array] = []
-    source, share = excursions.away(excursions.visits), moment[anchors].sum(axis=0).max() / SCALE
+    source, share = excursions.away(excursions.sums), moment[anchors].sum(axis=0).max() / SCALE
     while share > _ACCURACY or not terms:
         moment = excursions.solve(source, min(1e-3, _ACCURACY / share / length), moment)
         terms.append(moment[anchors].T)
@@ -41,7 +44,7 @@ def slow_gap(excursions: Excursions, largest: float) -> float | None:
     gap, _ = _leading_root(ends, terms, length)
 
     # Nearly defective eigenvalues magnify errors, so try errors of the size that the ends have.
-    errors = excursions.errors(0)[anchors].T
+    errors = excursions.errors(proven=False)[anchors].T
     signs = np.random.default_rng(0).choice([-1, 1], ends.shape)
     shaken, _ = _leading_root(np.maximum(ends + signs * errors, 0), terms, length)
     if not abs(shaken - gap) <= 25 * _ACCURACY * gap:
@@ -60,10 +63,35 @@ def _leading_root(ends: Array, terms: list[Array], length: float) -> tuple[float
         for i in range(size):
             generator[i, i] = sum(map(arb, rates[i].tolist()))
         series = [acb_mat(term.tolist()) for term in terms]
-        root, identity = acb(0), acb_mat((np.eye(size) * SCALE).tolist())
-        for _ in range(2 * len(terms) - 1):
-            times = sum((term * (root * length) ** k for k, term in enumerate(series)), identity)
+        identity = acb_mat((np.eye(size) * SCALE).tolist())
+
+        def roots_at(g: acb) -> list[acb]:
+            """Return the nonzero roots of the problem with the series held at its value for g."""
+            times = sum((term * (g * length) ** k for k, term in enumerate(series)), identity)
             roots = times.mid().solve(generator, algorithm="approx").eig(algorithm="approx")
-            roots.remove(min(roots, key=lambda value: abs(value).mid()))
-            root = max(roots, key=lambda value: abs(1 - value).mid()).mid()
-        return float(1 - abs(1 - root)), float(abs(root))
+            return sorted((root.mid() for root in roots), key=lambda root: abs(root).mid())[1:]
+
+        root = acb(0)
+        for _ in range(2 * len(terms) - 1):
+            roots = roots_at(root)
+            root = min(roots, key=_gap_of)
+        if len(terms) > 1:
+            # Held at one root, the series shifts each other root by a share of their distance. So
+            # one that is about as slow, such as a conjugate, is judged only at its own value.
+            rivals = [x for x in roots if not _gap_of(x) - _gap_of(root) > abs(x - root) / 2]
+            root = min((_settled(rival, roots_at) for rival in rivals), key=_gap_of)
+        return float(_gap_of(root)), float(abs(root))
+
+
+def _gap_of(root: acb) -> arb:
+    return (1 - abs(1 - root)).mid()
+
+
+def _settled(root: acb, roots_at: Callable[[acb], list[acb]]) -> acb:
+    """Follow one root until it is a root of the series held at itself."""
+    for _ in range(_MOST_ROUNDS):
+        distances = [(abs(x - root).mid(), x) for x in roots_at(root)]
+        change, root = min(distances, key=itemgetter(0))
+        if change < _ACCURACY * _gap_of(root):
+            return root
+    raise FloatsExhausted("the second eigenvalue did not settle")

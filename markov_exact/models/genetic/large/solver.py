@@ -14,30 +14,26 @@ from markov_exact.arithmetic.arithmetics import (
     LOOSE_FLOATS,
     Arithmetic,
     Array,
+    Balls,
     FloatsExhausted,
 )
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.errors import UndecidedError
 from markov_exact.limits import magnitude, require_affordable
+from markov_exact.models.genetic.exact_steps import BEYOND_FLOATS
 from markov_exact.models.genetic.large import refinement
-from markov_exact.models.genetic.large.excursions import Excursions, Masses, require_solvable
+from markov_exact.models.genetic.large.excursions import Bounds, Excursions, Passages
+from markov_exact.models.genetic.large.factored_step import FactoredStep
 from markov_exact.models.genetic.large.slow_modes import slow_gap
-from markov_exact.models.genetic.large.steps import (
-    PULL_UNDERFLOW,
-    SCALE,
-    SCALE_BITS,
-    UNDERFLOW,
-    FactoredStep,
-    Step,
-    StoredStep,
-)
+from markov_exact.models.genetic.large.steps import SCALE, SCALE_BITS, UNDERFLOW, Step, StoredStep
+from markov_exact.models.genetic.large.stopped import require_solvable
 from markov_exact.models.genetic.law import Generation, mutated
 
-_STORED_IS_FASTER = 2500
+_STORED_IS_FASTER, _STORED_ENTRY_SECONDS = 2500, 1e-9
 _RESTING = 0.02  # the least chance of no mutation at which uniform populations are anchors
 _SETTLING_STEPS = 20
+_NOWHERE = np.empty(0, dtype=int)
 _SPARE_BITS = 44  # the working precision exceeds the digits asked for by about this much
-_BEYOND_FLOATS = 80  # the working precision for 12 digits
 # Arnoldi's method resolves larger gaps, and the gap is about mu**L at the least.
 _PLAIN_GAPS_FROM, _RARE_JUMPS = 1e-3, 1e-4
 
@@ -47,12 +43,16 @@ class LargeChain:
 
     def __init__(self, law: Generation) -> None:
         self.law, self.size = law, law.multisets.n_blocks
-        self._is_factored = self.size > _STORED_IS_FASTER and FactoredStep.suits(law)
+        self.is_factored = (
+            self.size > _STORED_IS_FASTER
+            and FactoredStep.suits(law)
+            and FactoredStep.estimate_seconds(law) < _STORED_ENTRY_SECONDS * self.size**2
+        )
 
     @cached_property
     def step(self) -> Step:
         """The way to apply the matrix."""
-        return FactoredStep(self.law) if self._is_factored else StoredStep(self.law)
+        return FactoredStep(self.law) if self.is_factored else StoredStep(self.law)
 
     def apply(self, operand: Array, arithmetic: Arithmetic, *, push: bool) -> Array:
         """Return a push or a pull. Strict floats raise where an underflow may have mattered."""
@@ -61,7 +61,7 @@ class LargeChain:
             shifts = SCALE_BITS - np.frexp(np.abs(columns).max(axis=0))[1]
             result = (self.step.push if push else self.step.pull)(np.ldexp(columns, shifts))
         if arithmetic == FLOATS and columns.min() >= 0:
-            least = 2.0**50 * (UNDERFLOW if push else PULL_UNDERFLOW)
+            least = 2.0**50 * (UNDERFLOW if push else self.step.pull_underflow)
             if (result.min(axis=0) < least)[columns.any(axis=0)].any():
                 raise FloatsExhausted
         return np.asarray(np.ldexp(result, -shifts).reshape(operand.shape))
@@ -72,8 +72,8 @@ class LargeChain:
         mu = float(LOOSE_FLOATS.number(self.law.mu))
         return bool(max(mu, 1 - mu) ** (self.law.multisets.L * self.law.multisets.M) >= _RESTING)
 
-    def _likely_state(self) -> int:
-        """Return a multiset of high stationary mass. Only the speed of the solve rests on it."""
+    def _likely_state(self, goal: Array) -> int:
+        """Return a multiset of high mass before `goal` is met. Only speed and width rest on it."""
         law, multisets = self.law, self.law.multisets
         levels, kinds = law.landscape.levels, 2**multisets.L
         weights = LOOSE_FLOATS.array([law.beta.factor(level - levels[0]) for level in levels])
@@ -86,32 +86,49 @@ class LargeChain:
         masses[multisets.blocks_holding(np.searchsorted(shares, quantiles)[None])] = SCALE
         for _ in range(_SETTLING_STEPS):
             masses = self.step.push(masses)
+            masses[goal] = 0
+            masses = np.ldexp(masses, SCALE_BITS - np.frexp(masses.max())[1])
         return int(masses.argmax())
+
+    def _anchors(self, goal: Array) -> Array:
+        """Return the states between which to follow excursions, unless that is too much work."""
+        resting = self.law.multisets.uniform.tolist() if self._rests else []
+        if self.is_factored:
+            require_solvable(self.size, len(resting) + 1, FactoredStep.estimate_seconds(self.law))
+        return np.setdiff1d([*resting, self._likely_state(goal)], goal)
 
     @cached_property
     def _excursions(self) -> Excursions:
-        resting = self.law.multisets.uniform.tolist() if self._rests else []
-        if self._is_factored:
-            require_solvable(self.size, len(resting) + 1, FactoredStep.estimate_seconds(self.law))
-        return Excursions(self.step, self.size, np.unique([*resting, self._likely_state()]))
+        anchors = self._anchors(_NOWHERE)
+        return Excursions(self.step, anchors)
 
-    def _masses(self, *, proven: bool) -> Masses:
+    def _masses(self, *, proven: bool) -> Bounds:
         with np.errstate(all="ignore"):
-            return self._excursions.masses(self.step.roundings if proven else 0)
+            return self._excursions.masses(proven=proven)
 
     def stationary(self) -> Array:
         """Return the stationary law, if the residuals put each entry within 1e-9 of itself."""
-        lower, guess, upper = self._masses(proven=False)
-        total = guess.sum()
+        masses = self._masses(proven=False)
+        total = masses.guess.sum()
         with np.errstate(under="ignore"):
-            errors = np.maximum(upper - guess, guess - lower)  # the total's error adds as much
-            if not np.all(errors <= 5e-10 * guess + total * 2.0**-1070):
-                raise FloatsExhausted("the stationary law of so large a chain did not settle")
-            return np.asarray(guess / total)
+            # The total's error adds as much again.
+            _require_settled(masses, 5e-10 * masses.guess + total * 2.0**-1070)
+            return np.asarray(masses.guess / total)
+
+    def hitting_times(self, goal: Array, arithmetic: Arithmetic) -> Array:
+        """Return the expected steps to the multisets `goal`: floats as for the law, or balls."""
+        with np.errstate(all="ignore"):
+            anchors = self._anchors(goal)
+            passages = Passages(self.step, anchors, goal)
+            times = passages.times(proven=isinstance(arithmetic, Balls))
+        if isinstance(arithmetic, Balls):
+            return self._balls(times, arithmetic.bits, "hitting times are")
+        _require_settled(times, 1e-9 * times.lower)
+        return times.guess
 
     @cached_property
     def _one_anchor(self) -> Excursions:
-        return Excursions(self.step, self.size, np.array([self._likely_state()]))
+        return Excursions(self.step, np.array([self._likely_state(_NOWHERE)]))
 
     def refined(self, bits: int) -> Array:
         """Return balls of about `bits` bits, in the proportions of the stationary law."""
@@ -127,17 +144,21 @@ class LargeChain:
 
     def stationary_balls(self, bits: int) -> Array:
         """Return proven balls in the proportions of the stationary law, without its matrix."""
-        if bits >= _BEYOND_FLOATS and self.law.multisets.M > 1:
+        if bits >= BEYOND_FLOATS and self.law.multisets.M > 1:
             with suppress(FloatsExhausted):
                 return self.refined(bits)
-        lower, _, upper = self._masses(proven=True)
-        width = 2 * float(np.max((upper - lower) / upper))
+        return self._balls(self._masses(proven=True), bits, "the stationary law is")
+
+    def _balls(self, bounds: Bounds, bits: int, subject: str) -> Array:
+        """Return the bounds as balls, if they are as narrow as this working precision asks."""
+        lower, _, upper = bounds
+        width = 2 * float(np.max((upper - lower)[upper > 0] / upper[upper > 0]))
         if width > 2.0 ** (_SPARE_BITS - bits):
             digits = max(0, int(-math.log10(width)) - 1)
             raise UndecidedError(
-                f"On {self.size:,} multisets the stationary law is found in floats, which prove "
-                f"{digits} digits of its worst entry here; ask for no more, use to_float(), or "
-                "call the model's stationary_enclosure(label)."
+                f"On {self.size:,} multisets {subject} found in floats, which prove {digits} "
+                "digits of the worst entry here; ask for no more with digits=, use to_float(), or "
+                "for the mass of a label call the model's stationary_enclosure(label)."
             )
         pairs = zip(lower.tolist(), upper.tolist(), strict=True)
         return np.fromiter((arb(low).union(arb(high)) for low, high in pairs), object)
@@ -157,10 +178,16 @@ class LargeChain:
         mu = LOOSE_FLOATS.number(self.law.mu)
         if mu > _RARE_JUMPS ** (1 / self.law.multisets.L) or not self._rests:
             return None
-        largest = _PLAIN_GAPS_FROM if self._is_factored else 1.0
+        largest = _PLAIN_GAPS_FROM if self.is_factored else 1.0
         with np.errstate(all="ignore"), suppress(FloatsExhausted):
             return slow_gap(self._excursions, largest) if mu < 0.5 else None
         return None
+
+
+def _require_settled(bounds: Bounds, allowed: Array) -> None:
+    lower, guess, upper = bounds
+    if not np.all(np.maximum(upper - guess, guess - lower) <= allowed):
+        raise FloatsExhausted("the iteration on so large a chain did not settle")
 
 
 def _sum(values: Array) -> Interval:
