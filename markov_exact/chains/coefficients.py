@@ -88,6 +88,11 @@ def _contending(
     operator: TransitionOperator, find: Callable[[], Array], arithmetic: Arithmetic
 ) -> Weights:
     """Return as a full array the rows that `find` names; in floats, which are cheap, all rows."""
+    require_affordable(
+        f"Comparing the rows of a full matrix of {magnitude(operator.size)} states",
+        memory=32 * operator.size**2,
+        way_out="use a smaller model",
+    )
     indices = np.arange(operator.size) if isinstance(arithmetic, Floats) else find()
     return distinct_rows(operator, indices, arithmetic)[1]
 

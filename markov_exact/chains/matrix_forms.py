@@ -17,6 +17,7 @@ from markov_exact.arithmetic.arithmetics import (
     Balls,
     FloatsExhausted,
 )
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.stored import StoredOperator
@@ -26,7 +27,7 @@ from markov_exact.linalg.powers import WholeMatrix
 
 TINY = 2.0**-1000
 _BALL_PASSES = 5  # over the entries: building, dividing, testing and rounding them
-_ROWS_ONE_BY_ONE = 1 / 8  # of all rows
+_ROWS_ONE_BY_ONE = 1 / 3  # of all rows
 
 
 class BoundedFloats(NamedTuple):
@@ -51,7 +52,7 @@ def _bounded_floats(operator: TransitionOperator) -> BoundedFloats:
         error = 1.01 * (operator.size + 2) * UNIT_ROUNDOFF
         with np.errstate(under="ignore"):
             return BoundedFloats(weights / weights.sum(axis=1, keepdims=True), error)
-    if operator.is_rational:
+    if operator.kind is Kind.RATIONAL:
         whole = whole_matrix(operator)
         matrix = whole.weights
         # Python's integers of any size divide with one rounding.

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import pairwise
+from functools import cache, partial
+from itertools import accumulate
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
     RATIONALS,
+    UNIT_ROUNDOFF,
     Arithmetic,
     Array,
     Balls,
@@ -32,12 +34,13 @@ from markov_exact.arithmetic.values import Number, Quotient, publish
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.propagation import (
     advance,
-    advance_seconds,
     common_partition,
+    float_products,
+    following_seconds,
     point_masses,
     product_seconds,
     spread,
-    step_seconds,
+    strides,
 )
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.results import Distribution
@@ -54,6 +57,7 @@ from markov_exact.linalg.powers import whole_numerators
 _DECAY_PRODUCT_SECONDS = 10.0  # past this, one start is followed in balls instead
 _BITS_BEFORE_EXACT = 2048
 _BITS_BEFORE_DEVIATION, _FEWEST_SQUARES = 300, 8
+_DISTANCE_A_ROUNDING = UNIT_ROUNDOFF / 5e-10  # the least distance of which it leaves nine digits
 _STORED_ERROR, _MODEL_ERROR = 1e-15, 2e-14  # relative, in a float entry
 
 
@@ -176,26 +180,26 @@ def _distances(
     else:
         laws = Quotient(start.masses(reduction.partition, arithmetic)[None])
         needed = np.array([len(steps)])
+    seconds = following_seconds(small, len(needed), steps, arithmetic)
+    if seconds == math.inf and isinstance(arithmetic, Floats):
+        raise FloatsExhausted("rounding adds up over so many steps")
     require_affordable(
         f"Finding {len(steps):,} distances on {magnitude(small.size)} states",
-        # The numbers grow from one distance to the next, unseen by the estimate for each stretch.
-        seconds=len(steps) * step_seconds(small, len(needed), arithmetic)
-        if arithmetic != RATIONALS
-        else min(advance_seconds(small, len(needed), steps[-1], arithmetic)),
+        seconds=seconds,
         way_out="use to_float(), one start or fewer steps",
     )
     squares = _deviation_squares(small, pi, steps, arithmetic)
-    for place, (done, count) in enumerate(pairwise([0, *steps])):
+    for place, stride in enumerate(strides(steps)):
         if not (kept := needed > place).all():
             laws, needed = Quotient(laws.numerators[kept], laws.denominator), needed[kept]
         if squares:
             # For n > 0, P**n - 1 pi = (P - 1 pi)**n, whose radii shrink together with it.
             for level, square in enumerate(squares):
-                if (count - done) >> level & 1:
+                if stride >> level & 1:
                     laws = Quotient(arithmetic.matmul(laws.numerators, square))
             distances = Quotient(arithmetic.absolute(laws.numerators).sum(axis=1) / 2)
         else:
-            laws = advance(small, laws, count - done, arithmetic)
+            laws = advance(small, laws, stride, arithmetic)
             distances = distances_of(laws, pi, arithmetic)
         largest = arithmetic.largest(distances.numerators)
         results.append(
@@ -220,7 +224,7 @@ def _deviation_squares(
     """Return the repeated squares of ``P - 1 pi``, if subtracting pi last has cost many bits."""
     if not isinstance(arithmetic, Balls) or arithmetic.bits < _BITS_BEFORE_DEVIATION:
         return []
-    levels = max(later - earlier for earlier, later in pairwise([0, *steps])).bit_length()
+    levels = max(strides(steps)).bit_length()
     seconds = levels * product_seconds(chain.size, arithmetic)
     memory = (levels + 4) * chain.size**2 * (arithmetic.entry_bytes + arithmetic.bits // 8)
     if levels < _FEWEST_SQUARES or seconds > seconds_allowed() / 10 or memory > memory_allowed():
@@ -254,10 +258,19 @@ def _float_distances(
     as_floats = Inputs(Kind.FLOAT, small.is_rational)
     pi = evaluate(partial(stationary_masses, small), as_floats).numerators
     distances = _distances(reduction, pi, steps, start, FLOATS)
-    found = {n: d for n, d in zip(steps, distances, strict=True) if d >= CANCELLATION}
+    # In a slow chain each step adds to the error of the law, and subtracting pi magnifies it.
+    products = cache(partial(float_products, small, small.size if start is None else 1))
+    found = {
+        count: distance
+        for count, distance, roundings in zip(
+            steps, distances, accumulate(map(products, strides(steps))), strict=True
+        )
+        if distance >= max(CANCELLATION, roundings * _DISTANCE_A_ROUNDING)
+    }
     tiny = [count for count in steps if count and count not in found]
     if tiny and product_seconds(small.size, FLOATS) < _DECAY_PRODUCT_SECONDS:
         laws = None if start is None else start.masses(reduction.partition, FLOATS)[None]
-        error = _STORED_ERROR if isinstance(small, StoredOperator) else _MODEL_ERROR
+        is_stored = isinstance(small, StoredOperator)
+        error = small.float_error or (_STORED_ERROR if is_stored else _MODEL_ERROR)
         found |= small_distances(small.dense(FLOATS), pi, laws, tiny, error)
     return {count: publish(min(distance, 1.0)) for count, distance in found.items()}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 from flint import fmpq
@@ -133,6 +135,31 @@ def advance_seconds(
     if 32 * size**2 * words > _EXACT_SQUARE_BYTES:
         return stepping, math.inf
     return stepping, squaring + (1 + words * words.bit_length()) * product_seconds(size, arithmetic)
+
+
+def following_seconds(
+    operator: TransitionOperator, n_laws: int, steps: list[int], arithmetic: Arithmetic
+) -> float:
+    """Estimate the time to `advance` to each of the rising `steps` in turn."""
+    if arithmetic.is_exact:  # the numbers grow from one stretch to the next
+        stepping, squaring = advance_seconds(operator, n_laws, steps[-1], arithmetic)
+        return min(stepping, len(steps) * squaring)
+    return sum(
+        repeats * min(advance_seconds(operator, n_laws, stride, arithmetic))
+        for stride, repeats in Counter(strides(steps)).items()
+        if stride
+    )
+
+
+def strides(steps: list[int]) -> list[int]:
+    """Return the steps from 0 to the first of the rising `steps`, and from each to the next."""
+    return [later - earlier for earlier, later in pairwise([0, *steps])]
+
+
+def float_products(operator: TransitionOperator, n_laws: int, steps: int) -> int:
+    """Return how many roundings of a law `advance` lets add up in floats."""
+    stepping, squaring = advance_seconds(operator, n_laws, steps, FLOATS)
+    return 2 * steps.bit_length() if squaring < stepping else steps
 
 
 def _whole_step_seconds(operator: TransitionOperator, words: float) -> float:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from itertools import pairwise
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Balls
 from markov_exact.chains.ladder import Ladder
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.propagation import advance_seconds
+from markov_exact.chains.propagation import following_seconds, strides
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import seconds_allowed
 from markov_exact.linalg.fixed_point import FloatFloors, Floors, floors_for
@@ -47,9 +46,8 @@ def worst_starts(
 def _screening_pays(
     chain: TransitionOperator, floors: Floors, steps: list[int], count: int, arithmetic: Arithmetic
 ) -> bool:
-    many, one = (min(advance_seconds(chain, n, steps[-1], arithmetic)) for n in (count, 1))
-    strides = [later - earlier for earlier, later in pairwise([0, *steps])]
-    products = max(strides).bit_length() + sum(stride.bit_count() for stride in strides)
+    many, one = (following_seconds(chain, n, steps, arithmetic) for n in (count, 1))
+    products = max(strides(steps)).bit_length() + sum(map(int.bit_count, strides(steps)))
     each = _FLOAT_SECONDS if isinstance(floors, FloatFloors) else _INTEGER_SECONDS
     bounding = (1 + len(steps)) * (_CALL_SECONDS + chain.size**2 * each)
     seconds = products * (floors.product_seconds + _CALL_SECONDS) + bounding
@@ -60,9 +58,9 @@ def _screen(ladder: Ladder, pi: Array, steps: list[int]) -> tuple[Array, bool]:
     """Return the result of `worst_starts` at one precision, and whether that was enough."""
     limit = ladder.units_of(lambda balls: balls.array(pi))
     needed, is_sharp, laws = np.zeros(len(pi), dtype=int), True, None
-    for place, (done, count) in enumerate(pairwise([0, *steps]), 1):
-        for level in range((count - done).bit_length()):
-            if (count - done) >> level & 1:
+    for place, stride in enumerate(strides(steps), 1):
+        for level in range(stride.bit_length()):
+            if stride >> level & 1:
                 laws = ladder.square(level) if laws is None else ladder.advance(laws, level)
         assert laws is not None
         lower, upper = ladder.distance_bounds(laws, limit)

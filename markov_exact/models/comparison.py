@@ -29,13 +29,15 @@ from markov_exact.models.schedules import Schedule, formula_of
 class Curve:
     """The probability that `run` is in `label` after each `cost`, which is counted on `axis`.
 
-    `run` is a `Run`, or for quantum annealing an evolution, whose axis is time.
+    `run` is a `Run`, or for quantum annealing an evolution, whose axis is time. It was
+    followed for as long as `budget` pays.
     """
 
     axis: str
     cost: Array
     run: Any
     label: str
+    budget: float
 
     @property
     def success(self) -> Array:
@@ -56,6 +58,10 @@ class Curve:
             raise InputError(f"cost must be a number, not {excerpt(cost)}.")
         if not self.cost[0] <= cost:
             raise InputError(f"The curve starts at {self.axis} = {self.cost[0]}, not {cost}.")
+        if not cost <= self.budget:
+            raise InputError(
+                f"The curve ends at {self.axis} = {self.budget}, before {cost}; compare for longer."
+            )
         series = self.ever if ever else self.success
         return series.item(int(np.searchsorted(self.cost, cost, side="right")) - 1)
 
@@ -134,17 +140,17 @@ def compare(
     population = start if start is UNIFORM else "|".join([start] * ga.M)
     run = ga.run(generations, population, **how)
     costs = evaluations_after(np.arange(generations + 1), ga.M, price)
-    curves = {"GA": Curve("evaluations", costs, run, "has_optimum")}
+    curves = {"GA": Curve("evaluations", costs, run, "has_optimum", budget)}
 
     rate, pressure = _slowed(mu, "mu", price), _slowed(_own_beta(ga), "beta", price)
     for name, proposal in (("multi-flip SA", {"mu": rate}), ("single-flip SA", {})):
         run = SimulatedAnnealing(surface, pressure, rule, **proposal).run(budget - 1, start, **how)
-        curves[name] = Curve("evaluations", np.arange(1, budget + 1), run, "optimal")
+        curves[name] = Curve("evaluations", np.arange(1, budget + 1), run, "optimal", budget)
     if gamma is not None:
         from markov_exact.models.quantum import QuantumAnnealing
 
         evolution = QuantumAnnealing(surface, gamma).evolve(time)
-        curves["QA"] = Curve("time", evolution.times, evolution, "optimal")
+        curves["QA"] = Curve("time", evolution.times, evolution, "optimal", evolution.times[-1])
     return Comparison(curves)
 
 

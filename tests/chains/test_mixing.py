@@ -281,3 +281,23 @@ def test_a_hopeless_mixing_time_is_refused_before_any_product(monkeypatch):
     monkeypatch.setattr("markov_exact.chains.crossing.Ladder", None)
     with pytest.raises(mx.TooLargeError, match="mixing time"):
         mx.MarkovChain(np.eye(1500) + 1e-100, normalize=True).mixing_time()
+
+
+def test_rounding_does_not_add_up_along_a_slow_curve():
+    up, down, last = 1.1e-4, 0.7e-4, 33_000
+    chain = mx.MarkovChain([[1 - up, up], [down, 1 - down]])
+    a, b = (Fraction(x) / (Fraction(x) + Fraction(1 - x)) for x in (up, down))
+    with mpmath.workdps(40):
+        expected = mpmath.mpf(1) * a / (a + b) * (mpmath.mpf(1) * (1 - a - b)) ** last
+    assert_digits(chain.distance_to_stationarity(range(0, last + 1, 3), 0)[-1], expected, 12)
+
+
+@pytest.mark.parametrize("nearness", [1e-2, 1e-4, 1e-9])
+def test_a_start_near_the_stationary_law(nearness):
+    rng = np.random.default_rng(2)
+    chain = mx.MarkovChain(rng.random((30, 30)) + 9 * np.eye(30), normalize=True)
+    start = chain.stationary_distribution().to_numpy() * (1 + nearness * rng.random(30))
+    start, steps = dict(enumerate(start / start.sum())), [1, 2, 9, 50, 300]
+    exact = chain.distance_to_stationarity(steps, start, digits=12)
+    for found, bounds in zip(chain.distance_to_stationarity(steps, start), exact, strict=True):
+        assert_digits(found, bounds.lower)

@@ -80,3 +80,10 @@ def test_quantum_annealing_has_its_own_axis():
 def test_bad_comparisons(given, message):
     with pytest.raises(mx.InputError, match=message):
         compare(COSTS, 10, **{"M": 2, "mu": "1/4", "beta": 1} | given)
+
+
+def test_a_cost_past_the_budget_has_no_value():
+    found = mx.compare([1, 0], 9, M=2, mu="1/4", beta=1)
+    assert found["GA"].at(9) == found["GA"].success[-1]
+    with pytest.raises(mx.InputError, match="ends at evaluations = 9"):
+        found["GA"].at(10)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -21,9 +22,10 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.starts import read_start
 from markov_exact.errors import TooLargeError
-from markov_exact.limits import whole_number
+from markov_exact.limits import seconds_allowed, time_limit, whole_number
 
 MOST_TIMES = 10**6
+_EXACT_SECONDS = 10.0  # that fractions may take when digits would do
 
 T = TypeVar("T")
 
@@ -51,11 +53,10 @@ class MixingMethods(ChainBase):
         self, analysis: Callable[[TransitionOperator], T], digits: int | None
     ) -> T:
         """Where exact fractions would be too long, `digits` asks for intervals instead."""
-        try:
+        if digits is None or self.operator.kind is not Kind.RATIONAL:
             return analysis(self.operator)
-        except TooLargeError:
-            if digits is None or self.operator.kind is not Kind.RATIONAL:
-                raise
+        with suppress(TooLargeError), time_limit(min(_EXACT_SECONDS, seconds_allowed())):
+            return analysis(self.operator)
         return analysis(self.operator.as_float())
 
     def distance_to_stationarity(
