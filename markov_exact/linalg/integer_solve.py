@@ -9,11 +9,13 @@ import numpy as np
 from flint import fmpz, fmpz_mat
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.linalg.lifting import FloatLifting, Lifting, PrimeLifting
+from markov_exact.linalg.lifting import FloatLifting, Lifting, PowerLifting, PrimeLifting
 from markov_exact.linalg.limbs import bit_length, limb_count, widest_digit
 
 _MARGIN_BITS = 24  # by which a fraction must be shorter than a chance one, to be worth testing
 _FIRST_BITS = 128
+_LONG_BITS = 800  # entries from which fast multiplication can beat machine products
+_WIDEST_STEP = 1.85  # a genetic algorithm's answer is just over half as long as is likely
 _COMPILER_SECONDS = 0.7  # the saving that repays loading numba
 
 
@@ -26,6 +28,7 @@ class Plan(NamedTuple):
     lifts: bool = False
     is_compiled: bool = False
     seconds_per_bit: float = 0.0
+    digit_bits: int = 0  # of a `PowerLifting`, if that is the method
 
 
 def plan(size: int, columns: int, norm_bits: int, answer_bits: int) -> Plan:
@@ -35,6 +38,7 @@ def plan(size: int, columns: int, norm_bits: int, answer_bits: int) -> Plan:
     held = size * columns * (100 + 1.5 * answer_bits)
     by_flint = size**2 * (2e-7 + answer_words * (2e-9 + 8e-9 * columns * words**0.8))
     plans = [Plan(by_flint + answers, held + size**2 * (100 + 32 * words), answer_bits)]
+    search = 4 * answer_bits * _try_seconds_per_bit(answer_bits)
     memory = held + size**2 * (130 + norm_bits / 2)
     for is_compiled in (False, True):
         width = max(8, min(widest_digit(size, norm_bits, is_compiled), 20 if is_compiled else 42))
@@ -47,10 +51,14 @@ def plan(size: int, columns: int, norm_bits: int, answer_bits: int) -> Plan:
         per_bit += (4 + limbs) * (4e-6 + 6e-9 * size * columns) / width
         setup = 5e-4 + 5e-11 * size**3 + size**2 * (3e-7 if norm_bits > 62 else 2e-8)
         checking = size**2 * columns * limbs * answer_bits / 16 * 4e-11
-        search = 4 * answer_bits * _try_seconds_per_bit(answer_bits)
         seconds = 1.5 * answer_bits * per_bit + setup + checking + search + answers
         seconds += is_compiled * _COMPILER_SECONDS
         plans.append(Plan(seconds, memory, answer_bits, True, is_compiled, per_bit))
+    if norm_bits >= _LONG_BITS:
+        per_bit = size**2 * columns * 1.1e-11 * norm_bits**0.5
+        setup = 2e-3 + 8e-12 * size**3 * norm_bits**1.3
+        seconds = 1.8 * answer_bits * per_bit + setup + search + answers
+        plans.append(Plan(seconds, memory, answer_bits, True, False, per_bit, norm_bits // 3))
     return min(plans)
 
 
@@ -70,11 +78,15 @@ def solve_integers(matrix: Array, rhs: Array, chosen: Plan) -> tuple[Array, fmpz
     norm_bits = (int(sums.max()) * 1025 // 1024).bit_length()  # the factor covers rounding
     # By Cramer's rule and Hadamard's inequality, so many bits always determine the answer.
     goals = _goals(chosen, 2 * (len(matrix) * norm_bits + bit_length(rhs)) + 4 * _FIRST_BITS)
-    with np.errstate(all="ignore"):
-        found = _lift(
-            FloatLifting.start(matrix, norm_bits, sides, chosen.is_compiled), sides, goals
+    if chosen.digit_bits:
+        found = _lift(PowerLifting(matrix, sides, chosen.digit_bits), sides, goals)
+    else:
+        with np.errstate(all="ignore"):
+            start = FloatLifting.start(matrix, norm_bits, sides, chosen.is_compiled)
+            found = _lift(start, sides, goals)
+        found = found or _lift(
+            PrimeLifting(matrix, norm_bits, sides, chosen.is_compiled), sides, goals
         )
-    found = found or _lift(PrimeLifting(matrix, norm_bits, sides, chosen.is_compiled), sides, goals)
     assert found is not None, "lifting modulo a prime ends within Hadamard's bound"
     return found
 
@@ -90,7 +102,7 @@ def _goals(chosen: Plan, enough: int) -> list[int]:
     step = 1 + max(0.1, 12 * _try_seconds_per_bit(likely) / chosen.seconds_per_bit)
     goals = [likely]
     while goals[0] > 4 * _FIRST_BITS:
-        goals.insert(0, int(goals[0] / (min(step, 4) if 8 * goals[0] > likely else 4)))
+        goals.insert(0, int(goals[0] / (min(step, _WIDEST_STEP) if 8 * goals[0] > likely else 4)))
     while goals[-1] < enough:
         goals.append(math.ceil(goals[-1] * min(step, 1.2)))
     return goals

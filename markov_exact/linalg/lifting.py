@@ -16,7 +16,9 @@ from flint import fmpz, fmpz_mat, fmpz_poly, nmod_mat
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.limbs import (
     FLOAT_BITS,
+    WORD_BITS,
     LimbMatrix,
+    WholeMatrix,
     bit_length,
     carry,
     digit_count,
@@ -34,7 +36,7 @@ class Lifting(ABC):
     """An expansion X of the solution x such that, modulo `modulus`, ``d * X`` is small whenever
     ``d * x`` is an integer."""
 
-    matrix: LimbMatrix
+    matrix: LimbMatrix | WholeMatrix
     digits: list[Array]
 
     @abstractmethod
@@ -64,6 +66,8 @@ class FloatLifting(Lifting):
 
     Z. Wan, J. Symbolic Computation 41 (2006), 621-632.
     """
+
+    matrix: LimbMatrix
 
     def __init__(self, matrix: LimbMatrix, inverse: Array, pieces: int, rhs: Array) -> None:
         """`inverse` is that of ``matrix / 2**norm_bits``; a step yields `pieces` digits."""
@@ -143,58 +147,95 @@ class FloatLifting(Lifting):
         return nearest, product - (nearest << self.bits)
 
 
-class PrimeLifting(Lifting):
-    """Dixon's lifting: digits in a prime base from the bottom up, whatever the conditioning.
+class _ModularLifting(Lifting):
+    """Dixon's lifting: digits from the bottom up, whatever the conditioning.
 
     J. D. Dixon, Numerische Mathematik 40 (1982), 137-141.
     """
+
+    _base: int
+
+    @property
+    def bits(self) -> int:
+        return int(len(self.digits) * math.log2(self._base))
+
+    def modulus(self) -> fmpz:
+        return fmpz(self._base) ** len(self.digits)
+
+    def values(self, digits: list[Array]) -> list[fmpz]:
+        return _evaluated(digits, self._base)
+
+    def numerator(self, product: fmpz, modulus: fmpz) -> tuple[fmpz, fmpz]:
+        half = modulus >> 1
+        residue = (product + half) % modulus - half
+        return residue, residue
+
+
+class PrimeLifting(_ModularLifting):
+    """The base is a prime short enough for machine products."""
+
+    matrix: LimbMatrix
 
     def __init__(self, matrix: Array, norm_bits: int, rhs: Array, is_compiled: bool) -> None:
         size = len(matrix)
         width = min(widest_digit(size, bits, is_compiled) for bits in (norm_bits, FLOAT_BITS))
         self.matrix, self.digits = LimbMatrix(matrix, norm_bits, width, is_compiled), []
-        self._prime, inverse = _modular_inverse(matrix, 1 << width)
+        self._base, inverse = _modular_inverse(matrix, 1 << width)
         # Centred residues are within half the base, as the entries of a limb are.
         self._inverse = LimbMatrix(self._centred(inverse), 0, width, is_compiled)
         self._height = digit_count(norm_bits, width) + 1
         self._residual = split(rhs, width, max(self._height, digit_count(bit_length(rhs), width)))
-        self._powers = np.array(
-            [pow(2, width * k, self._prime) for k in range(len(self._residual))]
-        )
+        self._powers = np.array([pow(2, width * k, self._base) for k in range(len(self._residual))])
 
     def _centred(self, values: Array) -> Array:
-        centred: Array = (values + self._prime // 2) % self._prime - self._prime // 2
+        centred: Array = (values + self._base // 2) % self._base - self._base // 2
         return centred
 
     def advance(self) -> bool:
         residual, width = self._residual, self.matrix.width
-        terms = residual * self._powers[: len(residual), None, None] % self._prime
+        terms = residual * self._powers[: len(residual), None, None] % self._base
         digit = self._centred(self._inverse.times(self._centred(terms.sum(axis=0)))[0])
         products = self.matrix.times(digit)
         residual[: len(products)] -= products
         rest = np.zeros_like(digit)
         for row in residual[::-1]:  # long division, which is exact
-            row[:], rest = np.divmod(row + (rest << width), self._prime)
+            row[:], rest = np.divmod(row + (rest << width), self._base)
         carry(residual, width)
         if len(residual) > self._height and not residual[-1].any():
             self._residual = residual[:-1]
         self.digits.append(digit)
         return True
 
-    @property
-    def bits(self) -> int:
-        return int(len(self.digits) * math.log2(self._prime))
 
-    def modulus(self) -> fmpz:
-        return fmpz(self._prime) ** len(self.digits)
+class PowerLifting(_ModularLifting):
+    """The base is a long power of a prime, so that long entries meet fast multiplication."""
 
-    def values(self, digits: list[Array]) -> list[fmpz]:
-        return _evaluated(digits, self._prime)
+    matrix: WholeMatrix
 
-    def numerator(self, product: fmpz, modulus: fmpz) -> tuple[fmpz, fmpz]:
-        half = modulus >> 1
-        residue = (product + half) % modulus - half
-        return residue, residue
+    def __init__(self, matrix: Array, rhs: Array, digit_bits: int) -> None:
+        self.matrix, self.digits = WholeMatrix(matrix), []
+        self._residual = fmpz_mat(rhs.tolist()).transpose()
+        prime, first = _modular_inverse(matrix, 1 << WORD_BITS)
+        powers = [-(-digit_bits // WORD_BITS)]
+        while powers[0] > 1:
+            powers.insert(0, -(-powers[0] // 2))
+        self._base, self._inverse = prime, fmpz_mat(first.tolist())
+        for power in powers[1:]:  # Newton's step doubles the digits of an inverse
+            known, self._base = self._base, prime**power
+            product = _residues(self.matrix.entries, self._base) * self._inverse
+            excess = (product - product**0) / known
+            self._inverse -= _residues(self._inverse * excess, self._base // known) * known
+
+    def advance(self) -> bool:
+        digit = _residues(self._inverse * _residues(self._residual, self._base), self._base)
+        self._residual = (self._residual - self.matrix.entries * digit) / self._base
+        self.digits.append(np.array(digit.transpose().tolist(), object))
+        return True
+
+
+def _residues(matrix: fmpz_mat, modulus: int) -> fmpz_mat:
+    divisor = fmpz(modulus)
+    return fmpz_mat(matrix.nrows(), matrix.ncols(), [x % divisor for x in matrix.entries()])
 
 
 def _evaluated(digits: list[Array], base: int) -> list[fmpz]:

@@ -61,7 +61,7 @@ def _integer_system(
 ) -> tuple[Array, Array, Plan]:
     """Return A with its rows scaled, the rational scales, and the plan for solving.
 
-    The rows become integers. For lifting, their diagonal entries all get the same bit length.
+    The rows become integers. For lifting in words, their diagonal entries all get one bit length.
     """
     size = len(rates)
     _affordable_plan(size, columns, 1, size)  # before anything is copied
@@ -81,7 +81,8 @@ def _integer_system(
     # The determinant of A is at most the product of its diagonal.
     answer_bits = math.ceil(sum(map(math.log2, totals.tolist()))) + max(lengths) + rhs_bits
     chosen = _affordable_plan(size, columns, max(lengths), answer_bits)
-    shifts = [max(lengths) - length if chosen.lifts else 0 for length in lengths]
+    is_levelled = chosen.lifts and not chosen.digit_bits
+    shifts = [max(lengths) - length if is_levelled else 0 for length in lengths]
     dtype = np.int64 if max(lengths) < WORD_BITS else object
     powers = np.array([1 << shift for shift in shifts], dtype)
     matrix = table[:, :-1].astype(dtype, copy=False) * -powers[:, None]
