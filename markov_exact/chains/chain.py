@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -19,14 +19,15 @@ from markov_exact.chains.facade.passage import PassageMethods
 from markov_exact.chains.facade.spectrum import SpectrumMethods
 from markov_exact.chains.facade.structure import StructureMethods
 from markov_exact.chains.facade.symbolic import SymbolicMethods
-from markov_exact.chains.graph import adjacency
+from markov_exact.chains.graph import edges
 from markov_exact.chains.matrix_input import is_by_columns, read_matrix
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.rewards import read_rewards
+from markov_exact.chains.screening import on_support
 from markov_exact.chains.state_sets import read_labels
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.matrices import SparseMatrix, require_dense_fits
+from markov_exact.linalg.matrices import require_dense_fits
 
 _SHOWN_AS_TABLE = 12
 
@@ -128,19 +129,26 @@ class MarkovChain(
 
     def transitions(self, *, digits: int | None = None) -> list[tuple[Any, Any, Number]]:
         """Return (state, next state, probability) for each transition that can happen."""
-        operator = self.operator
+        return list(self._transitions(digits, entry_bytes=120))
+
+    def _transitions(self, digits: int | None, entry_bytes: int) -> Iterator[tuple[Any, Any, Any]]:
+        operator, reduction = self.operator, reduced(self.operator, Preserves.ENTRIES)
+        count = operator.n_entries
+        own_bytes = 180 if reduction.is_trivial else 40  # states of a block share their numbers
         require_affordable(
-            f"Listing {magnitude(operator.n_entries)} transitions", memory=300 * operator.n_entries
+            f"Listing {magnitude(count)} transitions", memory=(entry_bytes + own_bytes) * count
         )
-        sources, targets = adjacency(operator).nonzero()
+        sources, targets = edges(operator).rows(), edges(operator).indices
 
         def probabilities(arithmetic: Arithmetic) -> Array:
-            matrix = operator.probabilities(arithmetic)
-            return matrix.data if isinstance(matrix, SparseMatrix) else matrix[sources, targets]
+            return on_support(operator, operator.probabilities(arithmetic)).data
 
-        values = publish_array(evaluate(probabilities, operator, digits, what="The matrix"))
+        if reduction.is_trivial:
+            values = publish_array(evaluate(probabilities, operator, digits, what="The matrix"))
+        else:
+            values = self.matrix(digits=digits)[sources, targets]
         names = np.fromiter(self.states, object)
-        return list(zip(names[sources], names[targets], values.tolist(), strict=True))
+        return zip(names[sources].tolist(), names[targets].tolist(), values.tolist(), strict=True)
 
     def to_float(self) -> Self:
         """Return the same chain, answering in floats good to 9 digits."""
@@ -150,10 +158,10 @@ class MarkovChain(
         """Return a `networkx.DiGraph` with each transition's probability as its `weight`."""
         import networkx
 
-        edges = self.transitions()
+        transitions = self._transitions(None, entry_bytes=350)
         graph = networkx.DiGraph(labels={name: list(part) for name, part in self.labels.items()})
         graph.add_nodes_from(self.states)
-        graph.add_weighted_edges_from(edges, weight=weight)
+        graph.add_weighted_edges_from(transitions, weight=weight)
         return graph
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from markov_exact.arithmetic.precision import working_precision
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.bounded import ROUNDING, Bounded, BoundedMatrix, require_no_underflow
+from markov_exact.linalg.bounded import ROUNDING, Bounded, BoundedMatrix
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
@@ -33,6 +33,8 @@ from markov_exact.linalg.matrices import (
     multiply,
     row_sums,
     stored_values,
+    submatrix,
+    to_dense,
     with_values,
 )
 
@@ -47,18 +49,20 @@ def subtracting(
     arithmetic: Arithmetic,
     *,
     cancels_little: bool = False,
+    digits: int = 10,
 ) -> Any:
     """Return ``formula(arithmetic)``; for floats, run it in `Bounds` and round the result.
 
-    If it usually `cancels_little`, the operator's own floats are tried before finer entries.
+    Each float is proved to `digits` digits, or `FloatsExhausted` is raised. If the formula
+    usually `cancels_little`, cheaper and wider bounds are tried first.
     """
     if not isinstance(arithmetic, Floats):
         return formula(arithmetic)
     with np.errstate(all="raise"):
-        if cancels_little and operator.float_error is not None and not _has_short_weights(operator):
+        if cancels_little:
             with suppress(FloatsExhausted):
-                return formula(Bounds(operator, operator.float_error)).rounded()
-        return formula(Bounds(operator)).rounded()
+                return formula(Bounds(operator, is_rough=True)).rounded(digits)
+        return formula(Bounds(operator, is_rough=False)).rounded(digits)
 
 
 def _has_short_weights(operator: TransitionOperator) -> bool:
@@ -72,15 +76,16 @@ def _has_short_weights(operator: TransitionOperator) -> bool:
 class Bounds(Arithmetic):
     """`Bounded` arrays, and solves on one operator that give them.
 
-    With a `float_error` the operator's float probabilities are used, each taken to be that close.
+    If `is_rough`, a solve is corrected once and not twice, and a model's float probabilities
+    serve as its entries if it states their `float_error`.
     """
 
     entry_bytes = 100
     entry_seconds = 1e-7
     way_out = FLOATS.way_out
 
-    def __init__(self, operator: TransitionOperator, float_error: float | None = None) -> None:
-        self.operator, self.float_error = operator, float_error
+    def __init__(self, operator: TransitionOperator, is_rough: bool) -> None:
+        self.operator, self.is_rough = operator, is_rough
         self._matrices: dict[bool, BoundedMatrix] = {}
 
     def number(self, value: Any) -> Any:
@@ -110,10 +115,10 @@ class Bounds(Arithmetic):
             memory=self.entry_bytes * operator.n_entries,
             way_out=self.way_out,
         )
-        if self.float_error is not None:
-            matrix, drift = operator.probabilities(FLOATS), 1.01 * self.float_error
-        elif _has_short_weights(operator):
+        if _has_short_weights(operator):
             matrix, drift = operator.weights(FLOATS).matrix, 0.0
+        elif self.is_rough and operator.float_error is not None:
+            matrix, drift = operator.probabilities(FLOATS), 1.01 * operator.float_error
         else:
             with working_precision(_BALL_BITS):
                 matrix = operator.weights(Balls(_BALL_BITS)).matrix
@@ -132,21 +137,13 @@ class Bounds(Arithmetic):
             self._matrices[transposed] = BoundedMatrix(*parts)
         return self._matrices[transposed]
 
-    def _row(self, index: int) -> Bounded:
-        matrix, low, drift = self._weights
-        row = self.zeros(len(matrix))
-        columns, place = slice(None), index
-        if isinstance(matrix, SparseMatrix):
-            place = slice(*matrix.indptr[index : index + 2])
-            columns = matrix.indices[place]
-        high = stored_values(matrix)[place]
-        row[columns] = Bounded(high, low[place], drift * high)
-        return row
-
     def row(self, index: int) -> Any:
         """Return the probabilities of the steps out of one state."""
-        weights = self._row(index)
-        return weights / weights.sum()
+        matrix, low, drift = self._weights
+        place = (np.array([index]), np.arange(len(matrix)))
+        parts = (submatrix(part, *place) for part in (matrix, with_values(matrix, low)))
+        high, rest = (to_dense(part, FLOATS)[0] for part in parts)
+        return Bounded(high, rest, drift * high) / self._sums[1][index]
 
     @cached_property
     def _sums(self) -> tuple[Bounded, Bounded]:
@@ -173,12 +170,7 @@ class Bounds(Arithmetic):
         """Return ``(I - Q)**-1``, Q being P on `subset`."""
         identity = np.eye(len(subset))
         guess = self.operator.solve(subset, identity, FLOATS).divided()
-
-        def roughly(sides: Array) -> Array:
-            require_no_underflow(guess, sides)
-            product: Array = guess @ sides
-            return product
-
+        roughly = partial(multiply, guess, arithmetic=FLOATS)
         return self._corrected(subset, guess, Bounded.of(identity), False, roughly)
 
     def _corrected(
@@ -190,28 +182,36 @@ class Bounds(Arithmetic):
         roughly: Callable[[Array], Array],
     ) -> Bounded:
         """Return N times `rhs`, where N >= 0 is the inverse that `roughly` applies in floats."""
+        solution, residual = self.zeros(guess.shape), rhs
+        for _ in range(1 if self.is_rough else 2):
+            part, product = self._applied(subset, guess, transposed)
+            solution, residual = solution + part, residual - product
+            # The error is N residual = N (size + high) - N size + N (residual - high). Both sides
+            # are nonnegative, so their solves are off by 1.5 and 1 times _SOLVE_ERROR * N size at
+            # most, and the choice of `size` keeps the last term below that product too.
+            size = 2 * np.abs(residual.high) + residual.radius / _SOLVE_ERROR
+            shifted, reach = np.hsplit(roughly(np.hstack([size + residual.high, size])), 2)
+            guess = shifted - reach
+        corrected: Bounded = solution + guess
+        return corrected.widened(5 * _SOLVE_ERROR * reach)
+
+    def _applied(self, subset: Array, guess: Array, transposed: bool) -> tuple[Bounded, Bounded]:
+        """Return an x next to `guess`, and ``(I - Q) x``, or the product with the transpose."""
         leaving, totals = (part[subset] for part in self._sums)
+        # With T the totals and W the weights, T (I - Q) = diag(leaving) - (W off its diagonal).
+        scaled = guess / totals.high if transposed else guess
         padded = np.zeros((self.operator.size, guess.shape[1]))
-        padded[subset] = guess / totals.high if transposed else guess
-        # With T the totals and W the weights, T (I - Q) x = leaving * x - (W off its diagonal) x.
-        gained = self._moves(transposed).times(padded)[subset] - leaving * padded[subset]
+        padded[subset] = scaled
+        product = leaving * scaled - self._moves(transposed).times(padded)[subset]
         if drift := self._weights[2]:
-            gained = gained.widened(drift * self._exposure(padded, transposed)[subset])
-        start = totals * padded[subset] if transposed else Bounded.of(guess)
-        residual = rhs + (gained if transposed else gained / totals)
-        # The error is N residual = N (size + high) - N size + N (residual - high). The two sides
-        # are nonnegative, so their solves are off by 1.5 and 1 times _SOLVE_ERROR * N size at most,
-        # and the choice of `size` keeps the last term below that product too.
-        size = 2 * np.abs(residual.high) + residual.radius / _SOLVE_ERROR
-        shifted, reach = np.hsplit(roughly(np.hstack([size + residual.high, size])), 2)
-        return (start + (shifted - reach)).widened(5 * _SOLVE_ERROR * reach)
+            product = product.widened(drift * self._exposure(padded, transposed)[subset])
+        return (totals * scaled, product) if transposed else (Bounded.of(guess), product / totals)
 
     def _exposure(self, values: Array, transposed: bool) -> Array:
         """Bound the change in ``T (I - Q) values`` if each weight moves by all of its size."""
         weights = self._moves(transposed).high
         if transposed or values.shape[1] > 1:
             sizes = np.abs(values)
-            require_no_underflow(stored_values(weights), sizes)
             total: Array = multiply(weights, sizes, FLOATS) + self._sums[0].high * sizes
             return total
         # Only differences count, which are small where the chain lingers.

@@ -11,11 +11,9 @@ from flint import fmpq, fmpz, fmpz_mat, nmod_mat
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
     RATIONALS,
-    SMALLEST_FLOAT,
     Arithmetic,
     Array,
     Floats,
-    FloatsExhausted,
     Scalar,
 )
 from markov_exact.arithmetic.evaluation import evaluate_number
@@ -27,7 +25,7 @@ from markov_exact.chains.structure import is_irreducible
 from markov_exact.errors import NoUniqueAnswerError
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.dense_solve import estimate_seconds
-from markov_exact.linalg.matrices import require_dense_fits, to_dense
+from markov_exact.linalg.matrices import multiply, require_dense_fits, to_dense
 from markov_exact.linalg.powers import WholeMatrix
 from markov_exact.linalg.solve import solve_leaky
 
@@ -106,12 +104,7 @@ def _without_first(tables: Array, count: int) -> Array:
         leaving, entering = table[:count, count:], table[count:, :count]
         leak = leaving[:, :-1].sum(axis=1)
         exits = solve_leaky(table[:count, :count], leak, leaving, FLOATS).divided()
-        least = entering.min(0, where=entering > 0, initial=1)
-        if (least * exits.min(1, where=exits > 0, initial=1)).min() < SMALLEST_FLOAT:
-            raise FloatsExhausted  # BLAS would not report the underflow
-        smaller.append(table[count:, count:] + entering @ exits)
-    if not np.isfinite(smaller).all():
-        raise FloatsExhausted
+        smaller.append(table[count:, count:] + multiply(entering, exits, FLOATS))
     return np.array(smaller)
 
 

@@ -15,6 +15,7 @@ from markov_exact.arithmetic.evaluation import exact_arithmetic
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.chains.operators import DerivedOperator, TransitionOperator, Weights
+from markov_exact.chains.partitions import first_states, in_order_of_appearance
 from markov_exact.chains.passage_graph import distances
 from markov_exact.chains.screening import (
     SCREEN_ERROR,
@@ -59,17 +60,6 @@ def lumping_while_moving(
     """Like `coarsest_lumping` if only the states `moving` moved; None past `most` blocks."""
     refinement = _Refinement(operator, 2 * marks + moving, moving=moving)
     return in_order_of_appearance(refinement.blocks) if refinement.finish(most) else None
-
-
-def in_order_of_appearance(blocks: Array) -> Array:
-    """Renumber blocks 0, 1, ... by their first states."""
-    _, firsts, numbers = np.unique(blocks, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[numbers]
-
-
-def first_states(blocks: Array) -> Array:
-    """Return the first state of each of the blocks 0, 1, ..."""
-    return np.unique(blocks, return_index=True)[1]
 
 
 def lumped(operator: TransitionOperator, blocks: Array) -> TransitionOperator:
@@ -184,8 +174,8 @@ class _Refinement:
     def split_exactly(self) -> Array:
         """Move the states that differ from the first of their block to new blocks; return them."""
         states = np.flatnonzero(self.moving & (self.sizes[self.blocks] > 1))
-        if not len(states):
-            return states
+        if not len(states) or self.n_blocks == 1:
+            return states[:0]
         matrix, totals = self.operator.weights(exact_arithmetic(self.operator))
         sums = _block_sums(on_support(self.operator, matrix), states, self.blocks)
         assert isinstance(sums, SparseMatrix)

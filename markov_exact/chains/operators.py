@@ -60,6 +60,7 @@ class TransitionOperator(ABC):
     # The entries are floats from the user, so rounding may have broken exact relations.
     is_rounded = False
     # A proved bound on the relative error of each entry of probabilities(FLOATS), if there is one.
+    # In LOOSE_FLOATS an entry may be off by 1e-290 more.
     float_error: float | None = None
 
     def __init__(self, size: int, kind: Kind, is_rational: bool) -> None:
@@ -178,7 +179,7 @@ class TransitionOperator(ABC):
         Every state of `subset` must be able to leave it. In `FLOATS`, `rhs` must be nonnegative.
         """
         matrix, totals = self.weights(arithmetic)
-        outside = np.setdiff1d(np.arange(self.size), subset, assume_unique=True)
+        outside = np.delete(np.arange(self.size), subset)
         leak = row_sums(submatrix(matrix, subset, outside), arithmetic)
         scale = totals[subset].astype(arithmetic.dtype).reshape(-1, *[1] * (rhs.ndim - 1))
         inner = submatrix(matrix, subset, subset)

@@ -182,6 +182,11 @@ class Refined(Partition):
     def block_of(self, index: int) -> int:
         return self._moved[index] if index in self._moved else self.base.block_of(index)
 
+    def assignment(self) -> Array:
+        blocks = self.base.assignment().copy()
+        blocks[list(self._moved)] = list(self._moved.values())
+        return blocks
+
     def members(self, block: int) -> Iterator[int]:
         if block in self._pieces:
             return iter(self._pieces[block])
@@ -191,6 +196,17 @@ class Refined(Partition):
         if other == self.base:
             return np.arange(self.n_blocks), self.parents, self.sizes
         return super()._known_overlaps(other)
+
+
+def in_order_of_appearance(blocks: Array) -> Array:
+    """Renumber blocks 0, 1, ... by their first states."""
+    _, firsts, numbers = np.unique(blocks, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[numbers]
+
+
+def first_states(blocks: Array) -> Array:
+    """Return the first state of each of the blocks 0, 1, ..."""
+    return np.unique(blocks, return_index=True)[1]
 
 
 def add_by_block(values: Array, blocks: Array, n_blocks: int, zero: object = 0) -> Array:

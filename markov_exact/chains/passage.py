@@ -16,19 +16,19 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
-from markov_exact.arithmetic.expression import ZERO, Expression
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, Quotient, at_most_one, publish_array
+from markov_exact.chains.float_bounds import subtracting
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.partitions import Partition, index_array
+from markov_exact.chains.partitions import Partition
 from markov_exact.chains.passage_graph import possible_and_sure, reaching, with_random_time
 from markov_exact.chains.passage_system import System, marks_of
 from markov_exact.chains.propagation import MOST_FLOAT_STEPS, stepping_scope
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.results import SIGNED_DIGITS
 from markov_exact.chains.reversibility import invariant_masses, require_past
+from markov_exact.chains.rewards import Levels
 from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet
-from markov_exact.chains.states import States
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import powers
 
@@ -36,6 +36,7 @@ from markov_exact.linalg import powers
 BlockValues: TypeAlias = tuple[Quotient, Partition]
 
 _MISSES = -1  # the mark of a state from which the target may be missed
+_FEW_TOTALS = 32
 
 
 def hitting_probabilities(
@@ -128,7 +129,9 @@ def hitting_time_variances(
     def compute(arithmetic: Arithmetic) -> Quotient:
         variances = arithmetic.zeros(len(varies))
         if varies.any():
-            variances[varies] = system.subtracting(formula, arithmetic)
+            variances[varies] = subtracting(
+                formula, system.operator, arithmetic, cancels_little=True
+            )
         return system.spread(Quotient(variances), arithmetic, system.marks == _MISSES, math.inf)
 
     return evaluate(compute, operator, digits, what="A variance"), system.partition
@@ -138,39 +141,31 @@ def expected_rewards(
     operator: TransitionOperator, reward: Mapping[Any, Number], target: StateSet, digits: int | None
 ) -> BlockValues:
     """Return the expected sum of `reward` over the states left before `target` is reached."""
-    levels = level_sets(reward, target.states)
-    reduction = reduced(operator, Preserves.PASSAGE, [target, *levels.values()])
-    system = _until(reduction, target, marks_of(levels.values(), reduction))
+    levels = Levels(reward, target.states)
+    subsets = [target, *levels.sets()] if operator.reductions() else []
+    reduction = reduced(operator, Preserves.PASSAGE, subsets)
+    system = _until(reduction, target, levels.marks(reduction))
 
     def solution(arithmetic: Arithmetic) -> Quotient:
-        earned = arithmetic.array([ZERO, *levels])[system.marks[system.moving]]
+        earned = arithmetic.array(levels.amounts)[system.marks[system.moving]]
         return system.solve(earned, arithmetic)
 
     def compute(arithmetic: Arithmetic) -> Quotient:
-        if isinstance(arithmetic, Floats) and np.any(arithmetic.array(list(levels)) < 0):
-            signed = system.subtracting(lambda bounds: solution(bounds).divided(), arithmetic)
+        if isinstance(arithmetic, Floats) and arithmetic.array(levels.amounts).min() < 0:
+            signed = subtracting(
+                lambda bounds: solution(bounds).divided(),
+                system.operator,
+                arithmetic,
+                cancels_little=True,
+                digits=SIGNED_DIGITS,
+            )
             totals = Quotient(signed)
         else:
             totals = solution(arithmetic)
         return system.spread(totals, arithmetic, system.marks == _MISSES, math.inf)
 
-    inputs = Inputs.of(operator, *levels)
+    inputs = Inputs.of(operator, levels.inputs)
     return evaluate(compute, inputs, digits, what="An expected reward"), system.partition
-
-
-def level_sets(reward: Mapping[Any, Number], states: States) -> dict[Expression, StateSet]:
-    """Return the states that earn each amount other than an exact zero."""
-    groups: dict[Expression, list[int]] = {}
-    by_identity: dict[int, list[int]] = {}  # a file's rewards are a few objects, often repeated
-    for state, amount in list(reward.items()):
-        if id(amount) not in by_identity:
-            by_identity[id(amount)] = groups.setdefault(read_number(amount), [])
-        by_identity[id(amount)].append(states.index(state))
-    groups.pop(ZERO, None)
-    return {
-        amount: StateSet(states, index_array(sorted(members), states.size))
-        for amount, members in groups.items()
-    }
 
 
 def hitting_time_distribution(
@@ -181,32 +176,64 @@ def hitting_time_distribution(
     small, goal = reduction.small, marks_of([target], reduction) > 0
 
     def compute(arithmetic: Arithmetic) -> Array:
-        # Exact numbers gain about a word with each step.
-        words = 1 + steps // 50 if arithmetic.is_exact else 1
-        require_affordable(
-            f"Following {magnitude(steps)} steps",
-            memory=steps * words * (arithmetic.entry_bytes + 32),
-            seconds=min(steps * words, 10**200)
-            * (1e-5 + min(small.n_entries, 10**100) * arithmetic.entry_seconds / 4),
-            way_out=f"take fewer steps, or {arithmetic.way_out}",
-        )
         if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
             raise FloatsExhausted("rounding adds up over so many steps")
-        masses = powers.lifted(start.masses(reduction.partition, arithmetic))
-        arrivals, zero = arithmetic.zeros(steps + 1), arithmetic.number(0)
-        with stepping_scope(small, 1, arithmetic):
-            for step in range(steps + 1 if goal.any() else 0):
-                masses = _one_step(small, masses, arithmetic) if step else masses
-                arrivals[step] = masses[goal].sum()
-                masses[goal] = zero
-        return powers.lowered(arrivals)
+        _require_steps(small, steps, arithmetic, bits=1.3 * arithmetic.is_exact)
+        masses = start.masses(reduction.partition, arithmetic)
+        if not goal.any():
+            return arithmetic.zeros(steps + 1)
+        if arithmetic == RATIONALS:
+            matrix = powers.WholeMatrix(small.weights(RATIONALS).matrix)
+            # One denominator for all suits a chain whose every law soon needs all of its factors.
+            if small.n_entries >= small.size**2 or len(set(matrix.totals)) <= _FEW_TOTALS:
+                _require_steps(small, steps, arithmetic, matrix.denominator.bit_length())
+                return _arrivals_in_integers(matrix, masses, goal, steps)
+        return _arrivals(small, masses, goal, steps, arithmetic)
 
     law = evaluate(compute, Inputs.of(operator, start), digits, what="A passage probability")
     return list(publish_array(at_most_one(law)).tolist())
 
 
-def _one_step(operator: TransitionOperator, masses: Array, arithmetic: Arithmetic) -> Array:
-    if arithmetic == RATIONALS and operator.n_entries >= operator.size**2:
-        # In integers there is one gcd for each state, not one for each entry.
-        return powers.step_exactly(masses[None], operator.probabilities(RATIONALS), 1).ravel()
-    return operator.push(masses, arithmetic)
+def _require_steps(
+    operator: TransitionOperator, steps: int, arithmetic: Arithmetic, bits: float
+) -> None:
+    """Refuse too many steps, if each makes the numbers `bits` longer."""
+    count = min(steps, 10**100)
+    words = 1 + count * bits / 64
+    entries = min(operator.n_entries, 10**100)
+    require_affordable(
+        f"Following {magnitude(steps)} steps",
+        memory=count * (arithmetic.entry_bytes + 32) + 16 * words * (count + 2 * operator.size),
+        seconds=count
+        * (1e-5 + entries * arithmetic.entry_seconds / 4 * (1 + words / 100) + 1e-8 * words**1.5),
+        way_out=f"take fewer steps, or {arithmetic.way_out}",
+    )
+
+
+def _arrivals(
+    operator: TransitionOperator, masses: Array, goal: Array, steps: int, arithmetic: Arithmetic
+) -> Array:
+    masses = powers.lifted(masses)
+    arrivals, zero = arithmetic.zeros(steps + 1), arithmetic.number(0)
+    with stepping_scope(operator, 1, arithmetic):
+        for step in range(steps + 1):
+            if step:
+                before, masses = masses, operator.push(masses, arithmetic)
+                # Rounded rows miss 1 by the same amount at every step, which would add up.
+                if isinstance(arithmetic, Floats) and (total := masses.sum()):
+                    masses = masses * (before.sum() / total)
+            arrivals[step] = masses[goal].sum()
+            masses[goal] = zero
+    return powers.lowered(arrivals)
+
+
+def _arrivals_in_integers(
+    matrix: powers.WholeMatrix, masses: Array, goal: Array, steps: int
+) -> Array:
+    """Return `_arrivals` with one gcd for each step, not one for each entry."""
+    law, arrivals = powers.whole_numerators(Quotient(masses[None])), []
+    for step in range(steps + 1):
+        law = matrix.step(law, 1) if step else law
+        arrivals.append(law.numerators[0, goal].sum() / law.denominator)
+        law.numerators[0, goal] = 0
+    return np.fromiter(arrivals, object)

@@ -2,37 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.chains.graph import adjacency, is_known_primitive
+from markov_exact.chains.graph import depths, edges, is_known_primitive
 from markov_exact.chains.operators import TransitionOperator
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-
-def _arrivals(operator: TransitionOperator, through: Array) -> csr_array[Any]:
-    """Return the steps out of the states `through`, each turned round."""
-    turned = operator.cached("arrivals", lambda: adjacency(operator).T.tocsr())
-    steps: csr_array[Any] = turned.astype(float)
-    steps.data[~through[steps.indices]] = 0
-    steps.eliminate_zeros()
-    return steps
 
 
 def distances(operator: TransitionOperator, goal: Array, through: Array) -> Array:
     """Return the fewest steps to `goal` when only the states `through` move; inf if none do."""
     if operator.is_positive or not goal.any():
         return np.where(goal, 0, np.where(through & goal.any(), 1, np.inf))
-    from scipy.sparse.csgraph import dijkstra
-
-    found: Array = dijkstra(
-        _arrivals(operator, through), indices=np.flatnonzero(goal), min_only=True
-    )
-    return found
+    arrivals = operator.cached("arrivals", lambda: edges(operator).T)
+    return depths(arrivals, np.flatnonzero(goal), through)
 
 
 def reaching(operator: TransitionOperator, goal: Array, through: Array) -> Array:
@@ -47,10 +29,7 @@ def reached_from(operator: TransitionOperator, start: Array) -> Array:
     """Return the states that the chain can visit from `start`."""
     if is_known_primitive(operator):
         return np.ones(operator.size, dtype=bool)
-    from scipy.sparse.csgraph import dijkstra
-
-    steps = dijkstra(adjacency(operator), indices=np.flatnonzero(start), min_only=True)
-    return np.isfinite(steps)
+    return np.isfinite(depths(edges(operator), np.flatnonzero(start)))
 
 
 def possible_and_sure(
@@ -67,7 +46,7 @@ def with_random_time(operator: TransitionOperator, goal: Array, moving: Array) -
         return moving
     # The time is fixed if and only if every step on the way brings the goal one step nearer.
     steps = distances(operator, goal, moving)
-    sources, targets = adjacency(operator).nonzero()
+    sources, targets = edges(operator).rows(), edges(operator).indices
     straying = np.zeros(operator.size, dtype=bool)
     straying[sources[steps[targets] != steps[sources] - 1]] = True
     return reaching(operator, straying & moving, moving)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,11 +17,10 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains import passage_enclosure
-from markov_exact.chains.float_bounds import subtracting
 from markov_exact.chains.graph import classes
-from markov_exact.chains.lumping import first_states, lumped, lumping_while_moving
+from markov_exact.chains.lumping import lumped, lumping_while_moving
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.partitions import Coarsened, Partition, require_listable
+from markov_exact.chains.partitions import Coarsened, Partition, first_states, require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.errors import UndecidedError
@@ -84,10 +83,6 @@ class System:
     def solve(self, rhs: Array, arithmetic: Arithmetic) -> Quotient:
         """Return the expected sum of `rhs` over the steps before the chain stops."""
         return passage_enclosure.solve(self.operator, self.moving, rhs, arithmetic)
-
-    def subtracting(self, formula: Callable[[Arithmetic], Any], arithmetic: Arithmetic) -> Any:
-        """Return the value of a `formula` that subtracts the results of `solve`."""
-        return subtracting(formula, self.operator, arithmetic, cancels_little=True)
 
     def step_into(self, goal: Array, arithmetic: Arithmetic) -> Array:
         """Return, for each moving state, the probability that one step ends in the mask `goal`."""

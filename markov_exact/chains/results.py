@@ -21,8 +21,9 @@ from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview
 from markov_exact.errors import FloatRangeError
 from markov_exact.limits import magnitude
-from markov_exact.linalg.contraction import CANCELLATION
 
+# Floats of both signs have this many proved digits, so that their mean can spare three.
+SIGNED_DIGITS = 13
 _TABLE_ROWS = 32
 
 
@@ -82,7 +83,7 @@ class StateValues(Mapping[Any, Number]):
         mean, values = self._average(self.entries), self.entries.numerators
         if values.dtype.kind == "f" and values.min() < 0:
             scale = self._average(Quotient(np.abs(values)))
-            if abs(mean) < CANCELLATION * scale:
+            if abs(mean) < 10.0 ** (10 - SIGNED_DIGITS) * scale:
                 raise FloatRangeError(
                     "Values of both signs cancel in this mean, so floats do not give nine digits "
                     "of it; ask for the values with digits=."

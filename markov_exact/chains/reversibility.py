@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from flint import nmod
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
@@ -24,8 +26,10 @@ from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmeti
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.signs import is_zero, sign
+from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator, Weights
+from markov_exact.chains.partitions import first_states
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.screening import SCREEN_ERROR, decide, has_exact_floats, on_support, screen
 from markov_exact.errors import NoUniqueAnswerError
@@ -37,6 +41,8 @@ from markov_exact.linalg.matrices import (
     stored_values,
     with_values,
 )
+
+_PRIME = 2**62 - 57
 
 
 def is_reversible(operator: TransitionOperator, rtol: float | None = None) -> bool:
@@ -50,10 +56,17 @@ def is_reversible(operator: TransitionOperator, rtol: float | None = None) -> bo
         cheapest = FUNCTIONS if small.kind is Kind.SYMBOLIC else LOOSE_FLOATS
         if small.reversible_weights(cheapest) is not None:
             return True
-    support = graph.adjacency(small)
-    if (support > support.T.tocsr()).nnz:
+    if not small.is_positive and not _has_symmetric_support(small):
         return False
     return decide(_Cycles(small).balance, small, rtol, "whether the chain is reversible")
+
+
+def _has_symmetric_support(operator: TransitionOperator) -> bool:
+    support = graph.edges(operator)
+    turned = support.T
+    return np.array_equal(support.indptr, turned.indptr) and np.array_equal(
+        support.indices, turned.indices
+    )
 
 
 class _Cycles:
@@ -63,20 +76,14 @@ class _Cycles:
     """
 
     def __init__(self, operator: TransitionOperator) -> None:
-        from scipy.sparse.csgraph import dijkstra
-
         self.operator = operator
-        support = on_support(operator, operator.support())
+        support = graph.edges(operator)
         self.sources, self.targets = support.rows(), support.indices
         self.opposite = support.with_data(np.arange(len(self.sources))).T.data
-        roots = np.unique(graph.classes(operator).of_state, return_index=True)[1]
-        self.depths, parents, _ = dijkstra(
-            graph.adjacency(operator),
-            indices=roots,
-            unweighted=True,
-            min_only=True,
-            return_predecessors=True,
-        )
+        self.depths = graph.depths(support, first_states(graph.classes(operator).of_state))
+        descends = self.depths[self.targets] == self.depths[self.sources] + 1
+        parents = np.full(operator.size, -1)
+        parents[self.targets[descends]] = self.sources[descends]
         in_tree = parents[self.targets] == self.sources
         tree = np.flatnonzero(in_tree)
         self.tree = tree[np.argsort(self.depths[self.targets[tree]])]  # parents come first
@@ -120,12 +127,24 @@ class _Cycles:
         )
         return np.abs(forth - back) / self.lengths, error
 
+    def _differ_modulo_a_prime(self, rates: Array) -> bool:
+        """Look for a cycle out of balance without its exact products, which grow with each step."""
+        one = nmod(1, _PRIME)
+        with suppress(ZeroDivisionError):  # the prime divides a rate, and so tells nothing
+            residues = np.fromiter((one * rate for rate in rates.tolist()), object)
+            ones = np.full(self.operator.size, one)
+            forth, back = self._flows(residues, ones, np.multiply, np.divide)
+            return bool(np.any(forth != back))
+        return False
+
     def _balance_exactly(self, rtol: float) -> bool:
         # The weights serve as well as the probabilities: row totals cancel round a cycle.
         arithmetic = exact_arithmetic(self.operator)
         rates = on_support(self.operator, self.operator.weights(arithmetic).matrix).data
         if np.array_equal(rates, rates[self.opposite]):
             return True
+        if not rtol and arithmetic == RATIONALS and self._differ_modulo_a_prime(rates):
+            return False
         ones = arithmetic.full(self.operator.size, 1)
         forth, back = self._flows(arithmetic.array(rates), ones, np.multiply, np.divide)
         unequal = np.flatnonzero(forth != back)
@@ -193,6 +212,20 @@ class Reversed(TransitionOperator):
 
     def reversible_weights(self, arithmetic: Arithmetic) -> Array | None:
         return self.parent.reversible_weights(arithmetic)
+
+    def stationary(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
+        return self.parent.stationary(subset, arithmetic)
+
+    def solve(
+        self, subset: Array, rhs: Array, arithmetic: Arithmetic, *, transposed: bool = False
+    ) -> Quotient:
+        if not arithmetic.is_exact:
+            return super().solve(subset, rhs, arithmetic, transposed=transposed)
+        # The matrix is the parent's transpose, scaled by the law. The parent's entries are short.
+        masses = arithmetic.array(invariant_masses(self.parent, arithmetic)[subset])
+        scale = (1 / masses if transposed else masses).reshape(-1, *[1] * (rhs.ndim - 1))
+        found = self.parent.solve(subset, rhs * scale, arithmetic, transposed=not transposed)
+        return Quotient(found.numerators / scale, found.denominator)
 
     def _support(self) -> Matrix:
         return self.parent.support().T

@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.evaluation import Inputs
+from markov_exact.arithmetic.expression import ZERO, Expression
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish
+from markov_exact.chains.partitions import index_array
+from markov_exact.chains.reductions import Reduction
+from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States
-from markov_exact.errors import InputError, excerpt
+from markov_exact.errors import ExpressionError, InputError, excerpt
 
 
 def read_reward(reward: Any, states: States) -> dict[Any, Number]:
     """Return a mapping from states, or a list in state order, as exact numbers by state."""
-    if not isinstance(reward, Mapping):
-        values = (
-            list(reward) if isinstance(reward, Iterable) and not isinstance(reward, str) else []
+    if isinstance(reward, Mapping):
+        return {states.name(states.index(x)): _amount(x, value) for x, value in reward.items()}
+    values = list(reward) if isinstance(reward, Iterable) and not isinstance(reward, str) else []
+    if len(values) != states.size:
+        raise InputError(
+            f"A reward maps states to numbers, or lists one number for each of the "
+            f"{states.size} states; {excerpt(reward)} does neither."
         )
-        if len(values) != states.size:
-            raise InputError(
-                f"A reward maps states to numbers, or lists one number for each of the "
-                f"{states.size} states; {excerpt(reward)} does neither."
-            )
-        reward = dict(zip(states, values, strict=True))
-    return {
-        states[states.index(state)]: publish(read_number(value, f"The reward of {excerpt(state)}"))
-        for state, value in reward.items()
-    }
+    return {state: _amount(state, value) for state, value in zip(states, values, strict=True)}
+
+
+def _amount(state: Any, value: Any) -> Number:
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    try:
+        return publish(read_number(value))
+    except ExpressionError as error:
+        raise ExpressionError(f"The reward of {excerpt(state)}: {error}") from None
 
 
 def read_rewards(rewards: Mapping[str, Any] | None, states: States) -> dict[str, dict[Any, Number]]:
@@ -36,3 +50,37 @@ def read_rewards(rewards: Mapping[str, Any] | None, states: States) -> dict[str,
     if not isinstance(rewards, Mapping) or not all(isinstance(name, str) for name in rewards):
         raise InputError("rewards must map names to rewards, as in {'cost': {'a': 2}}.")
     return {name: read_reward(reward, states) for name, reward in rewards.items()}
+
+
+class Levels:
+    """A reward as its distinct `amounts`, the first of which is zero, and who earns the others."""
+
+    def __init__(self, reward: Mapping[Any, Number], states: States) -> None:
+        values = list(reward.values())
+        if set(map(type, values)) == {float}:
+            distinct, codes = np.unique(values, return_inverse=True)
+            self.amounts, self.inputs = np.append(0, distinct), Inputs(Kind.FLOAT, True)
+            codes = np.where(distinct[codes] == 0, 0, codes + 1)
+        else:
+            numbers: dict[Expression, int] = {ZERO: 0}
+            objects = {id(value): value for value in values}  # a file's rewards repeat a few
+            code_of = {
+                key: numbers.setdefault(read_number(value), len(numbers))
+                for key, value in objects.items()
+            }
+            self.amounts, self.inputs = np.fromiter(numbers, object), Inputs.of(*numbers)
+            codes = np.fromiter(map(code_of.__getitem__, map(id, values)), np.int64, len(values))
+        indices = index_array(list(map(states.index, reward)), states.size)
+        self._states, self._indices, self._codes = states, indices[codes > 0], codes[codes > 0]
+
+    def sets(self) -> list[StateSet]:
+        """Return the states that earn each amount but zero."""
+        order = np.lexsort((self._indices, self._codes))
+        groups = np.split(self._indices[order], np.flatnonzero(np.diff(self._codes[order])) + 1)
+        return [StateSet(self._states, group) for group in groups if len(group)]
+
+    def marks(self, reduction: Reduction) -> Array:
+        """Return each block's place in `amounts`. The reduction must respect the `sets`."""
+        marks = np.zeros(reduction.small.size, dtype=np.int64)
+        marks[reduction.partition.blocks_of(self._indices)] = self._codes
+        return marks

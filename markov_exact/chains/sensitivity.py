@@ -86,8 +86,8 @@ def _entries(matrix: Any, states: States) -> tuple[Array, Array, Array]:
     if is_sparse:
         sparse = matrix.tocoo()
         return sparse.row, sparse.col, sparse.data
-    rows, columns = np.divmod(np.arange(matrix.size), states.size)
-    return rows, columns, matrix.ravel()
+    listed = np.arange(matrix.size) if matrix.dtype.kind not in "iuf" else np.flatnonzero(matrix)
+    return *np.divmod(listed, states.size), matrix.ravel()[listed]
 
 
 def stationary_derivative(

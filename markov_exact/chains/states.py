@@ -82,7 +82,12 @@ class NumberedStates(States):
         return index
 
     def find(self, state: Any) -> int | None:
-        return int(state) if isinstance(state, Integral) and 0 <= int(state) < self.size else None
+        # A list of booleans is a mask, and must not pass for the states 0 and 1.
+        is_whole = not isinstance(state, bool) and isinstance(state, (int, Integral))
+        return int(state) if is_whole and 0 <= int(state) < self.size else None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(range(self.size))
 
 
 class ListedStates(States):
@@ -102,6 +107,9 @@ class ListedStates(States):
 
     def name(self, index: int) -> Hashable:
         return self._names[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._names)
 
     def find(self, state: Any) -> int | None:
         try:

@@ -22,7 +22,6 @@ from markov_exact.linalg.matrices import Matrix, SparseMatrix, segment_sums, sto
 ROUNDING = 2.0**-100
 # A radius is a sum of nonnegative terms, fewer than 2**30. This factor covers their rounding.
 _UPWARD = 1 + 2.0**-20
-_TOLERANCE = 1e-10
 _LEAST_PRODUCT = 2.0**-900
 _SLICES = 3
 _TERMS_AT_ONCE = 2**15  # so that they stay in the cache
@@ -57,13 +56,13 @@ class Bounded:
             raise FloatsExhausted
         return cls(high, np.asarray(balls - high.astype(object), float), ROUNDING * sizes)
 
-    def rounded(self) -> Array:
-        """Return the floats, or raise `FloatsExhausted` unless each has ten digits."""
-        if not np.all(self.radius <= _TOLERANCE * np.abs(self.high)):
+    def rounded(self, digits: int) -> Array:
+        """Return the floats, or raise `FloatsExhausted` unless each has `digits` digits."""
+        if not np.all(self.radius <= 10.0**-digits * np.abs(self.high)):
             raise FloatsExhausted("a difference cancels")
         return self.high
 
-    def widened(self, error: Array) -> Bounded:
+    def widened(self, error: Array | float) -> Bounded:
         """Return the numbers with `error` added to their radii."""
         return Bounded(self.high, self.low, (self.radius + error) * _UPWARD)
 
@@ -158,7 +157,8 @@ class BoundedMatrix:
     def _dense_times(self, operand: Array) -> Bounded:
         # Slices are so short that BLAS multiplies them without rounding (Ozaki's scheme).
         (lefts, rest, least), (rights, rests) = self._sliced, _slices(operand, 0)
-        require_no_underflow(least, operand)
+        if least * _least(operand) < _LEAST_PRODUCT:  # a last bit could underflow, unreported
+            raise FloatsExhausted
         exact = [left @ right for k, left in enumerate(lefts) for right in rights[: _SLICES - k]]
         others = [*zip(lefts, rests[::-1], strict=True), (rest, operand)]
         sizes = sum(np.abs(left) @ np.abs(right) for left, right in others)
@@ -166,20 +166,11 @@ class BoundedMatrix:
         return terms.sum().widened((len(operand) + _SLICES + 2) * UNIT_ROUNDOFF * sizes)
 
     @cached_property
-    def _sliced(self) -> tuple[list[Array], Array, Array]:
-        """Return the slices of the rows, what is left, and the least entries of both parts."""
+    def _sliced(self) -> tuple[list[Array], Array, float]:
+        """Return the slices of the rows, what is left, and the least entry of either part."""
         high, low = stored_values(self.high), stored_values(self.low)
         slices, rests = _slices(high, 1)
-        return slices, rests[-1] + low, np.array([_least(high), _least(low)])
-
-
-def require_no_underflow(left: Array, right: Array) -> None:
-    """Raise unless all products of two entries, to their last bits, are in range.
-
-    BLAS and SciPy do not report an underflow.
-    """
-    if _least(left) * _least(right) < _LEAST_PRODUCT:
-        raise FloatsExhausted
+        return slices, rests[-1] + low, min(_least(high), _least(low))
 
 
 def _least(values: Array) -> float:

@@ -10,10 +10,10 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains import lumping
 from markov_exact.chains.facade.base import ChainBase, Target
-from markov_exact.chains.partitions import Coarsened, require_listable
-from markov_exact.chains.passage import level_sets
+from markov_exact.chains.partitions import Coarsened, in_order_of_appearance, require_listable
 from markov_exact.chains.passage_system import marks_of
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
+from markov_exact.chains.rewards import Levels
 from markov_exact.chains.screening import read_rtol
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import ListedStates
@@ -87,16 +87,14 @@ class LumpingMethods(ChainBase):
 
     def _marks(self, names: list[str]) -> tuple[Reduction, Array]:
         """Return a reduction, and numbers that tell its states apart as the named things do."""
-        families = [[self.labels[name]] for name in names if name in self.labels] + [
-            list(level_sets(self.rewards[name], self.states).values())
-            for name in names
-            if name in self.rewards
-        ]
-        reduction = reduced(self.operator, Preserves.PASSAGE, [s for f in families for s in f])
+        labels = [self.labels[name] for name in names if name in self.labels]
+        rewards = [Levels(self.rewards[x], self.states) for x in names if x in self.rewards]
+        level_sets = [x for each in rewards if self.operator.reductions() for x in each.sets()]
+        reduction = reduced(self.operator, Preserves.PASSAGE, labels + level_sets)
         marks = marks_of([], reduction)
-        for family in families:
-            marks = marks * (len(family) + 1) + marks_of(family, reduction)
-            marks = np.unique(marks, return_inverse=True)[1]
+        parts = [marks_of([x], reduction) for x in labels] + [x.marks(reduction) for x in rewards]
+        for part in parts:
+            marks = np.unique(marks * (part.max() + 1) + part, return_inverse=True)[1]
         return reduction, marks
 
     def _read_partition(self, partition: Iterable[Target]) -> tuple[Reduction, Array]:
@@ -128,7 +126,7 @@ class LumpingMethods(ChainBase):
         require_listable(4 * self.n_states)
         of_state = blocks[reduction.partition.assignment()]
         if by_first_state:
-            of_state = lumping.in_order_of_appearance(of_state)
+            of_state = in_order_of_appearance(of_state)
             blocks[reduction.partition.assignment()] = of_state
         members = np.fromiter(self.states, object)[np.argsort(of_state, kind="stable")]
         states = ListedStates(map(tuple, np.split(members, np.cumsum(np.bincount(of_state))[:-1])))

@@ -133,7 +133,7 @@ class PassageMethods(ChainBase):
     def absorption_times(self, *, digits: int | None = None) -> StateValues:
         """Return, for each start, the expected number of steps until a recurrent state."""
         transient = structure.transient_states(self.operator, self.states)
-        others = np.setdiff1d(np.arange(transient.partition.n_blocks), transient.blocks)
+        others = np.delete(np.arange(transient.partition.n_blocks), transient.blocks)
         return self.hitting_times(StateSet(self.states, others, transient.partition), digits=digits)
 
     def absorbing_fundamental_matrix(self, *, digits: int | None = None) -> Array:
