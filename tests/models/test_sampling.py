@@ -175,3 +175,23 @@ def test_float_coefficients_do_not_drift():
 def test_bad_input(model, arguments, words):
     with pytest.raises(mx.InputError, match=words):
         sample(model, **{"steps": 10, "runs": 10, "seed": 0, **arguments})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_reported_float_energy_is_at_most_itself(seed):
+    couplings = np.random.default_rng(seed).normal(size=8).tolist()
+    given = {"J": {(i, (i + 1) % 8): x for i, x in enumerate(couplings)}, "offset": 0.7}
+    table = mx.SimulatedAnnealing(mx.Landscape.from_ising(**given), beta=1)
+    large = mx.LargeProblem.from_ising(**given)
+    for found in (mx.sample(table, 20, 20, seed=1), mx.sample(large, 20, 20, seed=1, beta=1)):
+        seen = 0
+        for energy, estimate in found.final_energies():
+            seen += estimate.count
+            assert found.energy_probability(energy).count >= seen
+
+
+def test_a_sparse_problem_has_the_energies_of_its_couplings():
+    rng = np.random.default_rng(0)
+    couplings, spins = rng.integers(-9, 10, 599), rng.choice([-1, 1], 600)
+    line = mx.LargeProblem.from_ising(J={(i, i + 1): int(x) for i, x in enumerate(couplings)})
+    assert line["".join("01"[int(x > 0)] for x in spins)] == couplings @ (spins[1:] * spins[:-1])

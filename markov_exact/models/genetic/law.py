@@ -275,7 +275,7 @@ class Generation:
         require_affordable(
             f"The graph of {magnitude(len(populations))} by {magnitude(width)} transitions",
             memory=2 * len(populations) * width,
-            way_out="use a smaller model",
+            way_out="use a smaller model" if self.is_positive else "use 0 < mu < 1, or call run",
         )
         support = np.ones((len(populations), width), dtype=bool)
         for part, lists in () if self.is_positive else self.rule.chunks(populations, width):

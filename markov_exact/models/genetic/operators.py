@@ -19,6 +19,7 @@ from markov_exact.arithmetic.arithmetics import (
     Floats,
     FloatsExhausted,
 )
+from markov_exact.arithmetic.evaluation import exact_arithmetic
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains import passage_enclosure
@@ -89,8 +90,11 @@ class _BlockOperator(TransitionOperator):
         return super().solve(subset, rhs, arithmetic, transposed=transposed)
 
     def unstored_times(self, goal: Array) -> Callable[[Arithmetic], Array] | None:
-        is_numeric = self.kind in (Kind.FLOAT, Kind.IRRATIONAL)
-        if not (is_numeric and self.may_go_large) or goal.all() or not goal.any():
+        if not self.may_go_large or goal.all() or not goal.any():
+            return None
+        if self.kind in (Kind.RATIONAL, Kind.SYMBOLIC):
+            # Refusing here names floats as the way out, which a search for a lumping would not.
+            require_dense_fits(self.size, self.size, exact_arithmetic(self))
             return None
         if self.size <= STORED_UP_TO and self.kind is Kind.IRRATIONAL:
             return None

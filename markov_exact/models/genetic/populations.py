@@ -16,6 +16,7 @@ from markov_exact.errors import TooLargeError
 from markov_exact.limits import magnitude, require_affordable
 
 MAX_POPULATION = 100_000
+SMALLER_OR_SAMPLED = "use a smaller L or M, or estimate with sample(model, steps, runs, seed)"
 
 
 def genomes_of(indices: Array, L: int, M: int) -> Array:
@@ -108,13 +109,13 @@ class Multisets(Partition):
         """Refuse a model with too many multisets to hold a number for each."""
         model = f"The model with L = {self.L} and M = {self.M:,}"
         if min(2**self.L - 1, self.M) > 64:  # not even worth counting
-            raise TooLargeError(f"{model} has over 10^37 multisets; use a smaller L or M.")
+            raise TooLargeError(f"{model} has over 10^37 multisets; {SMALLER_OR_SAMPLED}.")
         count = self.n_blocks
         require_affordable(
             f"{model}, which has {magnitude(count)} multisets of genomes,",
             # The second term is the least that any analysis needs: a matrix on the genomes.
             memory=count * (200 + 12 * self.M) + 16 * 4**self.L,
-            way_out="use a smaller L or M",
+            way_out=SMALLER_OR_SAMPLED,
         )
 
     @cached_property

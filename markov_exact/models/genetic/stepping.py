@@ -23,7 +23,7 @@ from markov_exact.models.genetic.large.factored_step import FactoredStep
 from markov_exact.models.genetic.large.steps import SCALE
 from markov_exact.models.genetic.law import Generation, mutated
 from markov_exact.models.genetic.monomials import monomials
-from markov_exact.models.genetic.populations import Multisets, distinct_rows
+from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED, Multisets, distinct_rows
 from markov_exact.models.parameters import read_beta, read_probability
 from markov_exact.models.runs import FloatLaw, Stepper
 
@@ -161,15 +161,13 @@ class GenerationStepper(Stepper):
         self._is_factored = False
         if FactoredStep.suits(shape):
             factored = _FACTORED_SETUP + FactoredStep.estimate_seconds(shape)
-            preparing = _COMPILING + FactoredStep.preparation_seconds(shape)
-            if (seconds - factored) * len(steps) > preparing or memory > _LISTED_BYTES:
-                self._is_factored, seconds, memory = True, factored, 0  # its layout checks memory
-        require_affordable(
-            f"A run of {len(steps):,} steps on {magnitude(shape.multisets.n_blocks)} multisets",
-            memory=memory * bool(steps),
-            seconds=seconds * len(steps),
-            way_out="take fewer steps, or a smaller L or M",
-        )
+            layout, preparing = FactoredStep.preparation(shape)
+            is_faster = (seconds - factored) * len(steps) > _COMPILING + preparing
+            if is_faster or memory > max(_LISTED_BYTES, layout):
+                self._is_factored, seconds, memory = True, factored, layout
+        task = f"A run of {len(steps):,} steps on {magnitude(shape.multisets.n_blocks)} multisets"
+        require_affordable(task, memory=memory * bool(steps), way_out=SMALLER_OR_SAMPLED)
+        require_affordable(task, seconds=seconds * len(steps), way_out="take fewer steps")
         self.mus, self.betas = floats()
         self._factored: tuple[int, FactoredStep] | None = None
         # A step with the floats of the one before may stand for it: both are within the bound.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
@@ -18,13 +17,13 @@ from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings
-from markov_exact.models.levels import by_value
 from markov_exact.models.quadratic import Quadratic, read_ising, read_qubo
 from markov_exact.models.sampling.spaces import Space
 
 MOST_BITS = 4096
 # Whole numbers whose moduli add up to less than this are summed without rounding, in any order.
 _REACH = 2**52
+_SPARSE_COST = 200  # of one coupling in a sparse product, against one entry in a dense one
 
 
 class LargeProblem(Space):
@@ -56,8 +55,13 @@ class LargeProblem(Space):
         for ones, value in sums.items():
             first, last = (self.L - mask.bit_length() for mask in (ones, ones & -ones))
             upper[first, last] = int((value / self._unit).round())
-        self._upper, self._linear = upper, upper.diagonal().copy()
+        self._upper: Any = upper
+        self._linear = upper.diagonal().copy()
         self._couplings = np.triu(upper, 1) + np.triu(upper, 1).T
+        if len(sums) * _SPARSE_COST < self.L**2:
+            from scipy.sparse import csr_array
+
+            self._upper, self.key_seconds = csr_array(upper), 1e-10 * _SPARSE_COST * len(sums)
 
     @classmethod
     def from_qubo(
@@ -119,11 +123,6 @@ class LargeProblem(Space):
     def public(self, key: float) -> Number:
         energy = self.exact(key)
         return publish(FLOATS.number(energy) if self._gives_floats else energy)
-
-    def last_key(self, ceiling: Expression) -> float:
-        keys = range(-2 * _REACH, 2 * _REACH)
-        below = bisect_right(keys, by_value(ceiling), key=lambda key: by_value(self.exact(key)))
-        return keys.start + below - 1
 
     def __repr__(self) -> str:
         return f"<LargeProblem: {self.L} bits>"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from markov_exact.arithmetic.values import Number
 from markov_exact.chains.starts import Start
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import InputError
+from markov_exact.models.levels import by_value
 from markov_exact.models.runs.progress import Progress, reporting
 from markov_exact.models.sampling.spaces import Space
 from markov_exact.models.sampling.walkers import Crowd, Walker
@@ -145,9 +147,22 @@ class Sample:
         return self.series(target, ever=True)[-1]
 
     def energy_probability(self, at_most: Any, *, ever: bool = False) -> Estimate:
-        """Estimate the chance of holding a string of at most that energy, at the end or ever."""
-        ceiling = self._space.last_key(read_constant(at_most, "at_most").exact())
-        return self._estimate((self._lowest if ever else self._lowest_keys(self._final)) <= ceiling)
+        """Estimate the chance of holding a string of at most that energy, at the end or ever.
+
+        Energies that are reported as floats are compared as those floats.
+        """
+        space, ceiling = self._space, read_constant(at_most, "at_most").exact()
+
+        def reported(key: float) -> Any:
+            energy = space.public(key)
+            is_rounded = isinstance(energy, float)
+            return by_value(
+                read_constant(energy, "energy").exact() if is_rounded else space.exact(key)
+            )
+
+        held = self._lowest if ever else self._lowest_keys(self._final)
+        keys, places = np.unique(held, return_inverse=True)
+        return self._estimate(places < bisect_right(keys.tolist(), by_value(ceiling), key=reported))
 
     def final_energies(self) -> list[tuple[Number, Estimate]]:
         """Return each energy at which some run ended, lowest first; for a population, its best."""
@@ -160,7 +175,8 @@ class Sample:
 
     def mean_energy(self) -> Array:
         """Return the mean energy of all sampled strings, at the start and after each step."""
-        return np.array(self._space and self._means)
+        _ = self._space  # a plain chain has no energies
+        return np.array(self._means)
 
     @property
     def best(self) -> tuple[str, Number]:

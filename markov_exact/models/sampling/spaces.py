@@ -65,10 +65,6 @@ class Space(ABC):
     def public(self, key: float) -> Number:
         """Return the energy of a key, in the problem's kind of number."""
 
-    @abstractmethod
-    def last_key(self, ceiling: Expression) -> float:
-        """Return a bound such that keys up to it are those of energies up to `ceiling`."""
-
     def mutated(self, strings: Array, shape: tuple[int, ...], mu: float, rng: Generator) -> Array:
         """Return `shape` strings with each bit flipped with probability `mu`."""
         return np.asarray(strings ^ self.from_bits(rng.random((*shape, self.L)) < mu))
@@ -130,6 +126,3 @@ class Table(Space):
 
     def public(self, key: float) -> Number:
         return self.landscape.public(self.exact(key))
-
-    def last_key(self, ceiling: Expression) -> float:
-        return self.landscape.levels.count_up_to(ceiling) - 1

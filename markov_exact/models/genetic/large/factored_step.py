@@ -15,7 +15,7 @@ from markov_exact.models.genetic.candidates import Crossover, ParentsOnly, Rule
 from markov_exact.models.genetic.large.fibres import layout, layout_cost
 from markov_exact.models.genetic.large.steps import SCALE, UNDERFLOW, Step
 from markov_exact.models.genetic.law import Generation
-from markov_exact.models.genetic.populations import Combinations
+from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED, Combinations
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -47,6 +47,9 @@ class FactoredStep(Step):
         multisets, J = law.multisets, law.rule.longest
         L, M, kinds = multisets.L, multisets.M, 2**multisets.L
         self.size = multisets.n_blocks
+        memory, seconds = self.preparation(law)
+        task = f"Preparing a generation on {magnitude(self.size)} multisets"
+        require_affordable(task, memory=memory, seconds=seconds, way_out=SMALLER_OR_SAMPLED)
         self._layout = layout(multisets.combinations, J)
         self._listing = None if isinstance(law.rule, ParentsOnly) else _listing(law.rule)
         self._bands = _bands(law, self._layout.list_genomes)
@@ -77,9 +80,11 @@ class FactoredStep(Step):
         return 1e-9 * math.comb(2**L + J, J) * J * (2 + L / 2)
 
     @staticmethod
-    def preparation_seconds(law: Generation) -> float:
-        """Return the rough time to lay out the first step of this size and rule."""
-        return layout_cost(law.multisets.combinations, law.rule.longest)[1]
+    def preparation(law: Generation) -> tuple[int, float]:
+        """Return the rough bytes and seconds to lay out the first step of this size and rule."""
+        memory, seconds = layout_cost(law.multisets.combinations, law.rule.longest)
+        lists = law.multisets.n_blocks * (law.rule.most_lists - 1)
+        return memory + 8 * lists, seconds + 1e-8 * lists * 2**law.multisets.L
 
     def _select(self, rows: Array, tables: list[Array], start: Array, end: Array) -> Array:
         from markov_exact.models.genetic.large.kernels import transform
@@ -132,12 +137,6 @@ def _listing(rule: Rule) -> csr_array[Any]:
 
     kinds = 2**rule.L
     parents, space = Combinations(kinds, rule.M), Combinations(kinds, rule.longest)
-    require_affordable(
-        f"Listing the candidates of {magnitude(parents.count)} multisets",
-        memory=16 * parents.count * rule.most_lists,
-        seconds=2e-8 * parents.count * rule.most_lists * kinds,
-        way_out="use crossover=None, or a smaller L or M",
-    )
     blocks = []
     for _, lists in rule.chunks(parents.tuples, kinds):
         genomes = np.nonzero(lists.counts)[1].repeat(lists.counts[lists.counts > 0])

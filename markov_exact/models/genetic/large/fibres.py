@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.limits import magnitude, require_affordable
 from markov_exact.models.genetic.populations import Combinations
 
 
@@ -66,13 +65,6 @@ def layout_cost(full: Combinations, J: int) -> tuple[int, float]:
 def layout(full: Combinations, J: int) -> Layout:
     """Return the layout for the multisets `full`, drawn from lists of J candidates."""
     size = full.kinds
-    memory, seconds = layout_cost(full, J)
-    require_affordable(
-        f"Preparing a generation on {magnitude(full.count)} multisets",
-        memory=memory,
-        seconds=seconds,
-        way_out="use a smaller L or M",
-    )
     padded = Combinations(size + 1, J)
     lists = (full if full.length == J else Combinations(size, J)).tuples
     blanks = ((0, 0), (0, J - full.length))

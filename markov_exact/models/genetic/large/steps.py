@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array
-from markov_exact.linalg.matrices import require_dense_fits
+from markov_exact.limits import magnitude, require_affordable
 from markov_exact.models.genetic.candidates import Lists
 from markov_exact.models.genetic.law import Generation, mixed, watching_range
 from markov_exact.models.genetic.monomials import monomials
-from markov_exact.models.genetic.populations import Multisets
+from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED, Multisets
 from markov_exact.models.genetic.rings import Ring
 
 SCALE_BITS = 300
@@ -57,7 +57,12 @@ class StoredStep(Step):
     def __init__(self, law: Generation) -> None:
         multisets = law.multisets
         size, L, M = multisets.n_blocks, multisets.L, multisets.M
-        require_dense_fits(size, size, FLOATS)
+        require_affordable(
+            f"The matrix of {magnitude(size)} multisets",
+            memory=16 * size**2,
+            way_out="only built-in lists with M up to about 57 do without it, so "
+            + SMALLER_OR_SAMPLED,
+        )
         law.require_buildable(size, FLOATS)
         self.size, self.scaled = size, np.empty((size, size))
         # Excursions of a small population are short, so a hundred pushes replace an elimination.

@@ -15,6 +15,7 @@ from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array, Flo
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
 from markov_exact.models.genetic.large.steps import MOST_MASS, SCALE, UNDERFLOW, Step, StoredStep
+from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED
 
 ULP = 2.0**-52
 _KRYLOV_ENTRIES = 2 * 10**8
@@ -33,7 +34,7 @@ def require_solvable(size: int, n_columns: int, step_seconds: float) -> None:
         f"Solving for {magnitude(size)} multisets without the matrix",
         memory=8 * entries * (_restart(entries) + 20),
         seconds=_TYPICAL_STEPS * step_seconds * (1 + n_columns / 3),
-        way_out="use a smaller L or M",
+        way_out=SMALLER_OR_SAMPLED,
     )
 
 
