@@ -13,7 +13,7 @@ from markov_exact.arithmetic.arithmetics import FLOATS, FUNCTIONS, Arithmetic, A
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import is_narrow, working_precision
-from markov_exact.chains.graph import adjacency
+from markov_exact.chains.graph import edges
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import InputError, UndecidedError, excerpt
@@ -29,8 +29,8 @@ def on_support(operator: TransitionOperator, matrix: Matrix) -> SparseMatrix:
     """Return a matrix of the operator with just its nonzero entries stored."""
     if isinstance(matrix, SparseMatrix):
         return matrix
-    graph = adjacency(operator)
-    return SparseMatrix(matrix[graph.nonzero()], graph.indices, graph.indptr, operator.size)
+    support = edges(operator)
+    return support.with_data(matrix[support.rows(), support.indices])
 
 
 def screen(operator: TransitionOperator) -> SparseMatrix:

@@ -161,8 +161,3 @@ class WholeMatrix:
                 entries = (factor * fmpz_mat(masses.tolist())).entries()
                 masses = np.fromiter(entries, object).reshape(masses.shape)
         return Quotient(masses.T, denominator * self.denominator**steps)
-
-
-def step_exactly(laws: Array, matrix: Matrix, steps: int) -> Array:
-    """Return ``laws @ matrix**steps`` in rationals, with no gcd before the last step."""
-    return WholeMatrix(matrix).step(Quotient(laws), steps).divided()

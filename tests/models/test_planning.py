@@ -172,3 +172,18 @@ def test_a_limit_with_repeated_and_hidden_eigenvalues():
         n for n in range(999) if (1 - Fraction(4, 5) ** n) ** 3 >= 1 - Fraction(8, 10**50)
     )
     assert least_generations(ga, "7/8 + 1e-50", "000") == crossing
+
+
+def test_an_irrational_limit():
+    """With w = exp(-1), the parents 0|1 give a child 0 with chance (3 w + 1) / (4 (1 + w))."""
+    p = "((3*exp(-1) + 1) / (4*(1 + exp(-1))))"
+    # Balance of 0|0, the mixed pairs and 1|1, by their spanning trees.
+    out, back = f"{p}**2", f"(1 - {p})**2"
+    trees = [
+        f"({out}*7/16 + {back}/16)",
+        "(7/16*7/16 - 1/16*1/16)",
+        f"({back}*7/16 + {out}/16)",
+    ]
+    limit = f"{trees[0]} / ({' + '.join(trees)})"
+    ga = mx.GeneticAlgorithm([1, 0], 2, "1/4", 1)
+    assert least_generations(ga, limit, "0|0") == math.inf
