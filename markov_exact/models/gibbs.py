@@ -12,6 +12,7 @@ from markov_exact.arithmetic.arithmetics import (
     LOOSE_FLOATS,
     Arithmetic,
     Array,
+    Balls,
     Floats,
     FloatsExhausted,
 )
@@ -72,12 +73,16 @@ def level_factors(levels: Levels, beta: Beta, arithmetic: Arithmetic) -> Array:
         if arithmetic.strict and powers[-1] > 708:
             raise FloatsExhausted("a Boltzmann factor lies below their range")
         return np.exp(-powers)
+    in_balls = isinstance(arithmetic, Balls)
     require_affordable(
         f"The Boltzmann factors of {len(levels):,} levels",
         memory=3 * len(levels) * arithmetic.entry_bytes,
-        seconds=4e-5 * len(levels),
+        seconds=(5e-6 if in_balls else 4e-5) * len(levels),
         way_out="give beta as a float",
     )
+    if in_balls and beta.value is not None:
+        rate = -arithmetic.number(beta.value.exact())
+        return arithmetic.array([(rate * x).exp() for x in levels.above_lowest().balls()])
     return arithmetic.array(list(map(beta.factor, levels.above_lowest())))
 
 

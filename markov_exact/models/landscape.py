@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, apply
 from markov_exact.arithmetic.kinds import Kind, combined_kind
+from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.state_sets import StateSet
@@ -67,11 +69,11 @@ class Landscape:
         if (ranked := _rank_machine_numbers(values)) is not None:
             self._adopt(*ranked)
             return
-        numbers = [
-            read_constant(x, f"The energy of {s}") for s, x in zip(strings, values, strict=True)
-        ]
+        numbers = [_read_energy(x, strings, index) for index, x in enumerate(values)]
         kind = combined_kind(*{number.kind for number in numbers})
-        self._adopt(*rank_constants([number.exact() for number in numbers]), kind)
+        self._adopt(
+            *rank_constants([x if x.op == "rational" else x.exact() for x in numbers]), kind
+        )
 
     def _adopt(self, levels: Levels, ranks: Array, kind: Kind) -> None:
         self.levels, self.kind = levels, kind
@@ -264,6 +266,14 @@ def as_landscape(energies: Any) -> Landscape:
     return energies if isinstance(energies, Landscape) else Landscape(energies)
 
 
+def _read_energy(value: Any, strings: BitStrings, index: int) -> Expression:
+    """Name the string only if that may be needed for an error, since it is slow."""
+    with suppress(InputError):
+        if (number := read_number(value)).op == "rational":
+            return number
+    return read_constant(value, f"The energy of {strings[index]}")
+
+
 def _rank_machine_numbers(values: list[Any] | Array) -> tuple[Levels, Array, Kind] | None:
     """Rank plain integers or finite floats without an object for each."""
     is_plain = isinstance(values, np.ndarray) or set(map(type, values)) in ({int}, {float})
@@ -291,13 +301,13 @@ def _length_for(count: int) -> int:
 def _in_counting_order(energies: Any) -> list[Any] | Array:
     if isinstance(energies, Mapping):
         strings = BitStrings(_length_for(len(energies)))
-        for key in energies:
-            if key not in strings:
-                raise InputError(
-                    f"A table of {strings.size} energies needs strings of {strings.length} bits, "
-                    f"such as {strings[0]!r}, as its keys, not {excerpt(key)}."
-                )
-        return [energies[string] for string in strings]
+        if all(map(energies.__contains__, names := list(strings))):
+            return [energies[name] for name in names]
+        key = next(key for key in energies if key not in strings)
+        raise InputError(
+            f"A table of {strings.size} energies needs strings of {strings.length} bits, "
+            f"such as {strings[0]!r}, as its keys, not {excerpt(key)}."
+        )
     if isinstance(energies, str | bytes | set | frozenset) or not np.iterable(energies):
         raise InputError(f"A landscape is a table or a list of energies, not {excerpt(energies)}.")
     if isinstance(energies, np.ndarray) and energies.ndim == 1:

@@ -11,9 +11,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import fmpq
+from flint import arb, fmpq
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
 from markov_exact.arithmetic.signs import sign
 
@@ -74,6 +75,10 @@ class Levels(Sequence[Expression]):
     def floats(self) -> Array:
         """Return each level to a relative error of 8 roundings, where floats can hold it."""
         return LOOSE_FLOATS.array(list(self))
+
+    def balls(self) -> list[arb]:
+        """Enclose each level. Call it inside `working_precision`."""
+        return list(map(enclose, self))
 
     def float_pairs(self) -> FloatPairs:
         """Return each level, none being negative, to twice the precision of a float."""
@@ -136,6 +141,12 @@ class IntegerLevels(Levels):
     def distinct_rises(self, start: Array, end: Array) -> tuple[Levels, Array]:
         return rank_multiples([limb[end] - limb[start] for limb in self.limbs], self.unit)
 
+    def balls(self) -> list[arb]:
+        totals, unit = np.zeros(len(self), dtype=object), arb(self.unit)
+        for limb in self.limbs:
+            totals = (totals << LIMB_BITS) + limb.astype(object)
+        return [unit * total for total in totals.tolist()]
+
     @property
     def _suits_floats(self) -> bool:
         return len(self.limbs) <= 3 and bool(fmpq(1, 2**800) < self.unit < 2**800)
@@ -168,18 +179,23 @@ def _two_sum(left: Array, right: Array) -> tuple[Array, Array]:
 
 def rank_constants(values: Sequence[Expression]) -> tuple[Levels, Array]:
     """Return the distinct values among exact constants, and the rank of each."""
-    distinct = set(values)
-    if all(value.value is not None for value in distinct):
-        levels = sorted(distinct, key=lambda value: value.args[0])
-        rank_of = {level: rank for rank, level in enumerate(levels)}
-    else:
-        levels, rank_of = [], {}
-        # Of equal values in several forms the shortest stands for all, whatever the hash seed.
-        for value in sorted(sorted(distinct, key=lambda x: (len(str(x)), str(x))), key=by_value):
-            if not levels or sign(value - levels[-1]):
-                levels.append(value)
-            rank_of[value] = len(levels) - 1
-    return _compact(levels), np.array([rank_of[value] for value in values], dtype=np.int64)
+    levels: list[Expression] = []
+    ranks = np.empty(len(values), dtype=np.int64)
+    numbers: list[Any] = [value.value for value in values]
+    if all(number is not None for number in numbers):  # comparing them is quicker than hashing
+        for place in sorted(range(len(values)), key=numbers.__getitem__):
+            if not levels or numbers[place] != levels[-1].args[0]:
+                levels.append(values[place])
+            ranks[place] = len(levels) - 1
+        return _compact(levels), ranks
+    rank_of = {}
+    # Of equal values in several forms the shortest stands for all, whatever the hash seed.
+    for value in sorted(sorted(set(values), key=lambda x: (len(str(x)), str(x))), key=by_value):
+        if not levels or sign(value - levels[-1]):
+            levels.append(value)
+        rank_of[value] = len(levels) - 1
+    ranks[:] = [rank_of[value] for value in values]
+    return _compact(levels), ranks
 
 
 def _compact(levels: list[Expression]) -> Levels:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +17,8 @@ from markov_exact.models.parameters import Beta
 STEP = 0  # 1 if k is at most the state's bound, else 0
 CAPPED_RATIO = 1  # min(1, k / c)
 SHARE = 2  # k / (k + c)
-CAPPED_EXP = 3  # min(1, exp(-slope rise)), the keys being levels and the rise that from c to k
-LOGISTIC = 4  # 1 / (1 + exp(slope rise))
+CAPPED_EXP = 3  # min(1, 2**(slope rise)), the keys being heights and the rise that from c to k
+LOGISTIC = 4  # 1 / (1 + 2**(-slope rise))
 
 _WIDEST_EXPONENT = 1400  # centred on 1, factors this far apart are still floats
 _UNUSED = np.empty(0)
@@ -41,14 +43,23 @@ class Heights:
         # Whether `values` alone are exact, and so are their sums.
         self.is_whole = self.are_exact and bool(self.values[-1] < 2**52)
 
+    @cached_property
+    def places(self) -> tuple[Array, Array]:
+        """Values and corrections that keep only the order of the levels."""
+        return np.arange(len(self.values), dtype=np.float64), np.zeros(len(self.values))
+
+    @cached_property
+    def falling_places(self) -> Array:
+        """Values that reverse that order."""
+        return -self.places[0]
+
 
 class Direction(NamedTuple):
     """Tables by level, for moves to a neighbour or for moves from one."""
 
     keys: Array
-    bounds: Array = _UNUSED  # of STEP
-    # The slope, and the two parts of each level's height.
-    rises: tuple[float, Array, Array] = (0.0, _UNUSED, _UNUSED)
+    extras: Array = _UNUSED  # the bounds of STEP, or what a height has beyond its key
+    slope: float = 0.0
 
 
 class Gates(NamedTuple):
@@ -60,12 +71,12 @@ class Gates(NamedTuple):
     error: float
 
 
-def step_gates(reach: Array) -> Gates:
+def step_gates(heights: Heights, reach: Array) -> Gates:
     """Return the rule that accepts a move from level i to level j exactly if j <= reach[i]."""
-    ranks = np.arange(len(reach), dtype=np.float64)
-    first_reaching = np.searchsorted(reach, ranks).astype(np.float64)
-    leaving = Direction(ranks, reach.astype(np.float64))
-    return Gates(STEP, leaving, Direction(-ranks, -first_reaching), 0.0)
+    counts = np.bincount(reach, minlength=len(reach))
+    # As `reach` never falls, the first level to reach j is the number of those that fall short.
+    arriving = Direction(heights.falling_places, (counts - np.cumsum(counts)).astype(np.float64))
+    return Gates(STEP, Direction(heights.places[0], reach.astype(np.float64)), arriving, 0.0)
 
 
 def is_frozen(heights: Heights, beta: float) -> bool:
@@ -73,23 +84,26 @@ def is_frozen(heights: Heights, beta: float) -> bool:
     return beta * heights.resolution >= _STEEP
 
 
-def smooth_gates(heights: Heights, beta: float, near: int, far: int) -> Gates:
-    """Return a rule in its form `near`, on Boltzmann factors, or `far` if floats lack them."""
+def smooth_gates(heights: Heights, beta: float, near: int, far: int, reused: bool) -> Gates:
+    """Return a rule in its form `far`, on heights, or in the quicker `near`, on Boltzmann factors.
+
+    Those must be floats, and are worth making only if they will be `reused`.
+    """
     values, corrections, slope = heights.values, heights.corrections, beta * heights.unit
     # Rounding the slope or a rise moves a chance by less than its own relative error. With two
     # exponentials good to 4 units in the last place and a few operations, that makes:
     error = 32 * UNIT_ROUNDOFF
     frozen = is_frozen(heights, beta)
     span = np.inf if frozen else slope * float(values[-1])
-    if span <= _WIDEST_EXPONENT:
+    if reused and span <= _WIDEST_EXPONENT:
         factors = np.exp(slope * (values[-1] / 2 - values))
         # Each of two exponents is at most span / 2 and is rounded twice; its height maybe too.
         error += (2 if heights.is_whole else 5) * span * UNIT_ROUNDOFF
         return Gates(near, Direction(factors), Direction(1 / factors), error)
-    ranks = np.arange(len(values), dtype=np.float64)
     if frozen:  # only the order of the levels matters
-        slope, values, corrections = _STEEP, ranks, np.zeros(len(ranks))
+        slope, (values, corrections) = _STEEP, heights.places
     elif not heights.are_exact:
         error += span * 2.0**-98
-    leaving = Direction(ranks, rises=(slope, values, corrections))
-    return Gates(far, leaving, Direction(ranks, rises=(-slope, values, corrections)), error)
+    slope /= math.log(2)
+    leaving, arriving = (Direction(values, corrections, way * slope) for way in (-1, 1))
+    return Gates(far, leaving, arriving, error)

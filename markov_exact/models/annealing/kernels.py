@@ -7,31 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.compiled import compiled
-from markov_exact.models.annealing.gates import (
-    CAPPED_EXP,
-    CAPPED_RATIO,
-    LOGISTIC,
-    SHARE,
-    STEP,
-    Direction,
+from markov_exact.models.annealing.chances import (
+    MOVING,
+    REFUSING,
+    both_ways,
+    split,
+    split_slope,
+    term,
 )
+from markov_exact.models.annealing.gates import CAPPED_EXP, STEP, Direction
 from markov_exact.models.annealing.lanes import (
     WIDTH,
     WIDTH_BITS,
     at_most,
     equal_to,
-    exp,
     fill,
     gather,
     load,
-    look_up,
-    minimum,
     prefetch,
     store,
     swap_1,
@@ -42,43 +39,6 @@ from markov_exact.models.annealing.lanes import (
 )
 
 _AHEAD = 8 * WIDTH
-
-
-@compiled(forceinline=True)
-def _own(form: int, key: Any, bounds: Array, ranks: Array, x: int) -> Any:
-    """Return what a state's neighbours are compared with."""
-    if form == STEP:
-        return gather(bounds, ranks, x)
-    return fill(1.0) / key if form == CAPPED_RATIO else key
-
-
-@compiled()
-def _far_chance(is_capped: bool, rises: Any, key: Any, own: Any) -> Any:
-    one, (slope, high, low) = fill(1.0), rises
-    rise = (look_up(high, key) - look_up(high, own)) + (look_up(low, key) - look_up(low, own))
-    power = exp(fill(-slope if is_capped else slope) * rise)
-    return minimum(power, one) if is_capped else one / (one + power)
-
-
-@compiled(forceinline=True)
-def _chance(form: int, rises: Any, key: Any, own: Any) -> Any:
-    one = fill(1.0)
-    if form == STEP:
-        return at_most(key, own)
-    if form == CAPPED_RATIO:
-        return minimum(key * own, one)
-    if form == SHARE:
-        return key / (key + own)
-    return _far_chance(form == CAPPED_EXP, rises, key, own)
-
-
-@compiled(forceinline=True)
-def _term(form: int, refusing: bool, rises: Any, key: Any, own: Any, value: Any) -> Any:
-    if not refusing:
-        return _chance(form, rises, key, own) * value
-    if form == SHARE or form == LOGISTIC:  # noqa: SIM109
-        return _chance(form, rises, own, key)
-    return fill(1.0) - _chance(form, rises, key, own)
 
 
 @compiled(forceinline=True)
@@ -94,14 +54,17 @@ def _offset(place: int, run: int, low: int) -> int:
 
 
 @cache
-def sweep(form: int, refusing: bool) -> Callable[..., None]:
+def sweep(form: int, mode: int, is_split: bool) -> Callable[..., None]:
     """Return the kernel that adds up, for each x, ``chance(y) values[y] / L`` over its flips y.
 
-    If `refusing`, it adds up the chances of refusal instead, and ignores `values` and `stays`.
     A pass covers the bits from `low` to `high`. It copies `tiles` of states that differ in those
     and in the `run` lowest bits to `scratch`, which stays in cache. The pass from bit 0 starts
     `out` at ``stays * values``; another adds to it. Keys are by level unless `by_string`.
+    `REFUSING` adds up the chances of refusal instead, and ignores `values` and `stays`.
+    `BOTH` works out `stays` as it goes, and takes a form on heights. Such a form needs an
+    exponential for each flip, or if it `is_split` only for each state.
     """
+    has_extras, has_values = form >= CAPPED_EXP, mode != REFUSING
 
     @compiled()
     def kernel(
@@ -111,49 +74,69 @@ def sweep(form: int, refusing: bool) -> Callable[..., None]:
         stays: Array,
         values: Array,
         out: Array,
-        scratch: tuple[Array, Array],
+        scratch: tuple[Array, Array, Array],
         bits: tuple[int, int, int, int],
         tiles: tuple[int, int],
     ) -> None:
-        (keys, bounds, rises), (L, run, low, high) = direction, bits
-        near_keys, near_values = scratch
+        (keys, extras, slope), (L, run, low, high) = direction, bits
+        near_keys, near_values, near_extras = scratch
         tile_bits, share = run + high - low, fill(1.0 / L)
         for tile in range(tiles[0], tiles[1]):
             corner, next_corner = _corner(tile, run, low, high), _corner(tile + 1, run, low, high)
             for i in range(0, 1 << tile_bits, WIDTH):
                 x = corner + _offset(i, run, low)
-                store(near_keys, i, load(keys, x) if by_string else gather(keys, ranks, x))
-                if not refusing:
+                key = load(keys, x) if by_string else gather(keys, ranks, x)
+                if has_extras:
+                    extra = load(extras, x) if by_string else gather(extras, ranks, x)
+                    if is_split:
+                        key, extra = split(split_slope(form, mode, slope), key, extra)
+                    store(near_extras, i, extra)
+                store(near_keys, i, key)
+                if has_values:
                     store(near_values, i, load(values, x))
             for i in range(0, 1 << tile_bits, WIDTH):
                 x = corner + _offset(i, run, low)
                 # Memory works on what comes next while this tile is added up.
                 if by_string:
                     prefetch(keys, x - corner + next_corner)
+                    if has_extras:
+                        prefetch(extras, x - corner + next_corner)
                 else:
                     prefetch(ranks, x - corner + next_corner)
-                if not refusing:
+                if has_values:
                     prefetch(values, x - corner + next_corner)
                 soon = corner + _offset(i + _AHEAD, run, low)
                 prefetch(out, soon)
-                if low == 0 and not refusing:
+                if low == 0 and mode == MOVING:
                     prefetch(stays, soon)
-                key, value = load(near_keys, i), load(near_values, i)
-                own = _own(form, key, bounds, ranks, x)
+                key, extra, value = load(near_keys, i), load(near_extras, i), load(near_values, i)
+                own = gather(extras, ranks, x) if form == STEP else key
+                here = (slope, own, fill(1.0) / key, extra, value)
                 if low == 0:
                     total = (
-                        _term(form, refusing, rises, swap_1(key), own, swap_1(value))
-                        + _term(form, refusing, rises, swap_2(key), own, swap_2(value))
-                        + _term(form, refusing, rises, swap_4(key), own, swap_4(value))
-                        + _term(form, refusing, rises, swap_8(key), own, swap_8(value))
-                        + _term(form, refusing, rises, swap_16(key), own, swap_16(value))
+                        term(form, mode, is_split, here, swap_1(key), swap_1(extra), swap_1(value))
+                        + term(
+                            form, mode, is_split, here, swap_2(key), swap_2(extra), swap_2(value)
+                        )
+                        + term(
+                            form, mode, is_split, here, swap_4(key), swap_4(extra), swap_4(value)
+                        )
+                        + term(
+                            form, mode, is_split, here, swap_8(key), swap_8(extra), swap_8(value)
+                        )
+                        + term(
+                            form, mode, is_split, here, swap_16(key), swap_16(extra), swap_16(value)
+                        )
                     )
-                    rest = fill(0.0) if refusing else load(stays, x) * value
+                    rest = load(stays, x) * value if mode == MOVING else fill(0.0)
                 else:
                     total, rest = fill(0.0), load(out, x)
                 for bit in range(max(run, WIDTH_BITS), tile_bits):
-                    key, value = load(near_keys, i ^ (1 << bit)), load(near_values, i ^ (1 << bit))
-                    total = total + _term(form, refusing, rises, key, own, value)
+                    y = i ^ (1 << bit)
+                    key, extra = load(near_keys, y), load(near_extras, y)
+                    total = total + term(
+                        form, mode, is_split, here, key, extra, load(near_values, y)
+                    )
                 store(out, x, total * share + rest)
 
     return kernel
@@ -180,7 +163,8 @@ def link(
 def step_linked(form: int) -> Callable[..., None]:
     """Return the kernel that pushes `values` along `link`s, and notes each chance of leaking.
 
-    The last of `values` is 0 and stands for every state that is not linked.
+    The last of `values` is 0 and stands for every state that is not linked. Linked steps take
+    `STEP` or a form on heights.
     """
 
     @compiled()
@@ -196,18 +180,22 @@ def step_linked(form: int) -> Callable[..., None]:
         groups: tuple[int, int],
     ) -> None:
         L, outside = places.shape[1], len(values) - 1
-        (out_keys, out_bounds, out_rises), (in_keys, in_bounds, in_rises) = leaving, arriving
-        count = fill(float(L))
+        (keys, extras, slope), count = leaving, fill(float(L))
         for x in range(groups[0] * WIDTH, groups[1] * WIDTH, WIDTH):
-            out_own = _own(form, gather(out_keys, ranks, x), out_bounds, ranks, x)
-            in_own = _own(form, gather(in_keys, ranks, x), in_bounds, ranks, x)
+            # For STEP, the bounds of leaving and of arriving; else the two parts of the height.
+            first = gather(extras if form == STEP else keys, ranks, x)
+            second = gather(arriving.extras, ranks, x)
             arrived = staying = leaking = fill(0.0)
             for edge in range(x * L, (x + WIDTH) * L, WIDTH):
-                chance = _chance(form, out_rises, gather(out_keys, levels, edge), out_own)
-                staying = staying + (fill(1.0) - chance)
-                leaking = leaking + chance * equal_to(places, edge, outside)
-                chance = _chance(form, in_rises, gather(in_keys, levels, edge), in_own)
-                arrived = arrived + chance * gather(values, places, edge)
+                key = gather(keys, levels, edge)
+                if form == STEP:
+                    forth, back = at_most(key, first), at_most(fill(0.0) - key, second)
+                else:
+                    rise = key - first + (gather(extras, levels, edge) - second)
+                    forth, back = both_ways(form, slope, rise)
+                staying = staying + (fill(1.0) - forth)
+                leaking = leaking + forth * equal_to(places, edge, outside)
+                arrived = arrived + back * gather(values, places, edge)
             store(out, x, (arrived + staying * load(values, x)) / count)
             store(leaks, x, leaking / count)
 
@@ -220,12 +208,17 @@ def link_chances(form: int) -> Callable[..., Array]:
 
     @compiled()
     def kernel(direction: Direction, ranks: Array, levels: Array) -> Array:
-        keys, bounds, rises = direction
+        keys, extras, slope = direction
         chances, L = np.empty(levels.shape), levels.shape[1]
         for x in range(0, len(ranks), WIDTH):
-            own = _own(form, gather(keys, ranks, x), bounds, ranks, x)
+            own, own_extra = gather(keys, ranks, x), gather(extras, ranks, x)
             for edge in range(x * L, (x + WIDTH) * L, WIDTH):
-                store(chances, edge, _chance(form, rises, gather(keys, levels, edge), own))
+                key = gather(keys, levels, edge)
+                if form == STEP:
+                    store(chances, edge, at_most(key, own_extra))
+                else:
+                    rise = key - own + (gather(extras, levels, edge) - own_extra)
+                    store(chances, edge, both_ways(form, slope, rise)[0])
         return chances
 
     return kernel

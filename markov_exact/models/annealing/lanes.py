@@ -7,6 +7,7 @@ except that a product and a sum may share one rounding.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,8 @@ WIDTH = 2**WIDTH_BITS
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _LINE_BYTES = 64
 _INDEX = ir.IntType(32)
+# Of 2**x. For |x| <= 0.51 the cut costs under 3 roundings, and Horner's rule under 4.
+_SERIES = [math.log(2) ** k / math.factorial(k) for k in range(13)]
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -112,16 +115,6 @@ def gather(builder: Any, data: Any, places: Any, start: Any) -> Any:
 
 
 @_operation()
-def look_up(builder: Any, data: Any, places: Any) -> Any:
-    """``data[places]``, for places that are whole numbers."""
-    vector = _VECTOR(ir.Undefined)
-    for lane in map(_INDEX, range(WIDTH)):
-        place = builder.fptosi(builder.extract_element(places, lane), ir.IntType(64))
-        vector = builder.insert_element(vector, builder.load(builder.gep(data, [place])), lane)
-    return vector
-
-
-@_operation()
 def equal_to(builder: Any, places: Any, start: Any, place: Any) -> Any:
     """1 where ``places[start : start + WIDTH]``, of 32 bits each, equal `place`; else 0."""
     kind = ir.VectorType(_INDEX, WIDTH)
@@ -138,25 +131,68 @@ def fill(builder: Any, value: Any) -> Any:
     return _shuffle(builder, first, [0] * WIDTH)
 
 
+def _pick(builder: Any, order: str, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(order, left, right), left, right)
+
+
 @_operation()
 def minimum(builder: Any, left: Any, right: Any) -> Any:
     """The smaller of each pair."""
-    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+    return _pick(builder, "<", left, right)
+
+
+@_operation()
+def maximum(builder: Any, left: Any, right: Any) -> Any:
+    """The larger of each pair."""
+    return _pick(builder, ">", left, right)
 
 
 @_operation()
 def at_most(builder: Any, left: Any, right: Any) -> Any:
     """1 where ``left <= right``; else 0."""
     holds = builder.fcmp_ordered("<=", left, right)
-    return builder.select(holds, _VECTOR([1.0] * WIDTH), _VECTOR([0.0] * WIDTH))
+    return builder.select(holds, _each(1.0), _each(0.0))
+
+
+def _each(value: float) -> Any:
+    return _VECTOR([value] * WIDTH)
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, vectors)
 
 
 @_operation()
-def exp(builder: Any, vector: Any) -> Any:
-    """The C library's exponential of each lane."""
-    kind = ir.FunctionType(_VECTOR, [_VECTOR])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.exp.v{WIDTH}f64")
-    return builder.call(function, [vector])
+def nearest(builder: Any, vector: Any) -> Any:
+    """The nearest whole numbers."""
+    return _call(builder, "rint", vector)
+
+
+@_operation()
+def fused(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    """``left * right + addend``, rounded once on every processor."""
+    return _call(builder, "fma", left, right, addend)
+
+
+@_operation()
+def two_to_whole(builder: Any, vector: Any) -> Any:
+    """``2**vector`` for whole numbers; 0 below 2**-1022, and infinite above 2**1023."""
+    vector = _pick(builder, "<", _pick(builder, ">", vector, _each(-1023.0)), _each(1024.0))
+    bits = ir.VectorType(ir.IntType(64), WIDTH)
+    # This sum leaves the exponent field of the result in the lowest bits.
+    field = builder.bitcast(builder.fadd(vector, _each(2.0**52 + 1023)), bits)
+    return builder.bitcast(builder.shl(field, bits([52] * WIDTH)), _VECTOR)
+
+
+@_operation()
+def two_to_small(builder: Any, vector: Any) -> Any:
+    """``2**vector`` for moduli up to 0.51, to 7 roundings. The C library has no vector form."""
+    total = _each(_SERIES[-1])
+    for coefficient in reversed(_SERIES[:-1]):
+        total = _call(builder, "fmuladd", total, vector, _each(coefficient))
+    return total
 
 
 def _swap(mask: int) -> Any:

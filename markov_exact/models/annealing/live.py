@@ -12,14 +12,14 @@ from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.models.annealing.gates import Cold, Gates
 from markov_exact.models.annealing.links import Links, PackedStep
 from markov_exact.models.annealing.problem import Problem
-from markov_exact.models.annealing.sweeps import Sweep, flip_rounding
+from markov_exact.models.annealing.sweeps import Layout, Sweep, flip_rounding
 from markov_exact.models.orbits import Orbits
 from markov_exact.models.runs import FloatLaw, Stepper
 
 # A linked string costs about as much as this many swept ones.
 _LINK_COST = 8
-# A matrix repays its building if it serves this many steps.
-_MATRIX_STEPS = 20
+# A matrix, or a table of Boltzmann factors, repays its building if it serves this many steps.
+_MATRIX_STEPS, _TABLE_STEPS = 20, 8
 _MOST_PACKED = 2**20  # blocks; packing takes a kilobyte for each
 _WORTH_RELINKING = 0.75
 # Sums of up to 2**25 masses are good to this factor, in any order.
@@ -53,6 +53,7 @@ class LiveStepper(Stepper):
         self._stale_at = steps.start
         self._gates: Gates
         self._sweep: Sweep
+        self._layout, self._is_reused = Layout(problem.landscape), False
         self._matrix: PackedStep | None = None
 
     def _allowance(self, done: int) -> float:
@@ -69,7 +70,8 @@ class LiveStepper(Stepper):
             law = law._replace(blocks=np.arange(self.n_blocks))
         self._prepare(law.blocks, step)
         if self._links is None:
-            law = law.after(self._sweep.push(law.masses), self._sweep.rounding)
+            push = self._sweep.push if self._is_reused else self._sweep.push_once
+            law = law.after(push(law.masses), self._sweep.rounding)
         else:
             law, has_grown = self._linked_step(self._links, law, allowance / 2)
             self._next_review = step if has_grown else self._next_review
@@ -89,9 +91,11 @@ class LiveStepper(Stepper):
             return
         self._stale_at = self._changes[step - self.steps.start]
         links = self._links
-        self._gates = self.problem.rule.gates(links.heights if links else heights, self.cold(step))
+        self._is_reused = links is None and self._stale_at - step >= _TABLE_STEPS
+        heights = links.heights if links else heights
+        self._gates = self.problem.rule.gates(heights, self.cold(step), self._is_reused)
         if links is None:
-            self._sweep = Sweep(landscape, self._gates)
+            self._sweep = Sweep(self._layout, self._gates)
         else:
             serves = min(self._stale_at - step, step - self.steps.start)
             repays = serves >= _MATRIX_STEPS and links.count <= _MOST_PACKED

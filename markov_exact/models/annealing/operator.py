@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
+    LOOSE_FLOATS,
     SMALLEST_FLOAT,
+    UNIT_ROUNDOFF,
     Arithmetic,
     Array,
     Floats,
@@ -69,6 +71,21 @@ class AnnealingOperator(TransitionOperator):
     def n_entries(self) -> int:
         moves = count_moves(self.problem.landscape, self.proposal, self.orbits)
         return min(moves + self.size, self.size**2)
+
+    @cached_property
+    def float_error(self) -> float | None:  # type: ignore[override]
+        try:
+            beta = self._cold(LOOSE_FLOATS).value
+            spread = float(LOOSE_FLOATS.number(self.problem.landscape.exact_spread))
+        except FloatsExhausted:
+            return None
+        if isinstance(self.proposal, GivenProposal) or (beta < 1e-290 and not is_hot(self.beta)):
+            return None
+        # An exponent has 10 roundings, and past 750 its chance is below the range of floats.
+        # The rule and the products add under 36, and an entry sums nonnegative terms.
+        exponent = min(beta * spread, 750) if spread else 0
+        roundings = 10 * exponent + 36 + self.proposal.roundings + self._moves().longest_sums
+        return 1.01 * roundings * UNIT_ROUNDOFF
 
     def _moves(self) -> Moves:
         return self.problem.moves(self.proposal, self.orbits)
@@ -140,12 +157,12 @@ class AnnealingOperator(TransitionOperator):
                 return LevelStep(problem, proposal, self._cold(arithmetic))
             if not isinstance(proposal, SingleFlip) or proposal.L < SWEPT_BITS:
                 return None
-            gates = problem.rule.gates(problem.heights, self._cold(arithmetic))
+            gates = problem.rule.gates(problem.heights, self._cold(arithmetic), reused=True)
             if gates.error > _ENTRY_ERROR:
                 return None
-            from markov_exact.models.annealing.sweeps import Sweep
+            from markov_exact.models.annealing.sweeps import Layout, Sweep
 
-            sweep = Sweep(problem.landscape, gates)
+            sweep = Sweep(Layout(problem.landscape), gates)
             if gates.form in (CAPPED_RATIO, CAPPED_EXP) and not is_hot(self.beta):
                 self._redo_small_stays(sweep.stays, sweep.rounding / _ENTRY_ERROR / 10, arithmetic)
             return sweep

@@ -64,12 +64,12 @@ class Rule(ABC):
         """Return whether each of the two chances is above 0."""
 
     @abstractmethod
-    def gates(self, heights: Heights, cold: Cold) -> Gates:
-        """Return the rule between any two levels."""
+    def gates(self, heights: Heights, cold: Cold, reused: bool) -> Gates:
+        """Return the rule between any two levels, for one step or to be `reused`."""
 
     def signature(self, heights: Heights, cold: Cold) -> Hashable:
         """Return something that two temperatures share only if they give the same floats."""
-        return cold.value
+        return math.inf if gates.is_frozen(heights, cold.value) else cold.value
 
 
 class Metropolis(Rule):
@@ -87,10 +87,10 @@ class Metropolis(Rule):
     def possible(self, rises: Rises, beta: Beta) -> tuple[Array, Array]:
         return (rises.signs <= 0) | (not beta.is_infinite), (rises.signs > 0) & (not is_hot(beta))
 
-    def gates(self, heights: Heights, cold: Cold) -> Gates:
+    def gates(self, heights: Heights, cold: Cold, reused: bool) -> Gates:
         if gates.is_frozen(heights, cold.value):
-            return gates.step_gates(np.arange(len(heights.levels)))
-        return gates.smooth_gates(heights, cold.value, gates.CAPPED_RATIO, gates.CAPPED_EXP)
+            return gates.step_gates(heights, np.arange(len(heights.levels)))
+        return gates.smooth_gates(heights, cold.value, gates.CAPPED_RATIO, gates.CAPPED_EXP, reused)
 
     def __repr__(self) -> str:
         return "'metropolis'"
@@ -116,8 +116,8 @@ class Barker(Rule):
         is_finite = not beta.is_infinite
         return (rises.signs <= 0) | is_finite, (rises.signs >= 0) | is_finite
 
-    def gates(self, heights: Heights, cold: Cold) -> Gates:
-        return gates.smooth_gates(heights, cold.value, gates.SHARE, gates.LOGISTIC)
+    def gates(self, heights: Heights, cold: Cold, reused: bool) -> Gates:
+        return gates.smooth_gates(heights, cold.value, gates.SHARE, gates.LOGISTIC, reused)
 
     def __repr__(self) -> str:
         return "'barker'"
@@ -146,9 +146,11 @@ class Threshold(Rule):
 
     def _bracket(self, cold: Cold) -> tuple[float, float]:
         """Return floats on either side of the largest rise that is accepted."""
-        if cold.value < 1e-150 or self._float_scale > 1e10:  # the quotient may be out of range
-            return 0.0, math.inf
-        ceiling = self._float_scale / cold.value
+        if cold.value < 1e-150:  # beta may have lost its digits
+            return min(self._float_scale * 1e149, 1e300), math.inf
+        ceiling = self._float_scale / min(cold.value, 1e300)
+        if cold.value > 1e300:  # or be too large for a float
+            return 0.0, ceiling * 2 + 1e-295
         return min(ceiling, 1e300) * (1 - _MARGIN), ceiling * (1 + _MARGIN) + 1e-295
 
     def _first_refused(
@@ -185,24 +187,26 @@ class Threshold(Rule):
     def signature(self, heights: Heights, cold: Cold) -> Hashable:
         return self._units_accepted(heights, cold) if heights.is_whole else cold
 
-    def gates(self, heights: Heights, cold: Cold) -> Gates:
+    def gates(self, heights: Heights, cold: Cold, reused: bool) -> Gates:
         values, level = heights.values, heights.levels.level
         if heights.is_whole:
             ceilings = values + self._units_accepted(heights, cold)
-            return gates.step_gates(np.searchsorted(values, ceilings, side="right") - 1)
+            return gates.step_gates(heights, np.searchsorted(values, ceilings, side="right") - 1)
         least, most = (end / heights.unit for end in self._bracket(cold))
         # Rounding may have put close heights out of order, by less than the slack.
         slack, values = _MARGIN * float(values[-1]), np.maximum.accumulate(values)
         own = np.arange(1, len(values) + 1)
         low = np.maximum(np.searchsorted(values, values + (least - slack)), own)
-        high = np.maximum(np.searchsorted(values, values + (most + slack), side="right"), own)
+        ceilings = values + (most + slack)
+        doubtful = np.flatnonzero((values.take(low, mode="clip") <= ceilings) & (low < len(low)))
+        highs = np.searchsorted(values, ceilings[doubtful], side="right")
 
         def rise(start: int, end: int) -> Any:
             return level(end) - level(start)
 
-        for rank in np.flatnonzero(low < high).tolist():
-            low[rank] = self._first_refused(partial(rise, rank), low[rank], high[rank], cold)
-        return gates.step_gates(low - 1)
+        for rank, high in zip(doubtful.tolist(), highs.tolist(), strict=True):
+            low[rank] = self._first_refused(partial(rise, rank), low[rank], high, cold)
+        return gates.step_gates(heights, low - 1)
 
     def __repr__(self) -> str:
         return f"Threshold({str(self.scale)!r})"

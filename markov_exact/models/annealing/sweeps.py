@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +10,16 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.linalg.compiled import in_threads
 from markov_exact.models.annealing import kernels
-from markov_exact.models.annealing.gates import Direction, Gates
+from markov_exact.models.annealing.chances import BOTH, MOVING, REFUSING
+from markov_exact.models.annealing.gates import CAPPED_EXP, Direction, Gates
 from markov_exact.models.annealing.lanes import WIDTH_BITS
 from markov_exact.models.landscape import Landscape
 
-_TILE_BITS = 14  # two tiles of doubles fill a quarter of a megabyte
+_TILE_BITS = 14  # three tiles of doubles fill under half a megabyte
 _STRIDED_TILE_BITS = 12
 _MOST_HIGH_BITS = 10
 _CACHED_LEVELS = 2**17  # a longer table of keys is better read in the order of the strings
+_WIDEST_SPLIT = 2.0**44
 _LINE = 8  # doubles in a cache line
 
 
@@ -34,55 +37,75 @@ def _aligned(size: int) -> Array:
     return room[first : first + size]
 
 
+class Layout:
+    """Puts long tables by level in the order of the strings, and keeps the latest ones."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.L, self.ranks = landscape.L, landscape.ranks
+        self.by_string = len(landscape.levels) > _CACHED_LEVELS
+        self._latest: deque[tuple[Array, Array]] = deque(maxlen=2)
+
+    def _table(self, by_level: Array) -> Array:
+        if not any(table is by_level for table, _ in self._latest):
+            self._latest.append((by_level, by_level.take(self.ranks)))
+        return next(by_string for table, by_string in self._latest if table is by_level)
+
+    def __call__(self, form: int, direction: Direction) -> Direction:
+        if not self.by_string:
+            return direction
+        extras = self._table(direction.extras) if form >= CAPPED_EXP else direction.extras
+        return Direction(self._table(direction.keys), extras, direction.slope)
+
+
 class Sweep:
     """The step of `gates` on a landscape of at least `WIDTH_BITS` bits."""
 
-    def __init__(self, landscape: Landscape, gates: Gates) -> None:
-        self.L, self.ranks, self.gates = landscape.L, landscape.ranks, gates
+    def __init__(self, layout: Layout, gates: Gates) -> None:
+        self.L, self.ranks, self.gates, self._layout = layout.L, layout.ranks, gates, layout
         self.rounding = flip_rounding(gates, self.L)
-        self._by_string = len(landscape.levels) > _CACHED_LEVELS
-
-    def _laid_out(self, direction: Direction) -> Direction:
-        if not self._by_string:
-            return direction
-        return direction._replace(keys=direction.keys.take(self.ranks))
+        span = gates.arriving.slope * float(gates.arriving.keys[-1])
+        self._is_split = gates.form >= CAPPED_EXP and span < _WIDEST_SPLIT
 
     @cached_property
     def _leaving(self) -> Direction:
-        return self._laid_out(self.gates.leaving)
+        return self._layout(self.gates.form, self.gates.leaving)
 
     @cached_property
     def _arriving(self) -> Direction:
-        return self._laid_out(self.gates.arriving)
+        return self._layout(self.gates.form, self.gates.arriving)
 
     @cached_property
     def stays(self) -> Array:
         """The probability that the flip proposed at each string is refused."""
-        unused = self.gates.leaving.keys
-        return self._sum(True, self._leaving, unused, unused)
+        return self._sum(REFUSING, self._leaving, self.gates.leaving.keys)
 
     def pull(self, values: Array) -> Array:
         """Return the expected values after the step."""
-        return self._sum(False, self._leaving, self.stays, np.ascontiguousarray(values, float))
+        return self._sum(MOVING, self._leaving, values)
 
     def push(self, masses: Array) -> Array:
         """Return where the masses are after the step."""
-        return self._sum(False, self._arriving, self.stays, np.ascontiguousarray(masses, float))
+        return self._sum(MOVING, self._arriving, masses)
 
-    def _sum(self, refusing: bool, direction: Direction, stays: Array, values: Array) -> Array:
-        L, out = self.L, _aligned(len(self.ranks))
-        kernel = kernels.sweep(self.gates.form, refusing)
-        arguments = (direction, self._by_string, self.ranks, stays, values, out)
+    def push_once(self, masses: Array) -> Array:
+        """Return the same to within `rounding`, without the pass for `stays` if that can be."""
+        return self._sum(BOTH if self.gates.form >= CAPPED_EXP else MOVING, self._arriving, masses)
+
+    def _sum(self, mode: int, direction: Direction, values: Array) -> Array:
+        L, out, values = self.L, _aligned(len(self.ranks)), np.ascontiguousarray(values, float)
+        kernel = kernels.sweep(self.gates.form, mode, self._is_split)
+        stays = self.stays if mode == MOVING else values
+        arguments = (direction, self._layout.by_string, self.ranks, stays, values, out)
 
         def cover(run: int, low: int, high: int) -> None:
             tile = 2 ** (run + high - low)
             count = len(out) // tile
 
             def work(part: int, parts: int) -> None:
-                # Half a page apart, the two do not compete for the same cache sets.
-                room = _aligned(2 * tile + 256)
+                # A part of a page apart, the three do not compete for the same cache sets.
+                room = _aligned(3 * (tile + 168)).reshape(3, -1)
                 tiles = (count * part // parts, count * (part + 1) // parts)
-                kernel(*arguments, (room[:tile], room[-tile:]), (L, run, low, high), tiles)
+                kernel(*arguments, tuple(room), (L, run, low, high), tiles)
 
             if count > 2:
                 in_threads(work)

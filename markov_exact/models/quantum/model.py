@@ -114,7 +114,7 @@ class QuantumAnnealing:
         if isinstance(gammas, str):
             raise InputError(f"gammas must be a list of fields, such as [{excerpt(gammas)}].")
         given = listed("gammas", gammas, _MOST_POINTS)
-        fields = (read_number(float(LOOSE_FLOATS.number(read_field(x)))) for x in given)
+        fields = (read_field(x) * read_number(1.0) for x in given)  # of float kind, but not rounded
         return np.array([spectrum.energy_gap(Hamiltonian(self._problem, x), None) for x in fields])
 
     def imaginary_time(self, tau: Any) -> ImaginaryTime:

@@ -28,6 +28,7 @@ from markov_exact.errors import InputError, TooLargeError
 from markov_exact.limits import require_affordable, whole_number
 from markov_exact.linalg import contraction
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of, falling
+from markov_exact.linalg.matrices import multiply
 from markov_exact.models.parameters import constant_sign
 from markov_exact.models.quantum.hamiltonian import Hamiltonian
 from markov_exact.models.quantum.spectrum import lowest_heights
@@ -198,8 +199,8 @@ class ShiftedPower(PositiveMatrix):
         base = -self.hamiltonian.entries(arithmetic, self.c)
         result = base if self.power else arithmetic.identity(len(base))
         for bit in f"{self.power:b}"[1:]:
-            result = arithmetic.matmul(result, result)
-            result = arithmetic.matmul(result, base) if bit == "1" else result
+            result = multiply(result, result, arithmetic)
+            result = multiply(result, base, arithmetic) if bit == "1" else result
         return result
 
     @cached_property

@@ -13,7 +13,8 @@ from helpers import GOLDEN, assert_digits, fraction, random_rows
 from reference_annealer import exact_matrix, float_energies, float_matrix
 
 import markov_exact as mx
-from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS
+from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Balls
+from markov_exact.arithmetic.precision import working_precision
 from markov_exact.models import landscapes
 from markov_exact.models.annealing import SimulatedAnnealing, Threshold
 
@@ -120,6 +121,34 @@ def test_steps_without_a_matrix(rule, E, beta, mu):
         np.bincount(columns, row, operator.size), matrix[[77]].toarray(), 1e-11, 1e-15
     )
     assert not operator.problem._moves
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("exponent", [10, 33, 60])
+def test_a_cold_step_keeps_its_digits(rule, exponent):
+    """Bits are independent here, and the spread is far past what a float factor could hold."""
+    rises = [Fraction(k, 7) for k in (0, 1, 5, 40, 333, 4000)] + [2**exponent] * 9
+    E = mx.Landscape.from_qubo({(i, i): rise for i, rise in enumerate(rises)})
+    operator, start = SimulatedAnnealing(E, 1.0, rule).chain().operator, 2**9 - 1
+    law = operator.push(np.eye(1, 2**15, start)[0], LOOSE_FLOATS)
+    for bit, rise in enumerate(rises[:6]):
+        factor = mpmath.exp(-mpmath.mpf(rise.numerator) / rise.denominator)
+        chance = factor if rule == "metropolis" else factor / (1 + factor)
+        assert_digits(law[start + 2 ** (14 - bit)], chance / 15, 11)
+    assert law.sum() == pytest.approx(1, abs=1e-14)
+    once = operator._unstored(LOOSE_FLOATS).push_once(np.eye(1, 2**15, start)[0])
+    assert np.abs(once - law).sum() < 1e-14
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_float_weights_are_within_their_bound(rule):
+    operator = (
+        SimulatedAnnealing(landscapes.nk(4, 2), "900*log(3)", rule, mu="1/7").chain().operator
+    )
+    with working_precision(200):
+        true = operator.dense(Balls(200))
+        errors = abs(true - operator.dense(LOOSE_FLOATS)) - true * operator.float_error
+        assert all(error < 1e-290 for error in errors.flat)
 
 
 def test_a_step_on_more_levels_than_the_cache_holds():
