@@ -218,7 +218,7 @@ def _first_wrong_sum(entries: Entries, indptr: Array) -> tuple[int, str] | None:
     sums = segment_sums(FUNCTIONS.array(entries.values), indptr, FUNCTIONS.number(0))
     for row, total in enumerate(sums):
         if not is_zero(total - 1):
-            return row, str(total.to_sympy())
+            return row, excerpt(total.to_sympy())
     return None
 
 

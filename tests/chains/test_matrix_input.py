@@ -140,3 +140,10 @@ def test_names_stay_text_in_a_notebook():
     chain = mx.MarkovChain(ROWS, states=["<b>", "x"], labels={"<i>": ["x"]})
     for page in (chain._repr_html_(), chain.stationary_distribution()._repr_html_()):
         assert "&lt;b&gt;" in page and "<b>" not in page and "<i>" not in page
+
+
+def test_a_symbolic_row_sum_too_long_to_print():
+    rows = [["1e-400**22 / (1 + p)", 1], [1, 1]]
+    with pytest.raises(mx.NotStochasticError, match="thousands of digits, not 1"):
+        mx.MarkovChain(rows)
+    assert mx.MarkovChain(rows, normalize=True).period() == 1
