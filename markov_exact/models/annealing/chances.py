@@ -47,11 +47,13 @@ def both_ways(form: int, slope: float, rise: Any) -> tuple[Any, Any]:
 
 
 @compiled(forceinline=True)
-def term(form: int, mode: int, is_split: bool, here: Any, key: Any, extra: Any, value: Any) -> Any:
+def term(form: int, mode: int, is_split: bool, here: Any, there: Any) -> Any:
     """Return what one neighbour adds to a sweep.
 
     `here` holds the slope, and the state's own bound or key, inverse key, extra and value.
+    `there` holds the neighbour's key, extra and value.
     """
+    key, extra, value = there
     one, (slope, own, inverse, own_extra, own_value) = fill(1.0), here
     if form == STEP:
         chance = at_most(key, own)
@@ -76,6 +78,16 @@ def term(form: int, mode: int, is_split: bool, here: Any, key: Any, extra: Any, 
     if mode == BOTH:
         return chance * value + (chance if form == LOGISTIC else one - back) * own_value
     return chance * value if mode == MOVING else refusal
+
+
+@compiled(forceinline=True)
+def two_terms(form: int, mode: int, is_split: bool, here: Any, first: Any, second: Any) -> Any:
+    """Return the sum of two. Division is what limits `SHARE`, so there they share one."""
+    if form != SHARE or mode != MOVING:
+        return term(form, mode, is_split, here, first) + term(form, mode, is_split, here, second)
+    left, right = first[0] + here[1], second[0] + here[1]
+    inverse = fill(1.0) / (left * right)
+    return first[0] * right * inverse * first[2] + second[0] * left * inverse * second[2]
 
 
 @compiled(forceinline=True)

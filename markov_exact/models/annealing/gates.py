@@ -20,7 +20,8 @@ SHARE = 2  # k / (k + c)
 CAPPED_EXP = 3  # min(1, 2**(slope rise)), the keys being heights and the rise that from c to k
 LOGISTIC = 4  # 1 / (1 + 2**(-slope rise))
 
-_WIDEST_EXPONENT = 1400  # centred on 1, factors this far apart are still floats
+# Centred on 1, factors this far apart are still floats; in SHARE, so are products of two.
+_WIDEST_EXPONENT = {CAPPED_RATIO: 1400, SHARE: 700}
 _UNUSED = np.empty(0)
 _STEEP = 1000.0  # exp of minus this is 0 in floats
 
@@ -95,7 +96,7 @@ def smooth_gates(heights: Heights, beta: float, near: int, far: int, reused: boo
     error = 32 * UNIT_ROUNDOFF
     frozen = is_frozen(heights, beta)
     span = np.inf if frozen else slope * float(values[-1])
-    if reused and span <= _WIDEST_EXPONENT:
+    if reused and span <= _WIDEST_EXPONENT[near]:
         factors = np.exp(slope * (values[-1] / 2 - values))
         # Each of two exponents is at most span / 2 and is rounded twice; its height maybe too.
         error += (2 if heights.is_whole else 5) * span * UNIT_ROUNDOFF

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from markov_exact.models.annealing.chances import (
     split,
     split_slope,
     term,
+    two_terms,
 )
 from markov_exact.models.annealing.gates import CAPPED_EXP, STEP, Direction
 from markov_exact.models.annealing.lanes import (
@@ -51,6 +53,11 @@ def _corner(tile: int, run: int, low: int, high: int) -> int:
 def _offset(place: int, run: int, low: int) -> int:
     """Return how far the state at a place in a tile is from the first."""
     return (place & ((1 << run) - 1)) + ((place >> run) << low)
+
+
+@compiled(forceinline=True)
+def _state(keys: Array, extras: Array, values: Array, place: int) -> tuple[Any, Any, Any]:
+    return load(keys, place), load(extras, place), load(values, place)
 
 
 @cache
@@ -109,34 +116,32 @@ def sweep(form: int, mode: int, is_split: bool) -> Callable[..., None]:
                 prefetch(out, soon)
                 if low == 0 and mode == MOVING:
                     prefetch(stays, soon)
-                key, extra, value = load(near_keys, i), load(near_extras, i), load(near_values, i)
+                key, extra, value = _state(near_keys, near_extras, near_values, i)
                 own = gather(extras, ranks, x) if form == STEP else key
                 here = (slope, own, fill(1.0) / key, extra, value)
+                total, rest = fill(0.0), fill(0.0)
                 if low == 0:
+                    one = (swap_1(key), swap_1(extra), swap_1(value))
+                    two = (swap_2(key), swap_2(extra), swap_2(value))
+                    four = (swap_4(key), swap_4(extra), swap_4(value))
+                    eight = (swap_8(key), swap_8(extra), swap_8(value))
+                    sixteen = (swap_16(key), swap_16(extra), swap_16(value))
                     total = (
-                        term(form, mode, is_split, here, swap_1(key), swap_1(extra), swap_1(value))
-                        + term(
-                            form, mode, is_split, here, swap_2(key), swap_2(extra), swap_2(value)
-                        )
-                        + term(
-                            form, mode, is_split, here, swap_4(key), swap_4(extra), swap_4(value)
-                        )
-                        + term(
-                            form, mode, is_split, here, swap_8(key), swap_8(extra), swap_8(value)
-                        )
-                        + term(
-                            form, mode, is_split, here, swap_16(key), swap_16(extra), swap_16(value)
-                        )
+                        two_terms(form, mode, is_split, here, one, two)
+                        + two_terms(form, mode, is_split, here, four, eight)
+                        + term(form, mode, is_split, here, sixteen)
                     )
-                    rest = load(stays, x) * value if mode == MOVING else fill(0.0)
+                    rest = load(stays, x) * value if mode == MOVING else rest
                 else:
-                    total, rest = fill(0.0), load(out, x)
-                for bit in range(max(run, WIDTH_BITS), tile_bits):
-                    y = i ^ (1 << bit)
-                    key, extra = load(near_keys, y), load(near_extras, y)
-                    total = total + term(
-                        form, mode, is_split, here, key, extra, load(near_values, y)
-                    )
+                    rest = load(out, x)
+                bit = 1 << max(run, WIDTH_BITS)
+                while 2 * bit < 1 << tile_bits:
+                    one = _state(near_keys, near_extras, near_values, i ^ bit)
+                    two = _state(near_keys, near_extras, near_values, i ^ (2 * bit))
+                    total, bit = total + two_terms(form, mode, is_split, here, one, two), 4 * bit
+                if bit < 1 << tile_bits:
+                    one = _state(near_keys, near_extras, near_values, i ^ bit)
+                    total = total + term(form, mode, is_split, here, one)
                 store(out, x, total * share + rest)
 
     return kernel
