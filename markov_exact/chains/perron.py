@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array
-from markov_exact.arithmetic.evaluation import FLOAT_DIGITS, Inputs, evaluate_number
+from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, FloatsExhausted
+from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
@@ -27,9 +28,11 @@ from markov_exact.chains.matrix_input import is_by_columns
 from markov_exact.errors import ExpressionError, InputError, excerpt
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import contraction
-from markov_exact.linalg.eigen.estimates import estimate_perron_root, float_entries
 from markov_exact.linalg.eigen.listing import list_eigenvalues
-from markov_exact.linalg.eigen.problem import Eigenproblem
+from markov_exact.linalg.eigen.operands import FloatRows
+from markov_exact.linalg.eigen.problem import PROVED_FLOAT_DIGITS, Eigenproblem
+
+_POWER_STEPS = 1000
 
 
 class _Square:
@@ -51,6 +54,8 @@ class _Square:
                 f"The matrix must be square and not empty, but this one has shape {matrix.shape}."
             )
         values = np.asarray(matrix)
+        if values.dtype == object and all(isinstance(x, float) for x in values.flat):
+            values = values.astype(np.float64)
         if values.dtype == np.float64 and np.isfinite(values).all():
             self.inputs = Inputs(Kind.FLOAT, True)
         else:
@@ -63,7 +68,10 @@ class _Square:
         return arithmetic.array(self._oriented)
 
     def problem(self) -> Eigenproblem:
-        return Eigenproblem(len(self.values), self.entries, self.inputs.is_rational)
+        rows = None if self.values.dtype == object else FloatRows(self.values)
+        return Eigenproblem(
+            len(self.values), self.entries, self.inputs.is_rational, rows=lambda: rows
+        )
 
     def has_zero(self) -> bool:
         """Return whether some entry is zero, after checking that none is negative."""
@@ -118,19 +126,37 @@ def perron_root(matrix: Any, digits: int | None = None) -> Number:
             f"{excerpt(matrix)}; give them numbers, or call matrix_eigenvalues()."
         )
     as_float = square.inputs.kind is Kind.FLOAT and digits is None
-    floats = float_entries(square.entries) if as_float else None
-    if isinstance(floats, np.ndarray) and (root := estimate_perron_root(floats)) is not None:
+    if as_float and (root := _by_power_method(square)) is not None:
         return publish(root)
-    problem, wanted = square.problem(), FLOAT_DIGITS if as_float else read_digits(digits)
+    problem, wanted = square.problem(), PROVED_FLOAT_DIGITS if as_float else read_digits(digits)
+
+    def suffices(radius: Interval) -> bool:
+        return radius.is_narrow(wanted) or (as_float and radius.high < fmpq(2) ** -1074)
 
     def attempt(bits: int) -> Interval:
-        radius = problem.radius(bits)
-        if not (radius.is_narrow(wanted) or (as_float and radius.high < fmpq(2) ** -1074)):
+        radius = problem.radius(bits, suffices, as_float)
+        if not suffices(radius):
             raise PrecisionTooLow(radius)
         return Interval(radius.low, radius.high, wanted)
 
     result = refine(attempt, wanted, "The Perron root")
     return publish(float(result)) if as_float else result
+
+
+def _by_power_method(square: _Square) -> float | None:
+    """Return the Perron root to ten digits, if powers of a nonnegative matrix soon pin it down."""
+    vector = np.ones(len(square.values))
+    with suppress(FloatsExhausted, FloatingPointError), np.errstate(all="raise"):
+        matrix = square.entries(FLOATS)
+        for _ in range(_POWER_STEPS):
+            # Collatz and Wielandt: it lies between the ratios, for any positive vector. They are
+            # sums of one sign, so rounding moves them by a relative gamma(n), below 1e-10.
+            image = matrix @ vector
+            ratios = image / vector
+            if ratios.max() - ratios.min() <= 1e-14 * ratios.min() and image.min() > 1e-200:
+                return float(ratios.max())
+            vector = image / image.max()
+    return None
 
 
 def hopf_kappa(matrix: Any, convention: str = "rows", digits: int | None = None) -> Number:

@@ -6,25 +6,22 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls
 from markov_exact.arithmetic.evaluation import FLOAT_DIGITS
-from markov_exact.arithmetic.interval import Interval, dyadic_value
+from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, refine
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.reductions import Preserves, reduced
-from markov_exact.chains.spectrum_blocks import ClassBlock, class_blocks
-from markov_exact.chains.spectrum_floats import float_slems
+from markov_exact.chains.spectrum_blocks import Blocks, Test
+from markov_exact.chains.spectrum_floats import estimated_slems
 from markov_exact.errors import FloatRangeError, InputError, TooLargeError, excerpt
 from markov_exact.limits import magnitude
 from markov_exact.linalg.eigen.listing import PaddedSpectrum, list_eigenvalues
-from markov_exact.linalg.eigen.problem import as_interval, largest
-from markov_exact.linalg.matrices import row_sums
+from markov_exact.linalg.eigen.problem import PROVED_FLOAT_DIGITS, as_interval
 
 _LONGEST_LIST = 2**20
 
@@ -58,7 +55,7 @@ def relaxation_time(operator: TransitionOperator, digits: int | None = None) -> 
 def eigenvalues(operator: TransitionOperator, digits: int | None = None) -> Sequence[Any]:
     """Return all eigenvalues with multiplicity; numbers come by falling modulus."""
     small = _small(operator)
-    values = list_eigenvalues(class_blocks(small), operator.kind, digits)
+    values = list_eigenvalues(list(Blocks(small)), operator.kind, digits)
     # P = C U and R = U C differ only in the multiplicity of 0.
     if operator.kind is Kind.SYMBOLIC or isinstance(values[0], complex):
         zero = values[0] * 0
@@ -83,7 +80,7 @@ def characteristic_polynomial(operator: TransitionOperator, variable: Any = "x")
     x = sympy.Symbol(variable) if isinstance(variable, str) else variable
     small = _small(operator)
     factors = [x ** (operator.size - small.size)]
-    for block in class_blocks(small):
+    for block in Blocks(small):
         factors.append(x - 1 if block.is_stochastic else 1)
         for coefficients, multiplicity in block.factors():
             terms = [sympy.sympify(publish(c), strict=True) for c in coefficients]
@@ -113,56 +110,61 @@ def _answer(operator: TransitionOperator, digits: int | None, of: Quantity, what
             "give them numbers, or call eigenvalues() or characteristic_polynomial()."
         )
     elif as_float:
-        result = _estimated(small, of, what)
+        result = of(_for_floats(small, of, what))
     else:
-        result = _proved(small, of, wanted, what, False)
+        result = of(_proved(small, _test(of, wanted + 1, False), of, wanted, what, False))
     return publish(float(result)) if as_float else Interval(result.low, result.high, wanted)
 
 
-def _estimated(operator: TransitionOperator, of: Quantity, what: str) -> Interval:
-    """Take the first float estimate that is good to nine digits, or else the proof."""
-    for modulus in float_slems(operator):
-        if modulus is not None and modulus.low < 1:
-            try:
-                if (result := of(modulus)).is_narrow(9):
-                    return result
-            except PrecisionTooLow:
-                continue
+def _test(of: Quantity, digits: int, as_float: bool) -> Test:
+    """Return the test of whether an enclosure of the modulus settles the quantity."""
+
+    def suffices(modulus: Interval) -> bool:
+        try:
+            result = of(Interval(min(modulus.low, fmpq(1)), min(modulus.high, fmpq(1))))
+        except PrecisionTooLow:
+            return False
+        return result.is_narrow(digits) or (as_float and result.high < fmpq(2) ** -1074)
+
+    return suffices
+
+
+def _for_floats(operator: TransitionOperator, of: Quantity, what: str) -> Interval:
+    """Prove the modulus, unless the chain is too large for that and an estimate is good enough."""
+    suffices = _test(of, PROVED_FLOAT_DIGITS, True)
+    for modulus in estimated_slems(operator, suffices):
+        if modulus is not None and modulus.high < 1 and _test(of, 9, True)(modulus):
+            return modulus
     try:
-        return _proved(operator, of, FLOAT_DIGITS, what, True)
+        return _proved(operator, suffices, of, FLOAT_DIGITS, what, True)
     except TooLargeError as error:
         raise FloatRangeError(
             f"{what} of this chain of {magnitude(operator.size)} states did not reach nine digits "
             "in floats, since the gap is tiny or the leading eigenvalues are crowded or "
-            "ill-conditioned, and the chain is too large for higher precision; use a smaller "
-            "model or less extreme parameters."
+            f"ill-conditioned, or time is short. {error}"
         ) from error
 
 
 def _proved(
-    operator: TransitionOperator, of: Quantity, digits: int, what: str, as_float: bool
+    operator: TransitionOperator,
+    suffices: Test,
+    of: Quantity,
+    digits: int,
+    what: str,
+    as_float: bool,
 ) -> Interval:
-    blocks = class_blocks(operator)
-
-    def enclose(bits: int) -> Interval:
-        modulus = Interval(0)
-        for block in blocks:
-            if block.is_stochastic or _largest_row_sum(block, Balls(bits)) > modulus.low:
-                modulus = largest([modulus, block.radius(bits)])
-        return Interval(modulus.low, min(modulus.high, fmpq(1)))
+    """Enclose the second modulus of a chain with one aperiodic closed class."""
+    # The slem, the gap and the relaxation time share their enclosures.
+    known: list[Interval] = operator.cached(("slem", as_float), list)
+    blocks = Blocks(operator)
 
     def attempt(bits: int) -> Interval:
-        # The slem, the gap and the relaxation time share their enclosures.
-        result = of(operator.cached(("slem", bits), lambda: enclose(bits)))
-        if result.is_narrow(digits + 1) or (as_float and result.high < fmpq(2) ** -1074):
-            return result
-        raise PrecisionTooLow(result)
+        modulus = blocks.radius(lambda block, test: block.radius(bits, test, as_float), suffices)
+        assert modulus is not None
+        known.append(modulus)
+        if not suffices(modulus):
+            raise PrecisionTooLow(of(modulus))
+        return modulus
 
-    return refine(attempt, digits, what)
-
-
-def _largest_row_sum(block: ClassBlock, arithmetic: Arithmetic) -> fmpq:
-    """Bound the moduli of a transient class, so that most classes need no closer look."""
-    sums: Array = row_sums(block.entries(arithmetic), arithmetic)
-    bound = arithmetic.largest(np.asarray(sums))
-    return dyadic_value(bound.upper()) if bound.is_finite() else fmpq(1)
+    found = next(filter(suffices, known), None)
+    return refine(attempt, digits, what) if found is None else found

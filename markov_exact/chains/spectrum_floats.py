@@ -1,4 +1,4 @@
-"""Float estimates of the second-largest modulus, each with the size of its error."""
+"""Residual-checked estimates of the second modulus, for float chains too large for a proof."""
 
 from __future__ import annotations
 
@@ -8,22 +8,25 @@ from functools import partial
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array, FloatsExhausted
+from markov_exact.arithmetic.evaluation import FLOAT_DIGITS
 from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.precision import refine
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.spectrum_blocks import ClassBlock, class_blocks
-from markov_exact.errors import TooLargeError
+from markov_exact.chains.spectrum_blocks import Blocks, ClassBlock, Test, is_dense
+from markov_exact.chains.stored import StoredOperator
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.eigen.estimates import estimate_radius, float_entries, shaken_radius
-from markov_exact.linalg.eigen.problem import largest
-from markov_exact.linalg.matrices import SparseMatrix, multiply, to_dense
+from markov_exact.linalg.matrices import SparseMatrix, multiply
 
-_KRYLOV_FROM_SIZE = 400
+# States of one class. A dense array from the user is proved at any size.
+PROVED_UP_TO, DENSE_PROVED_UP_TO = 5000, 8000
 _MOST_ENTRIES_STORED = 5 * 10**7
-_LARGEST_SHAKEN = 10_000
 
 
-def float_slems(operator: TransitionOperator) -> Iterator[Interval | None]:
-    """Yield ever costlier estimates for a chain with one aperiodic closed class, or Nones."""
+def estimated_slems(operator: TransitionOperator, suffices: Test) -> Iterator[Interval | None]:
+    """Yield ever costlier estimates, or Nones, if the chain may be too large for a proof."""
+    limit = DENSE_PROVED_UP_TO if is_dense(operator) else PROVED_UP_TO
+    if operator.size <= limit or (is_dense(operator) and isinstance(operator, StoredOperator)):
+        return
     gap = getattr(operator, "unstored_gap", lambda: None)()  # a model's own method
     if gap is not None:
         yield 1 - Interval(gap)
@@ -32,30 +35,13 @@ def float_slems(operator: TransitionOperator) -> Iterator[Interval | None]:
         memory=64 * operator.size,
         way_out="use a smaller model",
     )
-    yield operator.cached("float slem", partial(_by_classes, operator))
-    if operator.size >= _KRYLOV_FROM_SIZE and not operator.is_rounded:
-        yield operator.cached("shaken slem", partial(_shaken, operator))
 
+    def radius(block: ClassBlock, test: Test) -> Interval | None:
+        if block.size > limit:
+            return operator.cached(("estimate", block.first), partial(_by_krylov, block))
+        return refine(lambda bits: block.radius(bits, test, True), FLOAT_DIGITS)
 
-def _by_classes(operator: TransitionOperator) -> Interval | None:
-    radii = []
-    for block in class_blocks(operator):
-        radius = _by_krylov(block) if block.size >= _KRYLOV_FROM_SIZE else _by_lapack(block)
-        if radius is None:
-            return None
-        radii.append(radius)
-    return largest(radii)
-
-
-def _by_lapack(block: ClassBlock) -> Interval | None:
-    matrix = float_entries(block.entries)
-    if matrix is None:
-        return None
-    dense = to_dense(matrix, FLOATS)
-    if block.size == 1:
-        stay = 0 if block.is_stochastic else dense[0, 0]
-        return Interval(stay * (1 - 1e-14), stay * (1 + 1e-14))
-    return estimate_radius(dense, block.is_stochastic)
+    yield Blocks(operator).radius(radius, suffices)
 
 
 def _by_krylov(block: ClassBlock) -> Interval | None:
@@ -89,14 +75,4 @@ def _root_of_law(operator: TransitionOperator) -> Array | None:
             weights = operator.reversible_weights(FLOATS)
             return None if weights is None else np.sqrt(weights / weights.sum())
     except (FloatsExhausted, FloatingPointError):
-        return None
-
-
-def _shaken(operator: TransitionOperator) -> Interval | None:
-    """Spare a large dense model the building of its matrix in balls."""
-    if operator.n_entries < operator.size**2 or operator.size > _LARGEST_SHAKEN:
-        return None
-    try:
-        return shaken_radius(operator.dense(LOOSE_FLOATS))
-    except TooLargeError:
         return None

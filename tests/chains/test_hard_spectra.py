@@ -106,8 +106,8 @@ def test_a_proven_distance_with_fifty_thousand_leading_zeros():
 
 
 def test_a_tiny_gap_at_the_negative_end():
-    # Independent bits: the product of all twelve flips its sign at nearly every step.
-    chain = mx.SimulatedAnnealing(mx.landscapes.onemax(12), beta=1e-12).chain()
+    # Independent bits: the product of all thirteen flips its sign at nearly every step.
+    chain = mx.SimulatedAnnealing(mx.landscapes.onemax(13), beta=1e-12).chain()
     with time_limit(5):
         assert_digits(chain.spectral_gap(), -np.expm1(-1e-12))
 

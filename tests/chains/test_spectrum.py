@@ -254,7 +254,7 @@ def test_lanczos_agrees_with_the_proof_on_an_ising_lattice(beta):
 
 def test_heat_bath_gap_of_an_ising_ring():
     # Glauber's closed form for a ring of L spins.
-    spins, beta = 12, 0.75
+    spins, beta = 13, 0.75
     energies = [
         sum(2 * ((x >> i ^ x >> (i + 1) % spins) & 1) - 1 for i in range(spins))
         for x in range(2**spins)

@@ -7,16 +7,20 @@ import numpy as np
 import pytest
 from flint import arb, arb_mat, fmpq, fmpq_mat
 from helpers import assert_digits
+from scipy.linalg import schur
 
 from markov_exact.arithmetic.arithmetics import Balls
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.linalg.eigen import krylov, operands
+from markov_exact.linalg.eigen import krylov
 from markov_exact.linalg.eigen.deflation import Deflation
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues
-from markov_exact.linalg.eigen.powers import bound_resolvent
+from markov_exact.linalg.eigen.norms import proved_norm
+from markov_exact.linalg.eigen.operands import BallOperand, FloatOperand, FloatRows
+from markov_exact.linalg.eigen.powers import Resolvent, Squares
 from markov_exact.linalg.eigen.subspaces import Subspace
 from markov_exact.linalg.eigen.symmetric import lowest_eigenvalues
+from markov_exact.linalg.eigen.whole import enclose_spectrum
 
 
 def disguised(diagonal, upper, seed):
@@ -48,47 +52,100 @@ def test_enclosures_hold_at_any_precision(name, bits):
     with working_precision(bits):
         matrix = Balls(bits).array(disguised(diagonal, upper, bits))
         balls = enclose_eigenvalues(matrix)
-        operand = operands.from_balls(matrix)
-        moduli = Deflation(operand, len(matrix)).moduli(operand, bits - 10)
-        for value in diagonal:
-            holding = sum(fmpq(value) in Interval.from_ball(ball.real) for ball in balls)
-            assert holding >= diagonal.count(value)
+        operand = BallOperand(matrix)
+        moduli = Deflation(operand).moduli(operand, bits - 10)
+        for found in (balls, *enclose_spectrum(operand, lambda _: False)):
+            for value in diagonal:
+                holding = sum(fmpq(value) in Interval.from_ball(ball.real) for ball in found)
+                assert holding >= diagonal.count(value)
         assert bits < 2400 or all(ball.rad() < 1e-15 for ball in balls)
     assert moduli is None or max(map(abs, diagonal)) in Interval.from_ball(moduli[0])
 
 
+@pytest.mark.parametrize("name", SPECTRA)
+def test_every_step_of_a_deflation_holds(name):
+    diagonal, upper = SPECTRA[name]
+    seen = []
+    with working_precision(112):
+        operand = BallOperand(Balls(112).array(disguised(diagonal, upper, 1)))
+        Deflation(operand).moduli(operand, 80, seen.extend)
+    assert all(max(map(abs, diagonal)) in Interval.from_ball(ball) for ball in seen)
+
+
 def test_a_wrong_guess_proves_nothing(monkeypatch):
-    guess = Subspace(np.eye(12)[:, 1:2], 0.4)
+    guess = Subspace(np.eye(12)[:, 1:2], 0.5, 0.1)
     monkeypatch.setattr(
         "markov_exact.linalg.eigen.deflation.leading_subspaces", lambda *_: iter([guess])
     )
     with working_precision(100):
-        operand = operands.from_balls(np.diag([0.51, 0.5] + [0.1] * 10) * arb(1))
-        assert Deflation(operand, 12).moduli(operand, 60) is None
+        operand = BallOperand(np.diag([0.51, 0.5] + [0.1] * 10) * arb(1))
+        assert Deflation(operand).moduli(operand, 60, lambda _: True) is None
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_resolvent_bound(seed):
     matrix = np.random.default_rng(seed).standard_normal((150, 150))
-    matrix /= np.abs(np.linalg.eigvals(matrix)).max()
-    assert bound_resolvent(matrix * 1.0001).bound == np.inf
-    bound = bound_resolvent(matrix * 0.97).bound
-    for z in np.exp(1j * np.linspace(0, np.pi, 9)):
-        assert np.linalg.norm(np.linalg.inv(np.eye(150) - 0.97 * matrix / z), 2) < bound < np.inf
+    form, vectors, count = schur(matrix, sort=lambda x, y: np.hypot(x, y) > 11.5)
+    basis, squares = vectors[:, :count], Squares(matrix.copy(), False)
+    rest = np.abs(np.linalg.eigvals(form[count:, count:])).max()
+    assert Resolvent(squares, basis, rest / 1.0001, rest / 1.1).bound == np.inf
+    assert Resolvent(squares, vectors[:, -count:], rest * 1.001, rest).bound == np.inf
+    found = Resolvent(squares, basis, rest * 1.03, rest)
+    for z in rest * 1.03 * np.exp(1j * np.linspace(0, np.pi, 9)):
+        inverse = np.linalg.inv(np.eye(150) - (matrix - basis @ found.rows) / z)
+        assert np.linalg.norm(inverse, 2) < found.bound < np.inf
 
 
-@pytest.mark.parametrize("bits", [64, 300])
-def test_sliced_products_enclose_the_exact_ones(bits):
-    rng = np.random.default_rng(bits)
+@pytest.mark.parametrize("leeway", [0.1, 1e-7])
+def test_a_norm_is_proved_only_if_it_holds(leeway):
+    matrix = np.random.default_rng(0).standard_normal((90, 90))
+    norm = np.linalg.norm(matrix, 2)
+    assert norm < proved_norm(matrix, norm * (1 + leeway), leeway) < norm * (1 + 3 * leeway)
+    for shortfall in (1e-3, 1e-7, 1e-12):
+        assert proved_norm(matrix, norm * (1 - shortfall), leeway) > norm
+
+
+def exact_product(weights, exponents, columns):
+    rows = np.array([[Fraction(x) for x in row] for row in weights.tolist()])
+    diagonal = np.array([Fraction(2) ** int(x) for x in exponents])[:, None]
+    vectors = np.array([[Fraction(x) for x in row] for row in columns.tolist()])
+    return rows @ (vectors / diagonal) * diagonal / rows.sum(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("spread", [0, 9])
+def test_products_enclose_the_exact_ones(spread):
+    rng = np.random.default_rng(spread)
     weights, columns = rng.random((70, 70)) ** 60, rng.uniform(-1.9, 1.9, (70, 2))
-    with working_precision(bits):
-        product = operands.from_weights(weights).times(arb_mat(columns.tolist()))
-    for i, j in np.ndindex(70, 2):
-        row = list(map(Fraction, weights[i]))
-        exact = sum(w * Fraction(x) for w, x in zip(row, columns[:, j], strict=True)) / sum(row)
-        found = Interval.from_ball(product[i, j])
+    exponents = -rng.integers(spread + 1, size=70)
+    operand = FloatOperand(FloatRows(weights, True), exponents, True)
+    close = operand.close_times(columns, 0)
+    with working_precision(300):
+        product = operand.ball_times()(arb_mat(columns.tolist()))
+    for place, exact in np.ndenumerate(exact_product(weights, exponents, columns)):
+        found = Interval.from_ball(product[place])
         assert exact in found
-        assert found.width < Fraction(2) ** (20 - bits)
+        assert found.width < Fraction(2) ** -270
+        error = abs(Fraction(close.high[place]) + Fraction(close.low[place]) - exact)
+        assert error <= close.radius[place] < 1e-22
+
+
+@pytest.mark.parametrize("leading", [0, 1])
+def test_products_allow_for_the_stated_error_of_the_weights(leading):
+    rng = np.random.default_rng(0)
+    weights, column = (
+        rng.random((30, 30)) + np.diag(10.0 ** np.arange(30)),
+        rng.normal(size=(30, 1)),
+    )
+    exponents = -rng.integers(5, size=30)
+    levels = column[:, 0] * 2.0**-exponents
+    worst = weights * (1 + 0.999e-11 * np.sign(levels - levels[:, None] - 1e-200))
+    close = FloatOperand(FloatRows(weights, True, None, 1e-11), exponents, True).close_times(
+        column, leading
+    )
+    for place, exact in np.ndenumerate(exact_product(worst, exponents, column)):
+        error = abs(Fraction(close.high[place]) + Fraction(close.low[place]) - exact)
+        assert error <= close.radius[place]
+    assert close.radius[-1] < 1e-24  # a state that is hardly ever left
 
 
 @pytest.mark.parametrize("spins", [2, 6])

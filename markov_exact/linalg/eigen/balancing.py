@@ -19,35 +19,56 @@ from markov_exact.linalg.matrices import (
 )
 
 _WORTHWHILE_BITS = 6
-_NEWTON_STEPS = 60
+_DENSE_TREE_UP_TO = 2000
+_TREE_BONUS = 1 + 1e-6  # each way gives the total off the diagonal, and symmetry breaks a tie
+_NEWTON_STEPS = _MOST_SWEEPS = 60
 
 
 def balancing_exponents(floats: Array) -> Array:
-    """Return whole h such that ``A[i, j] * 2**(h[i] - h[j])`` is closer to symmetric, or zeros.
+    """Return h <= 0 such that ``A[i, j] * 2**(h[i] - h[j])`` is closer to normal, or zeros."""
+    sizes = floats if floats.min() >= 0 else np.abs(floats)
+    if not np.isfinite(sizes.max()):
+        return np.zeros(len(sizes))
+    with np.errstate(all="ignore"):
+        heights, total = _by_sweeps(sizes)
+        is_sparse = 2 * np.count_nonzero(sizes) <= sizes.size
+        if is_sparse or (heights.any() and len(sizes) <= _DENSE_TREE_UP_TO):
+            heights = min(_by_tree(sizes), (heights, total * _TREE_BONUS), key=lambda x: x[1])[0]
+    return np.asarray(heights - heights.max())
 
-    Along a spanning forest of the two-way entries, each pair is made equal. That symmetrises a
-    reversible chain, up to factors of 2.
-    """
-    sizes = np.abs(floats)
-    heights = np.zeros(len(floats))
-    if not np.isfinite(sizes).all():
-        return heights.astype(np.int64)
-    two_way = (sizes > 0) & (sizes.T > 0)
-    unseen = np.ones(len(floats), dtype=bool)
+
+def _by_tree(sizes: Array) -> tuple[Array, float]:
+    """Make two-way pairs equal along a spanning forest, which symmetrises a reversible chain."""
+    heights, unseen = np.zeros(len(sizes)), np.ones(len(sizes), dtype=bool)
     while unseen.any():
         queue = [int(unseen.argmax())]
         unseen[queue] = False
         for i in queue:
-            found = np.flatnonzero(two_way[i] & unseen)
+            found = np.flatnonzero((sizes[i] > 0) & unseen)
+            found = found[sizes[found, i] > 0]
             heights[found] = heights[i] + (np.log2(sizes[i, found]) - np.log2(sizes[found, i])) / 2
             unseen[found] = False
             queue += found.tolist()
-    if np.ptp(heights) > _WORTHWHILE_BITS:
-        with np.errstate(all="ignore"):
-            scaled = sizes * np.exp2(np.minimum(heights[:, None] - heights, 1000))
-            if np.linalg.norm(scaled) < np.linalg.norm(sizes):
-                return np.array(np.rint(heights - heights.max()), dtype=np.int64)
-    return np.zeros(len(floats), dtype=np.int64)
+    rows, columns = np.nonzero(sizes)
+    entries = sizes[rows, columns]
+    scaled = np.exp2(np.log2(entries) + heights[rows] - heights[columns])
+    return heights, float(scaled[rows != columns].sum())
+
+
+def _by_sweeps(sizes: Array) -> tuple[Array, float]:
+    """Even out what leaves and enters each state, as Osborne does, while that lowers the total."""
+    stays, factors, totals = sizes.diagonal(), np.ones(len(sizes)), []
+    for _ in range(_MOST_SWEEPS):
+        # The floor stands in for sums that cancel against the diagonal.
+        leaving = np.maximum(sizes @ (1 / factors) * factors - stays, 1e-15 * stays + 1e-200)
+        entering = np.maximum(factors @ sizes / factors - stays, 1e-15 * stays + 1e-200)
+        totals.append(float(leaving.sum()))
+        if len(totals) > 1 and not totals[-1] < 0.99 * totals[-2]:
+            break
+        factors = np.clip(factors * (entering / leaving) ** 0.4, 1e-80, 1e80)
+    if totals[-1] < 0.8 * totals[0]:
+        return np.log2(factors), totals[-1]
+    return np.zeros(len(sizes)), totals[0]
 
 
 def least_sum_exponents(floats: Array) -> Array:
@@ -80,10 +101,10 @@ def least_sum_exponents(floats: Array) -> Array:
 
 
 def balancing_diagonal(matrix: Matrix, choose: Callable[[Array], Array]) -> Array:
-    """Return the powers of 2 whose exponents `choose` gives for a matrix of balls."""
+    """Return exact numbers near the powers of 2 whose exponents `choose` gives for these balls."""
     floats = with_values(matrix, each(float, stored_values(matrix), float))
     exponents = choose(to_dense(floats, LOOSE_FLOATS))
-    return each(lambda exponent: arb(2) ** int(exponent), exponents)
+    return each(lambda h: arb(2) ** int(h // 1) * float(2 ** (h % 1)), exponents)
 
 
 def balanced(matrix: Matrix, diagonal: Array) -> Matrix:

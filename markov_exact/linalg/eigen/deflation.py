@@ -1,149 +1,198 @@
 """Enclose the leading eigenvalues of a large matrix A, at the cost of a few float products.
 
-Take any n by k matrices X and Q with G = Q^T X invertible, and put
+Take any n by k matrix X with a left inverse W, and any M and K. Put
 
-    W = G^-1 Q^T,   M = W A X,   F = A X - X M,   C = A - X W A.
+    F = A X - X M,   R = I - X W,   C = A - X K.
 
-Then C X = F, and wherever z - C is invertible and z is not 0,
+Then (z - R A) R = R (z - C + F W). So wherever z - C + F W is invertible and z is not 0, z is an
+eigenvalue of A as often as it is a zero of
 
-    det(z - A) z^k = det(z - C) det(z - M - W A (z - C)^-1 F).
+    det(z - M - W F - W A R (z - C + F W)^-1 F).
 
-Q is a float basis of the leading invariant subspace, and X is Q refined until F is tiny. Powers
-of C, in floats, bound its resolvent for |z| >= r. There the eigenvalues of A are those of M under
-a tiny perturbation, which is analytic in z, so that Gershgorin's count holds for them.
+X spans a float guess at the leading invariant subspace, and powers of C bound its resolvent for
+|z| >= r. There the eigenvalues of A are those of M + W F under a tiny perturbation, which is
+analytic in z, so that Gershgorin's count holds for them. It is tiny if X is refined until F is;
+or, in floats alone, as the product of F and W A R, if the rows of W are left eigenvectors.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 
 import numpy as np
 from flint import acb, arb, arb_mat
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of, falling
-from markov_exact.linalg.eigen.operands import Operand
-from markov_exact.linalg.eigen.powers import (
-    SLACK,
-    TINY,
-    bound_resolvent,
-    frobenius,
-    gamma,
-    perturbed,
+from markov_exact.linalg.eigen.eigenbasis import (
+    FLOAT_PROOF_BITS,
+    Eigenbasis,
+    partners_of,
+    real_eigenbasis,
 )
+from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of, falling
+from markov_exact.linalg.eigen.norms import SLACK, TINY, frobenius, gamma, perturbed, row_norms
+from markov_exact.linalg.eigen.operands import Operand
+from markov_exact.linalg.eigen.powers import Resolvent, Squares, require_provable
 from markov_exact.linalg.eigen.subspaces import Subspace, leading_subspaces
 
-_MAX_SERIES_TERMS = 1000
-
-
-def require_provable(size: int) -> None:
-    """Refuse a matrix too large for `Deflation`."""
-    require_affordable(
-        f"Proving the leading eigenvalues of {magnitude(size)} states",
-        memory=160 * size**2,
-        seconds=size**3 // 10**9,
-    )
+_CLUSTER_REACH = 1e-4  # of the radius: floats tell closer eigenvectors apart only roughly
 
 
 class Deflation:
-    """The leading eigenvalues of one matrix. It keeps its float work from one call to the next.
+    """The `count` leading moduli of one matrix, after that of its Perron vector if it has one.
 
-    `leeway` is how far, in norm, the matrices of later calls may be from that of the first.
+    It keeps its float work from one call to the next.
     """
 
-    def __init__(self, operand: Operand, size: int, count: int = 1, leeway: float = 0) -> None:
-        require_provable(size)
-        self._floats, error = operand.rounded()
-        self._error, self._count, self._scale = error + leeway, count, operand.scale
-        self._guesses = leading_subspaces(self._floats, count)
+    @np.errstate(all="ignore")
+    def __init__(self, operand: Operand, count: int = 1) -> None:
+        require_provable(len(operand.floats))
+        self.operand, self.count, floats = operand, count, operand.floats
+        # The matrix that is squared is A - u k, which lacks the Perron root.
+        self.known = np.zeros((len(floats), 0))
+        if operand.perron is not None:
+            self.known = operand.perron[:, None] / np.linalg.norm(operand.perron)
+        known = self.known
+        self.rows = rows = known.T @ floats
+        rest = known * -rows if len(rows) else np.zeros_like(floats)
+        rest += floats
+        self.error = operand.error + gamma(0) * (operand.norm + 2 * frobenius(rows))
+        self.squares = Squares(rest, operand.is_symmetric)
+        few = None if operand.sparse is None else operand.sparse.to_scipy()
+        sparse = None if few is None else lambda x: few @ x - known @ (rows @ x)
+        self._guesses = leading_subspaces(self.squares, count, sparse)
         self._split: _Split | None = None
 
     @np.errstate(all="ignore")  # a guess that overflows fails its test like any other bad guess
-    def moduli(self, operand: Operand, bits: int) -> list[arb] | None:
-        """Enclose the `count` largest moduli, aiming at `bits` bits; None if floats cannot help.
+    def moduli(
+        self, operand: Operand, bits: int, suffice: Callable[[list[arb]], bool] | None = None
+    ) -> list[arb] | None:
+        """Enclose the moduli until they `suffice`, or to about `bits` bits; None if floats fail.
 
-        The working precision should be some 30 bits higher.
+        `operand` is the same matrix at the working precision, which should be 30 bits higher.
         """
-
-        def times(columns: arb_mat) -> arb_mat:
-            return operand.times(columns) * (operand.scale / self._scale)
-
+        skipped, scale = len(self.rows), self.operand.scale
         while True:
-            if self._split is not None:
-                found = self._split.moduli(times, bits)[: self._count]
-                if len(found) == self._count:
-                    return [modulus * self._scale for modulus in found]
-            guess = next(self._guesses, None)
-            self._split = None if guess is None else _Split(self._floats, self._error, guess)
-            if guess is None:
+            best = None
+            for found in self._attempts(operand, bits, suffice is not None):
+                if len(found) >= skipped + self.count:
+                    best = [modulus * scale for modulus in found[skipped:][: self.count]]
+                    if suffice is not None and suffice(best):
+                        break
+            if best is not None:
+                return best
+            if (guess := next(self._guesses, None)) is None:
+                self._split = None
                 return None
+            self._split = _Split(self, guess)
+
+    def _attempts(self, operand: Operand, bits: int, may_be_rough: bool) -> Iterator[list[arb]]:
+        if self._split is None or math.isinf(self._split.resolvent.bound):
+            return
+        if may_be_rough and bits <= FLOAT_PROOF_BITS:
+            yield from self._split.in_floats()
+        if operand.is_refinable:
+            times, ratio = operand.ball_times(), operand.scale / self.operand.scale
+            yield self._split.in_balls(lambda columns: times(columns) * ratio, bits)
 
 
 class _Split:
-    """One choice of Q and r, with the bounds that floats give."""
+    """One choice of the subspace and r. It gives, falling, the moduli proved to exceed r."""
 
-    def __init__(self, floats: Array, error: float, guess: Subspace) -> None:
-        basis, self.radius = guess
-        size, width = basis.shape
-        self.powers = bound_resolvent((floats - basis @ (basis.T @ floats)) / self.radius)
-        self.basis = self.vectors = arb_mat(basis.tolist())
-        self.basis_norm, self.norm = frobenius(basis), frobenius(floats) + error
-        # The floats that were squared are within this of (A - Q Q^T A) / r, times r: the error of
-        # A itself, then the rounding of two products, a difference and a quotient.
-        rounding = gamma(size + width + 4) * self.norm + TINY * self.radius
-        self.error = (error + rounding) * (1 + self.basis_norm**2) * SLACK
+    def __init__(self, deflation: Deflation, guess: Subspace) -> None:
+        self.operand, self.radius, self.error = deflation.operand, guess.radius, deflation.error
+        self.resolvent = Resolvent(deflation.squares, guess.basis, self.radius, guess.rest)
+        self.basis = np.hstack([deflation.known, guess.basis])
+        self.rows = np.vstack([deflation.rows, self.resolvent.rows])
+        self.leading = len(deflation.rows) + deflation.count
+        self._refined: arb_mat | None = None
 
-    def moduli(self, times: Callable[[arb_mat], arb_mat], bits: int) -> list[arb]:
-        """Return, falling, the moduli that are proved to exceed the radius."""
-        if math.isinf(self.powers.bound):
-            return []
-        goal = arb(2) ** -bits / self.powers.bound
-        left, previous = self.basis.transpose(), None
-        while True:
-            image = times(self.vectors)
-            inverse = (left * self.vectors).inv()
-            small = inverse * (left * image)
-            residual = image - self.vectors * small
-            size = _norm(residual)
-            if size < goal or (previous is not None and not size < previous / 4):
-                break
-            step = self._newton_step(_floats(residual * (1 / size)), _floats(small))
-            if not arb(frobenius(step)) * size < 1e-3:
-                return []
-            self.vectors, previous = (self.vectors + arb_mat(step.tolist()) * size).mid(), size
-        if previous is not None and size > goal and _norm(residual.mid()) > size / 2:
-            return []  # the residual is no rounding error, so more precision would not help
-        # X W - Q Q^T = (X G^-1 - Q) Q^T, which takes C away from the matrix that was squared.
-        drift = float(_norm(self.vectors * inverse - self.basis)) * self.basis_norm * self.norm
-        bound = perturbed(self.powers.bound, (self.error + drift) / self.radius * SLACK)
-        if math.isinf(bound):
-            return []
-        reach = arb(0, _norm(inverse) * self.basis_norm * self.norm * bound / self.radius * size)
-        balls = enclose_eigenvalues(entries_of(small) + acb(reach, reach))
+    def _bound(self, change: float) -> float:
+        """Bound the resolvent of a matrix within `change` of A less `basis` times `rows`."""
+        moved = (self.error + change) / self.radius * SLACK
+        return perturbed(self.resolvent.bound, moved) / self.radius * SLACK
+
+    def _counted(self, balls: list[acb]) -> list[arb]:
         moduli, radius = [abs(ball) for ball in balls], arb(self.radius)
         counted = [modulus for modulus in moduli if modulus > radius]
         # A hull that reaches into the disc may hold any number of eigenvalues, or none.
         rest = reduce(arb.union, (x for x in moduli if not x > radius), arb(0, radius))
         return falling(counted + [rest] * len(moduli))[: len(counted)]
 
-    def _newton_step(self, residual: Array, small: Array) -> Array:
-        """Solve ``Z M - C Z = F`` by the series of ``C^i F M^-(i+1)``, summed by doubling."""
-        *doublings, last = self.powers.squares
-        inverse = np.linalg.pinv(small / self.radius)
-        step: Array = residual @ inverse / self.radius
-        for square in doublings:
-            step += square @ step @ inverse
-            inverse = inverse @ inverse
-        term = step
-        for _ in range(_MAX_SERIES_TERMS):
-            term = last @ term @ inverse
-            step = step + term
-            if not np.abs(term).max() > 1e-13 * np.abs(step).max():
+    def in_floats(self) -> Iterator[list[arb]]:
+        """Yield them for X made of float eigenvectors, with ever better W."""
+        operand, basis = self.operand, self.basis
+        image = basis.T @ operand.floats
+        small = image @ basis
+        try:
+            values, turn = real_eigenbasis(small, operand.is_symmetric)
+            back = np.linalg.inv(turn)
+        except np.linalg.LinAlgError:
+            return
+        guess = Eigenbasis.of(operand, values, basis @ turn, self.leading + 1)
+        # K is `back` times the rows, so C moves by what X `back` misses of the basis.
+        missed = frobenius(basis - guess.vectors @ back)
+        missed += gamma(len(back)) * (frobenius(guess.vectors) * frobenius(back) + frobenius(basis))
+        drift, dual = missed * frobenius(self.rows), back @ basis.T
+        yield self._from_sides(guess, dual, drift, False)
+        if not operand.is_symmetric:
+            target = back @ (image - small @ basis.T)
+            step = self.resolvent.solve(target.T, (back @ small @ turn).T, True, self.leading).T
+            dual += step - (step @ basis) @ basis.T
+            yield self._from_sides(guess, dual, drift, False)
+        yield self._from_sides(guess, dual, drift, True)
+
+    def _from_sides(self, guess: Eigenbasis, dual: Array, drift: float, closely: bool) -> list[arb]:
+        """Take W = (dual X)^-1 dual. Then dual A R = (dual A - M dual) R, since dual R = 0."""
+        operand, values = self.operand, guess.values[:, None]
+        partners = partners_of(guess.values)
+        defects, lengths = guess.defects(dual), row_norms(dual)
+        # Row by row, as in `Eigenbasis.discs`, which refuses defects of 1/2 and more.
+        left_norm = frobenius(lengths + 2 * defects * lengths.max())
+        rights = row_norms((np.abs(guess.residual) + guess.errors).T)
+        bound = self._bound(drift + frobenius(rights) * left_norm)
+        stray = dual @ operand.floats - values.real * dual - values.imag * dual[partners]
+        rounding = operand.error + gamma(len(self.basis) + 2) * operand.norm
+        turning = gamma(2) * np.abs(guess.values) * (lengths + lengths[partners])
+        lefts = row_norms(stray) + rounding * lengths + turning + TINY
+        pushes = np.outer(lefts * (1 + frobenius(guess.vectors) * left_norm) * bound, rights)
+        discs = guess.discs(dual, pushes * SLACK, closely * _CLUSTER_REACH * self.radius)
+        if discs is None:
+            return []
+        return self._counted(discs.balls(lambda hull: not closely or abs(hull) < self.radius))
+
+    def in_balls(self, times: Callable[[arb_mat], arb_mat], bits: int) -> list[arb]:
+        """Return them for X refined by Newton's method, W = (Q^T X)^-1 Q^T and M = W A X."""
+        basis = arb_mat(self.basis.tolist())
+        vectors = basis if self._refined is None else self._refined
+        goal = arb(2) ** -bits / self.resolvent.bound
+        left, previous = basis.transpose(), None
+        while True:
+            image = times(vectors)
+            inverse = (left * vectors).inv()
+            small = inverse * (left * image)
+            residual = image - vectors * small
+            size = _norm(residual)
+            if size < goal or (previous is not None and not size < previous / 4):
                 break
-        return step
+            target = _floats(residual * (1 / size))
+            step = self.resolvent.solve(target, _floats(small), False, small.nrows())
+            if not arb(frobenius(step)) * size < 1e-3:
+                return []
+            vectors, previous = (vectors + arb_mat(step.tolist()) * size).mid(), size
+        if previous is not None and size > goal and _norm(residual.mid()) > size / 2:
+            return []  # the residual is no rounding error, so more precision would not help
+        self._refined, left_norm = vectors, _norm(inverse) * frobenius(self.basis)
+        drift = _norm(vectors - basis) * frobenius(self.rows) + size * left_norm
+        bound = self._bound(float(drift.upper()) * SLACK)
+        if math.isinf(bound):
+            return []
+        reach = arb(
+            0, left_norm * self.operand.norm * (1 + _norm(vectors) * left_norm) * bound * size
+        )
+        return self._counted(enclose_eigenvalues(entries_of(small) + acb(reach, reach)))
 
 
 def _floats(matrix: arb_mat) -> Array:

@@ -52,16 +52,17 @@ def enclose_eigenvalues(matrix: Array) -> list[acb]:
     if not all(entry.is_finite() for entry in matrix.flat):
         raise PrecisionTooLow
     current = acb_mat(matrix.tolist())
-    best: tuple[Array, Array] | None = None
+    best: tuple[Array, Array, Array] | None = None
     for _ in range(12 + ctx.prec // 16):
         entries = entries_of(current)
         points, errors = entries_of(current.mid()), each(acb.rad, entries)
         centres, coupling = points.diagonal(), each(acb.abs_upper, points)
         noise = max(errors.max(), coupling.max() * arb(2) ** (4 - ctx.prec))
         np.fill_diagonal(coupling, arb(0))
-        radii = each(arb.upper, coupling.sum(axis=1) + errors.sum(axis=1))
+        sizes = coupling + errors
+        radii = each(arb.upper, sizes.sum(axis=1))
         if best is None or radii.max() < best[1].max():
-            best = centres, radii
+            best = centres, radii, sizes
         if not coupling.max() > noise:
             break
         # The basis is only a guess, but the similarity is carried out in balls.
@@ -119,10 +120,21 @@ def _overlapping(centres: Array, radii: Array) -> list[Array]:
     return groups
 
 
-def _hulls(centres: Array, radii: Array) -> list[acb]:
-    balls = []
+def _hulls(centres: Array, radii: Array, sizes: Array) -> list[acb]:
+    """`sizes` bound the entries of the matrix less its `centres`, and `radii` their row sums."""
+    balls, narrowed = [], radii.copy()
     for members in _overlapping(centres, radii):
-        boxes = (centres[i] + acb(arb(0, radii[i]), arb(0, radii[i])) for i in members)
+        if len(members) == 1:
+            # An eigenvector with 1 at this place is at most max(column) / room elsewhere, which
+            # makes the radius of second order. The smaller disc holds the same one eigenvalue.
+            others, own = np.arange(len(centres)) != members[0], members[0]
+            gaps = np.abs(centres[others] - centres[own]) - radii[others] - radii[own]
+            room, column = min(map(arb.lower, gaps)), max(map(arb.upper, sizes[others, own]))
+            if room > 0:
+                narrowed[own] = min(
+                    radii[own], (sizes[own, own] + radii[own] * column / room).upper()
+                )
+        boxes = (centres[i] + acb(arb(0, narrowed[i]), arb(0, narrowed[i])) for i in members)
         balls += [reduce(acb.union, boxes)] * len(members)
     return balls
 
@@ -135,7 +147,8 @@ def snap_to_axis(balls: list[acb], imaginary: bool = False) -> list[acb]:
     """
 
     def snapped(index: int, ball: acb) -> acb:
-        if not (ball.real if imaginary else ball.imag).contains(0):
+        part = ball.real if imaginary else ball.imag
+        if part.is_zero() or not part.contains(0):
             return ball
         image = -ball.conjugate() if imaginary else ball.conjugate()
         if any(image.overlaps(other) for i, other in enumerate(balls) if i != index):

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from flint import acb, fmpq
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, SMALLEST_FLOAT
+from markov_exact.arithmetic.arithmetics import SMALLEST_FLOAT
 from markov_exact.arithmetic.evaluation import FLOAT_DIGITS
 from markov_exact.arithmetic.interval import ComplexInterval, Interval
 from markov_exact.arithmetic.kinds import Kind
@@ -24,10 +23,8 @@ from markov_exact.arithmetic.values import publish
 from markov_exact.errors import InputError
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.eigen.enclosures import enclosure_seconds
-from markov_exact.linalg.eigen.estimates import estimate_eigenvalues, float_entries
 from markov_exact.linalg.eigen.polynomials import Factor
-from markov_exact.linalg.eigen.problem import Eigenproblem, as_interval
-from markov_exact.linalg.matrices import to_dense
+from markov_exact.linalg.eigen.problem import PROVED_FLOAT_DIGITS, Eigenproblem, as_interval
 
 # From this precision on, a part that may be zero need only be tiny beside the other part.
 _PATIENCE_BITS = 300
@@ -79,12 +76,6 @@ def list_eigenvalues(blocks: Sequence[Eigenproblem], kind: Kind, digits: int | N
 
 
 def _floats(block: Eigenproblem) -> list[complex]:
-    matrix = float_entries(block.entries)
-    if matrix is not None:
-        dense = to_dense(matrix, LOOSE_FLOATS)
-        values, errors = estimate_eigenvalues(dense, block.is_stochastic)
-        if (errors <= 2e-10 * np.abs(values)).all():
-            return list(map(complex, np.where(np.abs(values.imag) <= errors, values.real, values)))
     return [
         complex(*(0 if 0 in part else publish(float(part)) for part in (z.real, z.imag)))
         for z in _intervals(block, FLOAT_DIGITS, True)
@@ -96,7 +87,9 @@ def _intervals(block: Eigenproblem, digits: int, as_floats: bool) -> list[Comple
         def suffices(ball: acb, strictly: bool = not as_floats) -> bool:
             if strictly:
                 return is_narrow(ball.real, digits) and is_narrow(ball.imag, digits)
-            return is_narrow(ball, digits + 1) or (as_floats and bool(abs(ball) < SMALLEST_FLOAT))
+            if as_floats:
+                return is_narrow(ball, PROVED_FLOAT_DIGITS) or bool(abs(ball) < SMALLEST_FLOAT)
+            return is_narrow(ball, digits + 1)
 
         values = block.values(bits, suffices, as_floats)
         balls = [value for value in values if isinstance(value, acb)]

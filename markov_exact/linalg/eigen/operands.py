@@ -1,78 +1,255 @@
-"""A matrix as deflation needs it: roughly in floats, and accurately through products."""
+"""A matrix as the proofs need it: roughly in floats, and accurately through products."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, ctx
 
-from markov_exact.arithmetic.arithmetics import Array, Balls
-from markov_exact.arithmetic.precision import PrecisionTooLow
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array, Balls
+from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
+from markov_exact.linalg.eigen.compensated import Compensated, SlicedColumns
 from markov_exact.linalg.eigen.enclosures import each, entries_of
-from markov_exact.linalg.eigen.powers import SLACK, TINY, frobenius, gamma
+from markov_exact.linalg.eigen.norms import SLACK, TINY, absolute_norm, flushed, frobenius, gamma
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
     multiply,
+    row_sums,
     stored_values,
     to_dense,
     with_values,
 )
 
 _ROWS_AT_ONCE = 64
+_SYMMETRIC = 1e-11  # only chooses how to guess
+# Of a balancing diagonal, so that an absolute error of 1e-290 in a weight stays below TINY.
+WIDEST_BALANCE_BITS = 600
 
 
-class Operand(NamedTuple):
-    """The matrix ``scale * A``.
+class Operand(ABC):
+    """The matrix ``scale * A``, with `floats` within `error` of A in norm.
 
-    `rounded` returns floats near A and a bound on the norm of their error. `times` encloses the
-    product of A with exact columns whose entries are below 2 in modulus.
+    If the matrix is stochastic but for a diagonal similarity, `perron` is near its eigenvector.
     """
 
-    rounded: Callable[[], tuple[Array, float]]
-    times: Callable[[arb_mat], arb_mat]
-    scale: arb
+    scale = arb(1)
+    is_refinable = True  # products can be as accurate as the working precision
+    perron: Array | None = None
+    sparse: SparseMatrix | None = None  # the same floats, if few are nonzero
+    floats: Array
+    error: float
+
+    @abstractmethod
+    def close_times(self, columns: Array, leading: int) -> Compensated:
+        """Enclose A times float columns, of which the first `leading` matter most."""
+
+    @abstractmethod
+    def ball_times(self) -> Callable[[arb_mat], arb_mat]:
+        """Return the product with exact columns of entries below 2, if it `is_refinable`."""
+
+    @cached_property
+    def norm(self) -> float:
+        """A bound on the norms of A and `floats`, and of their absolute values."""
+        return (absolute_norm(self.floats) + self.error) * SLACK
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        """Whether the floats are symmetric but for rounding."""
+        probe = np.random.default_rng(0).standard_normal(len(self.floats))
+        image = self.floats @ probe
+        return bool(frobenius(image - probe @ self.floats) < _SYMMETRIC * frobenius(image))
 
 
-def from_balls(matrix: Matrix) -> Operand:
-    """Return the operand of a dense or sparse matrix of balls, at the working precision."""
-    values, arithmetic = stored_values(matrix), Balls(ctx.prec)
-    if not all(value.is_finite() for value in values.flat):
-        raise PrecisionTooLow
-    mantissa, exponent = max(map(arb.abs_upper, values.flat), default=arb(1)).man_exp()
-    scale = arb(2) ** (exponent + mantissa.bit_length())
-    values = values / scale
-    scaled = with_values(matrix, values)
+def _parts(size: int, length: int = _ROWS_AT_ONCE) -> Iterator[slice]:
+    return (slice(first, min(first + length, size)) for first in range(0, size, length))
 
-    def rounded() -> tuple[Array, float]:
-        floats, radii = each(float, values, float), each(arb.rad, values).astype(float)
+
+def _product(
+    rows: Callable[[slice], Array], stays: Array, columns: Array, terms: int
+) -> Compensated:
+    """Multiply by the matrix of which `rows` gives copies, with entry ``stays[i]`` in row i.
+
+    Those entries go apart, so that a state that is rarely left gets an error in proportion.
+    """
+    sliced, found = SlicedColumns(columns, terms), np.empty((3, len(stays), columns.shape[1]))
+    for part in _parts(len(stays), max(_ROWS_AT_ONCE, columns.shape[1] // 4)):
+        block, own = rows(part), (np.arange(part.stop - part.start), stays[part])
+        staying = Compensated(block[own][:, None]) * Compensated(columns[stays[part]])
+        block[own] = 0
+        total = sliced.after(block) + staying
+        found[:, part] = total.high, total.low, total.radius
+    return Compensated(*found)
+
+
+class BallOperand(Operand):
+    """A dense or sparse matrix of balls. Build and use it at one working precision."""
+
+    def __init__(self, matrix: Matrix, perron: Array | None = None) -> None:
+        values = stored_values(matrix)
+        if not all(value.is_finite() for value in values.flat):
+            raise PrecisionTooLow
+        mantissa, exponent = max(map(arb.abs_upper, values.flat), default=arb(1)).man_exp()
+        self.scale = arb(2) ** (exponent + mantissa.bit_length())
+        self._matrix = with_values(matrix, values / self.scale)
+        self.perron = None if perron is None else each(float, perron / perron.max(), float)
+
+    @cached_property
+    def _rounded(self) -> tuple[Matrix, Array]:
+        values = stored_values(self._matrix)
+        radii = each(arb.rad, values).astype(float)
         if frobenius(radii) > 1e-12:  # these floats are kept, so wait for better ones
             raise PrecisionTooLow
-        error = gamma(0) * frobenius(floats) + frobenius(radii)
-        return to_dense(with_values(matrix, floats), arithmetic), error
+        return with_values(self._matrix, flushed(each(float, values, float))), radii
 
-    def sparse_times(columns: arb_mat) -> arb_mat:
-        return arb_mat(multiply(scaled, entries_of(columns), arithmetic).tolist())
+    @cached_property
+    def floats(self) -> Array:  # type: ignore[override]
+        return to_dense(self._rounded[0], LOOSE_FLOATS)
 
-    if isinstance(scaled, SparseMatrix):
-        return Operand(rounded, sparse_times, scale)
-    return Operand(rounded, arb_mat(scaled.tolist()).__mul__, scale)
+    @cached_property
+    def error(self) -> float:  # type: ignore[override]
+        return gamma(0) * frobenius(stored_values(self._rounded[0])) + frobenius(self._rounded[1])
+
+    @property
+    def sparse(self) -> SparseMatrix | None:  # type: ignore[override]
+        return self._rounded[0] if isinstance(self._rounded[0], SparseMatrix) else None
+
+    def centred(self) -> tuple[BallOperand, arb]:
+        """Return the matrix less s times I, and s, which is 0 unless that leaves very little."""
+        stays, matrix = self.floats.diagonal(), self._matrix
+        if not np.ptp(stays) + self.norm - abs(stays[0]) < 1e-3 * abs(stays[0]):
+            return self, arb(0)
+        values = stored_values(matrix) * self.scale
+        is_sparse = isinstance(matrix, SparseMatrix)
+        # No entry of the diagonal is 0, so all are stored.
+        own = matrix.rows() == matrix.indices if is_sparse else np.eye(len(matrix), dtype=bool)  # type: ignore[union-attr]
+        shift = values[own][0].mid()
+        values[own] -= shift
+        return BallOperand(with_values(matrix, values)), shift
+
+    def close_times(self, columns: Array, leading: int) -> Compensated:
+        size = len(columns)
+        rests = stored_values(self._matrix) - stored_values(self._rounded[0])
+        lows = each(float, rests, float)
+        doubts = each(arb.rad, rests).astype(float) + gamma(size + 2) * np.abs(lows)
+        radius = np.outer(
+            row_sums(with_values(self._matrix, doubts), LOOSE_FLOATS) * SLACK + TINY,
+            np.abs(columns).max(axis=0),
+        )
+        rest = multiply(with_values(self._matrix, lows), columns, LOOSE_FLOATS)
+        terms = size if self.sparse is None else int(np.diff(self.sparse.indptr).max())
+        main = _product(lambda part: self.floats[part].copy(), np.arange(size), columns, terms)
+        return main + Compensated(rest, 0.0, radius)
+
+    def ball_times(self) -> Callable[[arb_mat], arb_mat]:
+        matrix = self._matrix
+        if not isinstance(matrix, SparseMatrix):
+            product: Callable[[arb_mat], arb_mat] = arb_mat(matrix.tolist()).__mul__
+            return product
+        return lambda x: arb_mat(multiply(matrix, entries_of(x), Balls(ctx.prec)).tolist())
 
 
-def from_weights(weights: Array) -> Operand:
-    """Return the operand of nonnegative floats with each row divided by its exact sum."""
+class FloatRows(NamedTuple):
+    """Rows of floats whose columns `members` make a square matrix; None stands for all.
 
-    def rounded() -> tuple[Array, float]:
-        floats = weights / weights.sum(axis=1)[:, None]
-        # The squared norm of a nonnegative matrix is at most its largest row sum (here 1) times
-        # its largest column sum, and each entry has the relative error of a sum and a quotient.
-        norm = float(floats.sum(axis=0).max()) ** 0.5 * SLACK
-        return floats, gamma(len(weights)) * norm * SLACK + TINY
+    If they are `weights`, they are nonnegative, and each row is divided by its whole exact sum.
+    Each weight may be off by the relative `error`, plus 1e-290. Other values are exact.
+    """
 
-    return Operand(rounded, partial(_averages, weights), arb(1))
+    values: Array
+    are_weights: bool = False
+    members: Array | None = None
+    error: float = 0.0
+
+    @property
+    def is_refinable(self) -> bool:
+        """Whether they are a whole chain's weights, exactly."""
+        return self.are_weights and not self.error and self.members is None
+
+    def is_in_range(self) -> bool:
+        """Return whether the sizes leave room for `TINY`, and for squares."""
+        sizes = self.values.max(axis=1) if self.are_weights else np.abs(self.values).max()
+        return bool(sizes.min() > 1e-10 and sizes.max() < 1e50 and self.error < 1e-9)
+
+    def square(self, part: slice = slice(None)) -> Array:
+        """Return rows of the square matrix, not yet divided."""
+        return self.values[part] if self.members is None else self.values[part][:, self.members]
+
+
+class FloatOperand(Operand):
+    """``D A D^-1``, for the matrix A of some `FloatRows` and D = 2**exponents."""
+
+    def __init__(self, rows: FloatRows, exponents: Array, is_stochastic: bool) -> None:
+        self._source, size = rows, len(exponents)
+        self._diagonal = np.ldexp(1.0, np.maximum(exponents, -WIDEST_BALANCE_BITS))
+        self._is_scaled = bool(exponents.any())
+        self.perron = self._diagonal if is_stochastic else None
+        self.is_refinable = rows.is_refinable
+        self._shares = Compensated(np.ones((size, 1)))
+        if rows.are_weights:
+            stays = np.arange(size) if rows.members is None else rows.members
+            ones = np.ones((rows.values.shape[1], 1))
+            totals = _product(lambda part: rows.values[part].copy(), stays, ones, len(ones))
+            self._shares = totals.inverse()
+        shares, errors = self._shares.rounded()
+        self.floats = np.empty((size, size))
+        for part in _parts(size):
+            np.multiply(self._rows(part), shares[part], out=self.floats[part])
+        # A weight and its row's total may be off in opposite ways.
+        self._doubt = 2.001 * rows.error
+        norm, relative = absolute_norm(self.floats), self._doubt + float((errors / shares).max())
+        self.error = (relative + UNIT_ROUNDOFF) * norm * 1.001 + TINY
+        self.norm = (norm + self.error) * SLACK
+
+    def _rows(self, part: slice) -> Array:
+        factors: Any = self._diagonal[part, None] / self._diagonal if self._is_scaled else 1.0
+        return flushed(self._source.square(part) * factors)
+
+    def close_times(self, columns: Array, leading: int) -> Compensated:
+        size = len(columns)
+        product = _product(self._rows, np.arange(size), columns, size) * self._shares
+        radius = product.radius + TINY * np.abs(columns).max(axis=0)
+        if self._doubt:
+            radius += self._doubt * self._sensitivity(columns, leading)
+        return Compensated(product.high, product.low, radius * SLACK)
+
+    def _sensitivity(self, columns: Array, leading: int) -> Array:
+        """Bound the sums over j of ``P[i, j] |x[j] - x[i]|``, x being 0 outside the members.
+
+        The rows of the true matrix sum to 1 too, so only these differences meet its errors. That
+        keeps the error of a tiny gap in proportion to it.
+        """
+        sizes, stays = np.abs(columns), self.floats.diagonal()[:, None]
+        found: Array = self.floats @ sizes * (1 + gamma(len(sizes) + 4))
+        found += (1 + gamma(8) - 2 * stays) * sizes
+        if self._source.members is None:
+            levels = columns[:, :leading] / self._diagonal[:, None]  # undoes the similarity
+            for part in _parts(len(sizes), 16) if leading else ():
+                weights = self._source.values[part]
+                for column, level in enumerate(levels.T):
+                    sums = np.einsum("ij,ij->i", weights, np.abs(level - level[part, None]))
+                    found[part, column] = sums * self._diagonal[part] * self._shares.high[part, 0]
+        return found * 1.001
+
+    def ball_times(self) -> Callable[[arb_mat], arb_mat]:
+        if not self._is_scaled:
+            return partial(_averages, self._source.values)
+        least = float(self._diagonal.min())
+        shrink = each(arb, least / self._diagonal[:, None])
+
+        def times(columns: arb_mat) -> arb_mat:
+            with working_precision(ctx.prec - math.frexp(least)[1]):
+                plain = arb_mat((entries_of(columns) * shrink).tolist())
+                return arb_mat(
+                    (entries_of(_averages(self._source.values, plain)) / shrink).tolist()
+                )
+
+        return times
 
 
 def _averages(weights: Array, columns: arb_mat) -> arb_mat:
@@ -111,22 +288,3 @@ def _averages(weights: Array, columns: arb_mat) -> arb_mat:
         totals = sums[:, -1:]
         rows += (each(arb, sums[:, :-1] - 4 * totals) / each(arb, totals) + cut).tolist()
     return arb_mat(rows)
-
-
-def without_eigenvector(operand: Operand, vector: Array) -> Operand:
-    """Project out a right eigenvector, given in exact balls; its eigenvalue becomes 0."""
-    unit = vector / (vector * vector).sum().sqrt()
-    column = arb_mat(len(unit), 1, unit.tolist())
-
-    def rounded() -> tuple[Array, float]:
-        (floats, error), direction = operand.rounded(), unit.astype(float)
-        # The row d^T A errs by gamma |d|^T |A|; rounding d and the last two steps add the rest.
-        rounding = gamma(len(floats)) * frobenius(direction @ np.abs(floats))
-        rounding += gamma(16) * frobenius(floats)
-        return floats - np.outer(direction, direction @ floats), (error + rounding) * SLACK
-
-    def times(columns: arb_mat) -> arb_mat:
-        product = operand.times(columns)
-        return product - column * (column.transpose() * product)
-
-    return Operand(rounded, times, operand.scale)

@@ -1,106 +1,200 @@
-"""Bound the resolvent of a float matrix outside the unit disc, from its repeated squares.
-
-Norms are spectral unless named. A float product of inner size n, summed in any order, errs in
-each entry by at most ``gamma(n)`` times the product of the absolute values, and so in norm by at
-most ``gamma(n)`` times the product of the Frobenius norms.
-"""
+"""Bound the resolvent of a matrix with a subspace taken out, from its repeated squares."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.eigen.norms import (
+    SLACK,
+    TINY,
+    flushed,
+    frobenius,
+    gamma,
+    likely_norm,
+    perturbed,
+    proved_norm,
+)
 
-# Covers the rounding in a bound itself: a sum of up to 2**32 terms of one sign, and a few steps.
-SLACK = 1 + 2.0**-20
-# Entries below this are dropped, since subnormal products are slow.
-_NEGLIGIBLE = 1e-100
-# Covers, in norm, all that is lost to dropping and to underflow.
-TINY = 1e-80
-_MAX_SQUARINGS = 40
-
-
-def gamma(terms: int) -> float:
-    """Return a bound on the relative rounding error of a sum of `terms` products."""
-    return (terms + 2) * UNIT_ROUNDOFF * SLACK
-
-
-def frobenius(matrix: Array) -> float:
-    """Return an upper bound on the Frobenius norm."""
-    return float(np.linalg.norm(matrix)) * SLACK + TINY
+MOST_SQUARINGS = 36
+_AMPLE_BOUND = 1e8
+_HOPELESS_GROWTH = 1e50
+_LEAST_TERMS = 20
 
 
-def perturbed(bound: float, change: float) -> float:
-    """Return what a `bound` on a resolvent becomes when the matrix moves by `change`."""
-    return bound * SLACK / (1 - bound * change) if bound * change < 0.95 else math.inf  # Neumann
+def require_provable(size: int, squarings: int = 0) -> None:
+    """Refuse a matrix too large for its squares."""
+    require_affordable(
+        f"Proving the leading eigenvalues of {magnitude(size)} states",
+        memory=8 * (squarings + 10) * size**2,
+        seconds=(squarings + 2) * min(size, 10**90) ** 3 / 2e10,
+    )
 
 
-class Powers(NamedTuple):
-    """Floats near C, C^2, C^4, ..., and a `bound` on the norm of ``(I - C/z)^-1`` for |z| >= 1.
+class Squares:
+    """Floats near S, S^2, S^4, ..., each times a power of 2. They are made when asked for.
 
-    A finite bound proves that all eigenvalues of C lie inside the unit circle.
+    The guess at a subspace and the proof share them. `matrix` is changed in place.
     """
 
-    squares: list[Array]
-    bound: float
+    def __init__(self, matrix: Array, is_symmetric: bool) -> None:
+        self.is_symmetric = is_symmetric
+        self._powers: list[Array] = []
+        self.shifts: list[int] = []  # the square of each is 2**shift times the next
+        self._append(matrix)
+
+    def _append(self, power: Array) -> None:
+        self.shifts.append(math.frexp(frobenius(power))[1])
+        power *= 2.0 ** -self.shifts[-1]
+        self._powers.append(flushed(power))
+
+    def __len__(self) -> int:
+        return len(self._powers)
+
+    def __getitem__(self, level: int) -> Array:
+        while level >= len(self):
+            require_provable(len(self._powers[0]), level)
+            self._append(self._powers[-1] @ self._powers[-1])
+        return self._powers[level]
+
+    def modulus(self, value: float, level: int) -> float:
+        """Return roughly the modulus for S that gives `value` at this `level`."""
+        exponent = sum(shift / 2**j for j, shift in enumerate(self.shifts[: level + 1]))
+        return float(value**0.5**level * 2**exponent)
 
 
-def bound_resolvent(matrix: Array) -> Powers:
-    """Square `matrix` until its norm is below 0.9, or until rounding has spoilt the bound.
+@dataclass
+class _Level:
+    """``T = factor * (power - Q rows)``, within `error` of the square of the T before it."""
 
-    The bound is for `matrix` as it is left here, with negligible entries dropped.
+    power: Array
+    rows: Array
+    factor: float
+    error: float
+    norm: float = math.inf
+    is_sharp: bool = False
+
+
+class Resolvent:
+    """A `bound` on the norm of ``(I - C/z)^-1`` for |z| >= `radius`, where C = S - Q `rows`.
+
+    A finite bound proves that all eigenvalues of C lie inside that circle. Any basis Q will do,
+    but only a nearly invariant, orthonormal one succeeds. The other eigenvalues are expected to
+    reach the modulus `rest`.
     """
-    squares = [_flushed(matrix)]
-    norms: list[float] = []
-    errors: list[float] = []
-    known = growth = 1.0
-    while True:
-        power = squares[-1]
-        size = frobenius(power)
-        norms.append(_norm(power, min(size, known) if errors else size))
-        if norms[-1] < 0.9:
-            break
-        growth *= 1 + norms[-1]
-        if not growth * UNIT_ROUNDOFF < 1 or len(squares) > _MAX_SQUARINGS:
-            return Powers([], math.inf)
-        squares.append(_flushed(power @ power))
-        errors.append(gamma(len(power)) * size**2 + TINY)
-        known = (norms[-1] ** 2 + errors[-1]) * SLACK
-    # (I - C/z)^-1 = (I + C/z) (I - C^2/z^2)^-1, and C^2 is within its error of the next square.
-    bound = perturbed(1, norms.pop())
-    for norm, error in zip(reversed(norms), reversed(errors), strict=True):
-        bound = perturbed(bound, error) * (1 + norm) * SLACK
-    return Powers(squares, bound)
 
+    def __init__(self, squares: Squares, basis: Array, radius: float, rest: float) -> None:
+        self._squares, self._basis, self._radius, self.bound = squares, basis, radius, math.inf
+        power, scale = squares[0], 2.0 ** squares.shifts[0]
+        level = _Level(power, basis.T @ power, scale / radius, 0.0)
+        self.rows, self._levels = level.rows * scale, [level]
+        # Rounding the factor moves T from C / radius, and so does flushing.
+        level.error = level.factor * (gamma(0) * self._size(level) + TINY)
+        expected, growth = rest / radius, 1.0
+        while not self._contracts(level, expected):
+            growth *= 1 + level.norm
+            # The norm of a symmetric matrix is its largest modulus, which was guessed wrong then.
+            if squares.is_symmetric and expected < 1 - 1e-6 and not self._has_next():
+                return
+            if not (growth < _HOPELESS_GROWTH and level.error < 0.5):
+                return
+            if len(self._levels) > MOST_SQUARINGS:
+                return
+            level, expected = self._next(level), expected**2
+            self._levels.append(level)
+        while (bound := self._combined()) > _AMPLE_BOUND and self._sharpen():
+            pass
+        self.bound = bound
 
-def _flushed(matrix: Array) -> Array:
-    np.putmask(matrix, (matrix < _NEGLIGIBLE) & (matrix > -_NEGLIGIBLE), 0)
-    return matrix
+    def _has_next(self) -> bool:
+        return len(self._levels) < len(self._squares)
 
+    def _size(self, level: _Level) -> float:
+        return frobenius(level.power) + frobenius(self._basis) * frobenius(level.rows)
 
-def _norm(matrix: Array, known: float) -> float:
-    """Return a bound on the norm, proving a sharper one than `known` where that gains much."""
-    if not 2 < known < 1 / UNIT_ROUNDOFF:
-        return known
-    size = len(matrix)
-    vector = np.random.default_rng(0).standard_normal(size)
-    for steps in (4, 12):
-        for _ in range(steps):
-            vector = (matrix @ (vector / np.linalg.norm(vector))) @ matrix
-        guess = 1.2 * float(np.linalg.norm(vector))  # of the squared norm
-        if not known**2 > 20 * guess:
-            return known
-    shifted = matrix.T @ matrix
-    shifted *= -1
-    shifted[np.diag_indices(size)] += guess
-    try:
-        np.linalg.cholesky(shifted)
-    except np.linalg.LinAlgError:
-        return known
-    # A float Cholesky factor R is exact for a matrix within gamma |R|_F^2 of the one given, and
-    # |R|_F^2 is that matrix's trace. So guess I - C^T C is positive but for these two roundings.
-    rounding = 2 * gamma(size) * (size * guess + frobenius(matrix) ** 2)
-    return math.sqrt(guess + rounding) * SLACK
+    def _formed(self, level: _Level) -> tuple[Array, float]:
+        """Return floats near T / factor, and their error."""
+        matrix = self._basis @ -level.rows
+        matrix += level.power
+        return matrix, gamma(len(level.rows)) * self._size(level)
+
+    def _contracts(self, level: _Level, expected: float) -> bool:
+        matrix, error = self._formed(level)
+        level.norm = (frobenius(matrix) + error) * level.factor * SLACK
+        if level.norm < 0.9:
+            return True
+        # Proving a norm costs less than a square.
+        if (
+            not self._has_next()
+            and (guess := max(likely_norm(matrix) * level.factor, expected)) < 1
+        ):
+            aim = (1 + guess) / 2
+            norm = proved_norm(matrix, aim / level.factor, (1 - aim) / 2) + error
+            level.norm = min(level.norm, norm * level.factor * SLACK)
+        return level.norm < 1 - 1e-9
+
+    def _next(self, level: _Level) -> _Level:
+        """With S the power and K the rows, (S - Q K)^2 = S^2 - Q K S - (S Q - Q K Q) K."""
+        squares, basis, power, rows = self._squares, self._basis, level.power, level.rows
+        following, scale = squares[len(self._levels)], 2.0 ** squares.shifts[len(self._levels)]
+        size, basis_norm = self._size(level), frobenius(basis)
+        rounding = gamma(sum(basis.shape) + 4)  # two roundings more, for the factor
+        stray = frobenius(power @ basis - basis @ (rows @ basis)) + rounding * size * basis_norm
+        error = rounding * size * frobenius(power) + stray * frobenius(rows) + TINY
+        square = level.factor * level.factor
+        return _Level(following, rows @ power / scale, square * scale, square * error * SLACK)
+
+    def _combined(self) -> float:
+        # (I - T/z)^-1 = (I + T/z) (I - T^2/z^2)^-1, and T^2 is within its error of the next T.
+        *earlier, last = self._levels
+        bound = perturbed(SLACK / (1 - last.norm), last.error)
+        for level in reversed(earlier):
+            bound = perturbed(bound * (1 + level.norm) * SLACK, level.error)
+        return bound
+
+    def _sharpen(self) -> bool:
+        """Replace one Frobenius norm by a spectral one, if any is left that is worth it."""
+        blunt = [x for x in self._levels[:-1] if not x.is_sharp and x.norm > 2]
+        if not blunt:
+            return False
+        largest = max(x.norm for x in blunt)
+        level = next(x for x in blunt if x.norm > largest / 3)
+        matrix, error = self._formed(level)
+        norm = proved_norm(matrix, 1.12 * likely_norm(matrix) + TINY, 0.1) + error
+        level.norm, level.is_sharp = min(level.norm, norm * level.factor * SLACK), True
+        for before, after in zip(self._levels, self._levels[1:], strict=False):
+            after.norm = min(after.norm, (before.norm**2 + after.error) * SLACK)
+        return True
+
+    def solve(self, target: Array, small: Array, transposed: bool, leading: int) -> Array:
+        """Guess Z with ``Z M - C Z = F``, or the same with C transposed, for the `small` M.
+
+        The series of ``C^i F M^-(i+1)`` is summed by doubling, until the `leading` columns settle.
+        """
+
+        def times(level: _Level, columns: Array) -> Array:
+            if transposed:
+                image = (columns.T @ level.power - (columns.T @ self._basis) @ level.rows).T
+            else:
+                image = level.power @ columns - self._basis @ (level.rows @ columns)
+            return np.asarray(image * level.factor)
+
+        inverse = np.linalg.pinv(small / self._radius)
+        step: Array = target @ inverse / self._radius
+        for number in range(MOST_SQUARINGS):
+            level, term = self._levels[number], step
+            if number + 1 == len(self._levels):  # go term by term, for as long as a square takes
+                trial = step
+                for _ in range(max(_LEAST_TERMS, len(step) // len(small))):
+                    term = times(level, term) @ inverse
+                    trial = trial + term
+                    if not abs(term[:, :leading]).max() > 1e-13 * abs(trial[:, :leading]).max():
+                        return trial
+                self._levels.append(self._next(level))
+            step = step + times(level, step) @ inverse
+            inverse = inverse @ inverse
+        return step

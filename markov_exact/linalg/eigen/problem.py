@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from flint import acb, arb, ctx, fmpq
@@ -16,19 +15,10 @@ from markov_exact.arithmetic.interval import ComplexInterval, Interval
 from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import seconds_allowed
-from markov_exact.linalg.eigen import operands
-from markov_exact.linalg.eigen.balancing import (
-    balanced,
-    balancing_diagonal,
-    balancing_exponents,
-    least_sum_exponents,
-)
-from markov_exact.linalg.eigen.enclosures import (
-    enclose_eigenvalues,
-    enclosure_seconds,
-    snap_to_axis,
-)
+from markov_exact.linalg.eigen.enclosures import enclosure_seconds
 from markov_exact.linalg.eigen.nullity import exact_nullity, likely_nullity
+from markov_exact.linalg.eigen.numerical import EXTRA_BITS, Numerical
+from markov_exact.linalg.eigen.operands import FloatRows
 from markov_exact.linalg.eigen.polynomials import (
     Factor,
     characteristic_factors,
@@ -38,10 +28,7 @@ from markov_exact.linalg.eigen.polynomials import (
 from markov_exact.linalg.eigen.twins import without_twins
 from markov_exact.linalg.matrices import Matrix, to_dense
 
-if TYPE_CHECKING:
-    from markov_exact.linalg.eigen.deflation import Deflation
-
-EXTRA_BITS = 32  # carried beyond the accuracy aimed at, for what conditioning takes
+PROVED_FLOAT_DIGITS = 10  # of an enclosure whose midpoint is given as a float: nine, and a spare
 _ALWAYS_EXACT_UP_TO = 8
 _QUICKLY_EXACT_UP_TO = 24
 _QUICK_SECONDS = 0.01
@@ -58,8 +45,8 @@ class Eigenproblem:
     ----------
     is_rational
         `RATIONALS` may be asked of `entries`.
-    weights
-        Floats that give the matrix exactly when each row is divided by its sum, if there are any.
+    rows
+        Gives the matrix in floats with a known error, if it can, which spares building balls.
     """
 
     def __init__(
@@ -69,13 +56,11 @@ class Eigenproblem:
         is_rational: bool,
         *,
         is_stochastic: bool = False,
-        weights: Array | None = None,
+        rows: Callable[[], FloatRows | None] = lambda: None,
     ) -> None:
         self.size, self.entries, self.is_rational = size, entries, is_rational
-        self.is_stochastic, self.weights = is_stochastic, weights
-        self._diagonal: Array | None = None
-        self._deflation: Deflation | None = None
-        self._is_rebalanced = False
+        self.is_stochastic = is_stochastic
+        self._numerical = Numerical(size, entries, is_stochastic, rows)
         self._has_cheap_core = is_rational and size <= _TWINS_UP_TO
         self._factors: list[Factor] | None = None
 
@@ -94,14 +79,14 @@ class Eigenproblem:
             self._factors = [Factor(list(f), power) for f, power in powers.items()] or found
         return self._factors
 
-    def radius(self, bits: int) -> Interval:
-        """Enclose the largest modulus of an eigenvalue, aiming at `bits` bits."""
+    def radius(self, bits: int, suffices: Callable[[Interval], bool], as_float: bool) -> Interval:
+        """Enclose the largest modulus of an eigenvalue until that `suffices`, or to `bits` bits."""
         with working_precision(bits + EXTRA_BITS):
-            if not self._is_quickly_exact():
-                if self.size > _ALWAYS_EXACT_UP_TO and (found := self._leading(bits)) is not None:
+            if self._prefers_numbers(as_float):
+                if (found := self._leading(bits, suffices)) is not None:
                     return found
                 if not self._try_factoring(bits, enclosure_seconds(self.size, 2 * bits)):
-                    return largest([_real(abs(ball)) for ball in self._enclosed(bits)])
+                    return largest([_real(abs(ball)) for ball in self._numerical.enclosed(bits)])
             return largest([m for factor in self.factors() for m in _moduli(factor)])
 
     def values(
@@ -109,12 +94,14 @@ class Eigenproblem:
     ) -> list[acb | fmpq]:
         """Enclose all eigenvalues; go to the polynomial unless each ball `suffices`."""
         with working_precision(bits + EXTRA_BITS):
-            if not (self._is_quickly_exact() or self._has_small_core()):
-                balls = self._enclosed(bits)
-                if not all(map(suffices, balls)):
-                    balls = self._with_zeros(balls, as_floats)
-                if all(map(suffices, balls)) or not self._try_factoring(bits, 0):
-                    return list(balls)
+            if self._prefers_numbers(as_floats):
+                for balls in self._numerical.spectra(bits, suffices):
+                    if all(map(suffices, balls := self._settled(balls, suffices, as_floats))):
+                        return list(balls)
+                if not self._has_small_core():
+                    balls = self._settled(self._numerical.enclosed(bits), suffices, as_floats)
+                    if all(map(suffices, balls)) or not self._try_factoring(bits, 0):
+                        return list(balls)
             found: list[acb | fmpq] = []
             for factor in self.factors():
                 root = _rational_root(factor)
@@ -139,10 +126,13 @@ class Eigenproblem:
         except TooLargeError:
             return np.inf
 
-    def _is_quickly_exact(self) -> bool:
-        if self._factors is not None or not self.is_rational or self.size > _QUICKLY_EXACT_UP_TO:
-            return self._factors is not None
-        return self.size <= _ALWAYS_EXACT_UP_TO or self._factoring_seconds < _QUICK_SECONDS
+    def _prefers_numbers(self, as_floats: bool) -> bool:
+        """Return whether to try enclosures before the polynomial, which gives points."""
+        if self._factors is not None or (self.is_rational and self.size <= _ALWAYS_EXACT_UP_TO):
+            return False
+        if as_floats or not self.is_rational or self.size > _QUICKLY_EXACT_UP_TO:
+            return True
+        return self._factoring_seconds >= _QUICK_SECONDS
 
     def _has_small_core(self) -> bool:
         largest_size = min(_QUICKLY_EXACT_UP_TO, self.size // 2)
@@ -158,91 +148,48 @@ class Eigenproblem:
             return False
         return self._factoring_seconds <= min(allowed, seconds_allowed())
 
-    def _balanced(self, bits: int) -> tuple[Matrix, Array]:
-        """Return ``D A D^-1`` in balls, and D, which is its eigenvector if A is stochastic."""
-        matrix = self.entries(Balls(bits + EXTRA_BITS))
-        if self._diagonal is None:
-            self._diagonal = balancing_diagonal(matrix, balancing_exponents)
-        return balanced(matrix, self._diagonal), self._diagonal
+    def _leading(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
+        """If floats are no guide, they may be after balancing, or for the exact core."""
+        found = self._numerical.radius(bits, suffices)
+        if found is None and not self._has_small_core() and self._numerical.rebalance(bits):
+            found = self._numerical.radius(bits, suffices)
+        if found is not None or self._numerical_core is None:
+            return found
+        lacking = [Interval(abs(x)) for x in self._core[1]]
+        found = self._numerical_core.radius(bits, lambda x: suffices(largest([x, *lacking])))
+        return None if found is None else largest([found, *lacking])
 
     @cached_property
-    def _has_balanced_weights(self) -> bool:
-        weights = self.weights
-        if weights is None:
-            return False
-        return not balancing_exponents(weights / weights.sum(axis=1)[:, None]).any()
-
-    def _leading(self, bits: int) -> Interval | None:
-        """Deflate. If floats are no guide, they may be after balancing, or for the exact core."""
-        found = self._deflated(bits)
-        if found is None and not self._has_small_core() and self._rebalance(bits):
-            found = self._deflated(bits)
-        if found is not None:
-            return Interval.from_ball(found[0])
-        if self._core_problem is None or (found := self._core_problem._deflated(bits)) is None:
-            return None
-        return largest([Interval.from_ball(found[0]), *(Interval(abs(x)) for x in self._core[1])])
-
-    def _rebalance(self, bits: int) -> bool:
-        """Take the costlier kind of balancing, once; return whether that changed anything."""
-        if self._is_rebalanced:
-            return False
-        diagonal = balancing_diagonal(self.entries(Balls(bits + EXTRA_BITS)), least_sum_exponents)
-        self._is_rebalanced = True
-        if (diagonal == 1).all():
-            return False
-        self._diagonal, self._deflation, self.weights = diagonal, None, None
-        return True
-
-    @cached_property
-    def _core_problem(self) -> Eigenproblem | None:
+    def _numerical_core(self) -> Numerical | None:
         """What all rows share cancels exactly in the core, laying bare a rounded Jordan block."""
         if not (self.is_stochastic and self._has_cheap_core) or self._has_small_core():
             return None
         core = self._core[0]
         if len(core) <= _ALWAYS_EXACT_UP_TO:
             return None
-        problem = Eigenproblem(len(core), lambda arithmetic: arithmetic.array(core), True)
-        problem._rebalance(0)
-        return problem
-
-    def _deflated(self, bits: int) -> list[arb] | None:
-        from markov_exact.linalg.eigen.deflation import Deflation, require_provable  # loads SciPy
-
-        require_provable(self.size)  # before the entries are built
-        if self.weights is not None and self._has_balanced_weights:
-            operand, eigenvector = operands.from_weights(self.weights), np.full(self.size, arb(1))
-        else:
-            matrix, eigenvector = self._balanced(bits)
-            operand = operands.from_balls(matrix)
-        if self.is_stochastic:
-            operand = operands.without_eigenvector(operand, eigenvector)
-        if self._deflation is None:
-            self._deflation = Deflation(operand, self.size)
-        return self._deflation.moduli(operand, bits)
-
-    def _enclosed(self, bits: int) -> list[acb]:
-        stored, eigenvector = self._balanced(bits)
-        matrix = to_dense(stored, Balls(bits + EXTRA_BITS))
-        if self.is_stochastic:  # as in `_without_one`, at the largest entry of the eigenvector
-            pivot = int(eigenvector.argmax())
-            matrix = matrix - np.outer(eigenvector / eigenvector[pivot], matrix[pivot])
-            matrix = np.delete(np.delete(matrix, pivot, axis=0), pivot, axis=1)
-        return self._real_if_known(snap_to_axis(enclose_eigenvalues(matrix)))
+        numerical = Numerical(len(core), lambda arithmetic: arithmetic.array(core))
+        numerical.rebalance(0)
+        return numerical
 
     def _real_if_known(self, balls: list[acb]) -> list[acb]:
         return [acb(ball.real) for ball in balls] if self.is_real(Balls(ctx.prec)) else balls
 
-    def _with_zeros(self, balls: list[acb], as_floats: bool) -> list[acb]:
+    def _settled(
+        self, balls: list[acb], suffices: Callable[[acb], bool], as_floats: bool
+    ) -> list[acb]:
         """If 0 is known to be as many eigenvalues as there are balls around it, they all are 0."""
+        balls = self._real_if_known(balls)
         suspects = sum(ball.contains(0) for ball in balls)
-        if not suspects or not (self.is_rational or as_floats):
+        if not suspects or not all(suffices(ball) or ball.contains(0) for ball in balls):
             return balls
-        nullity = exact_nullity if self.is_rational else likely_nullity
-        core, removed = self._core
-        if nullity(core) + removed[fmpq(0)] < suspects:
+        if not (self.is_rational or as_floats) or self._known_zeros < suspects:
             return balls
         return [acb(0) if ball.contains(0) else ball for ball in balls]
+
+    @cached_property
+    def _known_zeros(self) -> int:
+        core, removed = self._core
+        return (exact_nullity if self.is_rational else likely_nullity)(core) + removed[fmpq(0)]
 
 
 def largest(intervals: list[Interval]) -> Interval:

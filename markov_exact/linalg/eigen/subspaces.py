@@ -2,50 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, schur
-from scipy.sparse.linalg import ArpackError, eigs
+from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator, eigs, eigsh
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.blas_threads import one_scipy_thread
+from markov_exact.linalg.eigen.norms import TINY, frobenius, likely_norm
+from markov_exact.linalg.eigen.powers import Squares
+from markov_exact.linalg.eigen.whole import require_spectrum_affordable
 
-_KRYLOV_FROM_SIZE = 700
+_ITERATION_FROM_SIZE, _ARNOLDI_FROM_SIZE = 150, 700
 _USUAL_WIDTH = 32
 _AMPLE_SEPARATION = 0.05
 _LEAST_SEPARATION = 1e-9
+_MOST_LEVELS = 16
+
+Product = Callable[[Array], Array]
 
 
 class Subspace(NamedTuple):
-    """An orthonormal `basis`, and a `radius` between the wanted eigenvalues and those left out."""
+    """An orthonormal `basis`, the least modulus that is `wanted`, and the largest of the `rest`."""
 
     basis: Array
-    radius: float
+    wanted: float
+    rest: float
+
+    @property
+    def radius(self) -> float:
+        """A modulus between the two."""
+        return float(self.wanted * (self.rest / self.wanted) ** (1 / 32))
 
 
-def leading_subspaces(matrix: Array, count: int) -> Iterator[Subspace]:
-    """Yield ever costlier guesses at a subspace that holds the `count` leading eigenvalues."""
-    size, width = len(matrix), _USUAL_WIDTH + count
-    if size >= max(_KRYLOV_FROM_SIZE, 8 * width):
-        yield from _by_iteration(matrix, count, width)
-        yield from _by_arnoldi(matrix, count, width)
-    yield from _by_schur(matrix, count, [width, 4 * width, size // 2])
+class _Cut(NamedTuple):
+    width: int
+    wanted: float
+    rest: float
 
 
-def _by_schur(matrix: Array, count: int, widths: list[int]) -> Iterator[Subspace]:
-    with one_scipy_thread:
-        form, vectors = schur(matrix, check_finite=False)
-    moduli = moduli_on_diagonal(form)
+def leading_subspaces(squares: Squares, count: int, sparse: Product | None) -> Iterator[Subspace]:
+    """Yield ever costlier guesses at a subspace that holds the `count` leading eigenvalues.
+
+    `sparse` is a cheap way to multiply by the matrix that is squared, if there is one.
+    """
+    matrix, is_symmetric = squares[0], squares.is_symmetric
+    size, unit, width = len(matrix), squares.modulus(1, 0), _USUAL_WIDTH + count
+    if size >= max(_ARNOLDI_FROM_SIZE, 8 * width):
+        product = sparse or (lambda vector: matrix @ vector * unit)
+        yield from _by_arnoldi(product, size, count, is_symmetric, 1 if sparse is None else 60)
+    if size >= max(_ITERATION_FROM_SIZE, 8 * count) and not is_symmetric:
+        yield from _by_iteration(squares, count, min(width, size // 16 + count))
+    require_spectrum_affordable(size)
+    widths = [width, 4 * width, size // 2]
+    for basis, wanted, rest in _by_schur(matrix, count, widths, is_symmetric=is_symmetric):
+        yield Subspace(basis, wanted * unit, rest * unit)
+
+
+def _by_schur(
+    matrix: Array, count: int, widths: list[int], level: int = 0, is_symmetric: bool = False
+) -> Iterator[Subspace]:
+    """The `matrix` stands for its root of order 2**level, as far as the cut goes."""
+    if is_symmetric:
+        values, vectors = np.linalg.eigh(matrix)
+        moduli = np.abs(values)
+    else:
+        with one_scipy_thread:
+            form, vectors = schur(matrix, check_finite=False)
+        moduli = moduli_on_diagonal(form)
     ranked, tried = np.sort(moduli)[::-1], set()
     for width in widths:
-        cut = _best_cut(ranked[: width + 1], count)
-        if cut is not None and cut[0] not in tried:
-            tried.add(cut[0])
-            chosen = (moduli > ranked[cut[0]]).astype(np.int32)
-            basis = lapack.dtrsen(chosen, form, vectors, job="N")[1][:, : cut[0]]
-            yield Subspace(np.ascontiguousarray(basis), cut[1])
+        cut = _best_cut(ranked[: width + 1] ** 0.5**level, count, _AMPLE_SEPARATION)
+        if cut is not None and cut.width not in tried:
+            tried.add(cut.width)
+            chosen = moduli > ranked[cut.width]
+            if is_symmetric:
+                basis = vectors[:, chosen]
+            else:
+                basis = lapack.dtrsen(chosen.astype(np.int32), form, vectors, job="N")[1]
+            yield Subspace(np.ascontiguousarray(basis[:, : cut.width]), cut.wanted, cut.rest)
 
 
 def moduli_on_diagonal(form: Array) -> Array:
@@ -55,55 +93,89 @@ def moduli_on_diagonal(form: Array) -> Array:
     return moduli
 
 
-def _best_cut(moduli: Array, count: int) -> tuple[int, float] | None:
-    """Choose how many of the falling `moduli` to keep, and the radius.
+def _best_cut(moduli: Array, count: int, ample: float) -> _Cut | None:
+    """Choose how many of the falling `moduli` to keep.
 
     The distance from the wanted ones to the rest sets the number of squarings; the step at the
     cut sets how fast the subspace is refined, and each column kept adds to that work.
     """
     if len(moduli) <= count or not moduli[count - 1] > 0:
         return None
-    logs = np.log(np.maximum(moduli / moduli[count - 1], 1e-3))
+    wanted = float(moduli[count - 1])
+    logs = np.log(np.maximum(moduli / wanted, 1e-3))
     distances, steps = -logs[count:], logs[count - 1 : -1] - logs[count:]
-    scores = np.minimum(np.minimum(distances, 8 * steps), _AMPLE_SEPARATION)
+    scores = np.minimum(np.minimum(distances, 8 * steps), ample)
     best = int((scores / (1 + np.arange(len(scores)) / _USUAL_WIDTH)).argmax())
     if scores[best] < _LEAST_SEPARATION:
         return None
-    return count + best, float(moduli[count - 1] * np.exp(-distances[best] / 32))
+    return _Cut(count + best, wanted, wanted * math.exp(-distances[best]))
 
 
-def _by_iteration(matrix: Array, count: int, width: int) -> Iterator[Subspace]:
-    """Multiply a block of vectors while that converges fast. No cluster can hide from a block."""
-    block = np.random.default_rng(0).standard_normal((len(matrix), width + width // 2))
-    for digits in range(1, 20):
-        for _ in range(8):
-            block = np.linalg.qr(matrix @ block)[0]
-        image = matrix @ block
-        small = block.T @ image
-        inner = next(_by_schur(small, count, [width]), None)
-        if inner is None:
-            return
-        residual = np.linalg.norm((image - block @ small) @ inner.basis) / np.linalg.norm(small)
-        if residual < 1e-14:
-            yield Subspace(block @ inner.basis, inner.radius)
-        if not 1e-14 <= residual < 10.0**-digits:
-            return
+def _by_iteration(squares: Squares, count: int, width: int) -> Iterator[Subspace]:
+    """Multiply a block of vectors by ever higher squares. No cluster can hide from a block."""
+    size = len(squares[0])
+    block = np.random.default_rng(0).standard_normal((size, 2 * width))
+    rank = math.inf
+    for level in range(_MOST_LEVELS):
+        power = squares[level]
+        # While many directions are about as long as the longest, the proof needs more squares too,
+        # unless they are a cluster that squaring does not thin out.
+        before, rank = rank, (frobenius(power) / (likely_norm(power, 2) + TINY)) ** 2
+        if rank > (2 * width if rank > 0.75 * before else width / 4):
+            continue
+        previous = 1.0
+        for _ in range(40):
+            for _ in range(2):
+                block = np.linalg.qr(power @ block)[0]
+            image = power @ block
+            small = block.T @ image
+            inner = next(_by_schur(small, count, [width], level), None)
+            if inner is None:
+                break
+            stray = (image - block @ small) @ inner.basis
+            residual = float(np.linalg.norm(stray) / np.linalg.norm(small @ inner.basis))
+            if residual < 1e-14 or previous / 4 < residual < 1e-12:
+                unit = squares.modulus(1, level)
+                yield Subspace(block @ inner.basis, inner.wanted * unit, inner.rest * unit)
+                return
+            if previous < 1 and not residual < previous / 10:
+                break
+            block, previous = image, residual
 
 
-def _by_arnoldi(matrix: Array, count: int, width: int) -> Iterator[Subspace]:
-    """Run on the fourth power, which spreads crowded moduli for less than it saves."""
-    start, power = np.random.default_rng(0).standard_normal(len(matrix)), matrix @ matrix
+def _by_arnoldi(
+    product: Product, size: int, count: int, is_symmetric: bool, restarts: int
+) -> Iterator[Subspace]:
+    """Where this converges soon, a wide cut may spare the proof all squares."""
+    start = np.random.default_rng(0).standard_normal(size)
+    operator = LinearOperator((size, size), product, dtype=float)
+    values: Array
+    vectors: Array
     try:
         with one_scipy_thread:
-            values, vectors = eigs(power @ power, width, ncv=3 * width, v0=start, maxiter=30)
+            values, vectors = (eigsh if is_symmetric else eigs)(
+                operator, 20 + count, ncv=80 + 2 * count, v0=start, maxiter=restarts, tol=1e-14
+            )
+    except ArpackNoConvergence as partial:
+        values, vectors = partial.eigenvalues, partial.eigenvectors
     except ArpackError:
         return
     order = np.argsort(-np.abs(values))
-    cut = _best_cut(np.abs(values[order]) ** 0.25, count)
-    if cut is not None:
-        kept = vectors[:, order[: cut[0]]]
-        # A conjugate pair v, v* spans the same plane as Re v + Im v and Re v - Im v.
-        basis = kept.real + kept.imag
-        for _ in range(4):  # eigenvectors of a tight cluster are a poor basis of its subspace
-            basis = np.linalg.qr(matrix @ basis)[0]
-        yield Subspace(basis, cut[1])
+    cut = _best_cut(np.abs(values[order]), count, _AMPLE_SEPARATION if is_symmetric else 1)
+    if cut is None:
+        return
+    kept = vectors[:, order[: cut.width]]
+    # A conjugate pair v, v* spans the same plane as Re v + Im v and Re v - Im v.
+    basis = np.linalg.qr(kept.real + kept.imag)[0]
+    for _ in range(2):  # eigenvectors of a tight cluster are a poor basis of its subspace
+        basis = np.linalg.qr(product(basis))[0]
+    # One start sees a repeated eigenvalue once. Any that was missed keeps this from fading.
+    probe, middle = start[::-1], math.sqrt(cut.wanted * cut.rest)
+    steps = int(20 / math.log(cut.wanted / cut.rest)) + 8
+    if steps > 200 * restarts and not is_symmetric:
+        return
+    for _ in range(min(steps, 2000)):
+        probe = product(probe) / middle
+        probe -= basis @ (probe @ basis)
+    if np.linalg.norm(probe) < np.linalg.norm(start):
+        yield Subspace(basis, cut.wanted, cut.rest)

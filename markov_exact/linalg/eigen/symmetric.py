@@ -9,7 +9,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.linalg.eigen.deflation import Deflation
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, falling
-from markov_exact.linalg.eigen.operands import from_balls
+from markov_exact.linalg.eigen.operands import BallOperand
 
 _DEFLATE_FROM_SIZE = 10
 
@@ -31,8 +31,8 @@ def lowest_eigenvalues(matrix: Array, count: int) -> list[arb]:
         ceiling = (ceiling + abs(ceiling) / 2**20).upper()  # or c I would leave only rounding
         flipped = -matrix
         np.fill_diagonal(flipped, ceiling - diagonal)
-        operand = from_balls(flipped)
-        moduli = Deflation(operand, len(matrix), count).moduli(operand, ctx.prec - 10)
+        operand = BallOperand(flipped)
+        moduli = Deflation(operand, count).moduli(operand, ctx.prec - 10)
         if moduli is not None:
             return [ceiling - modulus for modulus in moduli]
     return falling(ball.real for ball in enclose_eigenvalues(matrix))[::-1][:count]

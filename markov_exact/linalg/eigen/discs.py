@@ -1,0 +1,94 @@
+"""Enclose the eigenvalues of a nearly diagonal matrix, to second order in what is off it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from flint import acb, arb
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.linalg.eigen.enclosures import each, enclose_eigenvalues
+from markov_exact.linalg.eigen.norms import SLACK, TINY, gamma
+
+_ALWAYS_OPENED = 64
+
+
+class Discs:
+    """The eigenvalues of ``diag(centres) + E``, for any E within `radii` of `change`.
+
+    By Gershgorin, a group I of discs that is apart from the others, J, holds as many eigenvalues
+    as discs. Each of them, z, is also an eigenvalue of the group's own block plus ``E_IJ v``, with
+    ``v = (z - centres_J - E_JJ)^-1 E_JI``. Centres within `reach` of each other share a group.
+    If `exact` centres are given, the floats are their roundings.
+    """
+
+    def __init__(
+        self, centres: Array, change: Array, radii: Array, reach: float, exact: list[acb] | None
+    ) -> None:
+        self.centres, self.change, self._radii = centres, change, radii
+        self._exact = exact or list(map(acb, centres.tolist()))
+        self._blurs = np.abs(centres) * (0 if exact is None else gamma(0))
+        self._sizes = sizes = (np.abs(change) + radii) * SLACK + TINY
+        widths = sizes.sum(axis=1) * SLACK
+        distances = (
+            np.abs(centres[:, None] - centres) / SLACK
+            - (self._blurs[:, None] + self._blurs) * SLACK
+        )
+        self.clusters = _clusters(distances <= 2 * (widths[:, None] + widths) + reach)
+        self.is_single = np.ones(len(centres), dtype=bool)
+        # At [j, i], how near centre j can be to an eigenvalue of the group of i: over two widths.
+        distances -= widths
+        np.fill_diagonal(distances, np.inf)
+        for members in self.clusters:
+            distances[:, members] = distances[:, members].min(axis=1, keepdims=True)
+            distances[np.ix_(members, members)] = np.inf
+            self.is_single[members] = False
+        # Row j of the system for a column v says: |v_j| distance <= size + width_j max |v|.
+        largest = (sizes / (distances - widths[:, None])).max(axis=0)
+        self._reactions = (sizes + widths[:, None] * largest) / distances * SLACK**2
+
+    def balls(self, suffices: Callable[[acb], bool]) -> list[acb]:
+        """Return a ball for each eigenvalue, looking into a cluster unless its hull `suffices`."""
+        errors = self._radii.diagonal() + np.einsum("ij,ji->i", self._sizes, self._reactions)
+        parts = self._exact, self.change.diagonal().tolist(), (errors * SLACK).tolist()
+        balls = [centre + _box(step, error) for centre, step, error in zip(*parts, strict=True)]
+        for members in self.clusters:
+            for index, ball in zip(members, self._cluster(members, suffices), strict=True):
+                balls[index] = ball
+        return balls
+
+    def _cluster(self, members: Array, suffices: Callable[[acb], bool]) -> list[acb]:
+        inside = np.ix_(members, members)
+        offsets = np.array([self._exact[i] - self._exact[members[0]] for i in members])
+        pushes = self._sizes[members] @ self._reactions[:, members]
+        reaches = each(acb.abs_upper, offsets).astype(float) + (self._sizes[inside] + pushes).sum(
+            axis=1
+        )
+        origin = self._exact[members[0]]
+        hull = origin + _box(0, float(reaches.max()) * SLACK)
+        # A cluster of most of a large matrix costs as much as the whole in balls.
+        if len(members) > max(_ALWAYS_OPENED, len(self.centres) // 2) or suffices(hull):
+            return [hull] * len(members)
+        errors = (self._radii[inside] + pushes) * SLACK
+        block = np.frompyfunc(_box, 2, 1)(self.change[inside], errors)
+        np.fill_diagonal(block, block.diagonal() + offsets)
+        return [origin + ball for ball in enclose_eigenvalues(block)]
+
+
+def _box(centre: complex, radius: float) -> acb:
+    return acb(arb(centre.real, radius), arb(centre.imag, radius))
+
+
+def _clusters(linked: Array) -> list[Array]:
+    """Return the connected sets, of two or more, in a symmetric relation."""
+    unseen, found = linked.sum(axis=1) > 1, []
+    while unseen.any():
+        members = [int(unseen.argmax())]
+        unseen[members] = False
+        for member in members:  # grows as neighbours are found
+            neighbours = np.flatnonzero(linked[member] & unseen)
+            unseen[neighbours] = False
+            members += neighbours.tolist()
+        found.append(np.array(members))
+    return found
