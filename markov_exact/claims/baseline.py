@@ -47,6 +47,8 @@ def regressions(baseline: Baseline, outcomes: Sequence[Outcome], complete: bool)
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
     if _is_weaker(new["status"], old["status"]):
         yield f"the verdict was {old['status']} and is now {new['status']}"
+    elif new["sampled"] and old.get("sampled") == [] and old["status"] == new["status"]:
+        yield "its intervals were covered, and are now checked at points only"
     pairs = [
         (key, value, new["values"][key])
         for key, value in old["values"].items()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq
 
@@ -61,6 +61,14 @@ class Instance:
         smaller, larger = sorted(map(abs, sides))  # type: ignore[arg-type]
         return smaller / larger if larger else fmpq(1)
 
+    @property
+    def slack(self) -> fmpq | None:
+        """About how far an inequality between finite numbers is from failing."""
+        left, right = _roughly(self.left), _roughly(self.right)
+        if left is None or right is None or self.relation in ("==", "!="):
+            return None
+        return left - right if ">" in self.relation else right - left
+
     def to_json(self) -> dict[str, Any]:
         """Return the instance as data that `json.dumps` accepts."""
         names = ("at", "name", "left", "relation", "right", "values")
@@ -82,6 +90,16 @@ def _roughly(value: Number) -> fmpq | None:
     return fmpq(value.numerator, value.denominator) if hasattr(value, "denominator") else None
 
 
+class Sample(NamedTuple):
+    """An instance `at` whose intervals were not covered, and the `points` at which it holds."""
+
+    at: Mapping[str, Any]
+    points: tuple[Mapping[str, Any], ...]
+
+    def __str__(self) -> str:
+        return f"{'; '.join(map(place_text, self.points)) or 'none'} (of {place_text(self.at)})"
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """A verdict on a claim, which says nothing outside `domain`.
@@ -94,6 +112,8 @@ class Result:
         Where the two sides came closest, among the points evaluated, and where the claim fails.
     values : dict
         Exact values and enclosures, which a baseline holds fixed.
+    sampled : tuple of Sample
+        The instances with an interval of which only some points were evaluated, and those points.
     """
 
     status: Status
@@ -104,6 +124,7 @@ class Result:
     tightest: Instance | None = None
     counterexample: Instance | None = None
     values: Mapping[str, Number] = field(default_factory=dict)
+    sampled: tuple[Sample, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(Verdict(self.status))
@@ -130,6 +151,7 @@ class Evidence:
     def __init__(self) -> None:
         self.counterexample: Instance | None = None
         self.values: dict[str, Number] = {}
+        self._sampled: list[Sample] = []
         self._tightest: Instance | None = None
         self._closeness: tuple[Any, ...] = ()
         self._ceiling = Status.PROVED
@@ -179,11 +201,17 @@ class Evidence:
         else:
             self._other_instances += part.instances
             self.values |= part.values
+            self._sampled += part.sampled
             for instance, holds in ((part.tightest, True), (part.counterexample, False)):
                 if instance is not None:
                     self._rank(replace(instance, at=at | dict(instance.at)), holds)
         if part.status is not Status.REFUTED:
             self.cap(part.status, part.reason)
+
+    def only_at(self, sample: Sample, reason: str) -> None:
+        """Note that an instance was evaluated at some points of its intervals, and no others."""
+        self._sampled.append(sample)
+        self.cap(Status.CHECKED, reason)
 
     def record(self, name: str, value: Number) -> None:
         """Keep an exact value or an enclosure, for a baseline to hold fixed."""
@@ -200,9 +228,14 @@ class Evidence:
         """Leave the claim undecided, unless a counterexample turns up."""
         self.cap(Status.UNDECIDED, reason)
 
-    def result(self, method: str, *, domain: str = "", status: str = "checked") -> Result:
-        """Return the result. `status` is the most that the evidence can establish."""
-        instances = len(self._places) + self._other_instances
+    def result(
+        self, method: str, *, domain: str = "", status: str = "checked", instances: int = 0
+    ) -> Result:
+        """Return the result. `status` is the most that the evidence can establish.
+
+        `instances` replaces the count of distinct places, where several belong to one interval.
+        """
+        instances = instances or len(self._places) + self._other_instances
         if not instances and self._ceiling is not Status.UNDECIDED:
             raise InputError(
                 "No instance satisfies the hypotheses, so nothing was examined; "
@@ -211,8 +244,14 @@ class Evidence:
         found = min(Status(status), self._ceiling, key=STRENGTH.__getitem__)
         reason = "; ".join(self._reasons[:3]) + ("; and more" if self._reasons[3:] else "")
         if self.counterexample is None:
+            if sampled := tuple(self._sampled):
+                count = sum(len(sample.points) for sample in sampled)
+                share = (
+                    "" if len(sampled) >= instances else f" in {len(sampled):,} of the instances"
+                )
+                domain = f"only {count:,} point{'s' * (count != 1)}{share} of {domain}"
             return Result(
-                found, method, domain, reason, instances, self._tightest, None, self.values
+                found, method, domain, reason, instances, self._tightest, None, self.values, sampled
             )
         failure = self.counterexample
         reason = f"it fails: {failure}"

@@ -39,7 +39,10 @@ class Outcome:
 
     @property
     def exit_status(self) -> int:
-        """0 if it is as expected, 1 if it has the wrong truth, 2 on an error, 3 if too weak."""
+        """0 if it is as expected, 1 if it has the wrong truth, 2 on an error, 3 if too weak.
+
+        Points in place of a stated interval are too weak, unless the claim's `expect` allows them.
+        """
         status, expect = self.result.status, self.claim.expect
         if self.error:
             return ERROR
@@ -47,17 +50,20 @@ class Outcome:
             return UNDECIDED
         if Status.REFUTED in (status, expect):
             return FINE if status is expect else FAILED
-        return UNDECIDED if expect and STRENGTH[status] < STRENGTH[expect] else FINE
+        is_weak = STRENGTH[status] < STRENGTH[expect] if expect else self.result.sampled
+        return UNDECIDED if is_weak else FINE
 
     @property
     def verdict_text(self) -> str:
         """The verdict, and what was expected if that is worth saying."""
-        expect = self.claim.expect
+        expect, text = self.claim.expect, self.status
+        if self.result.sampled and text in (Status.CHECKED, Status.SUPPORTED):
+            text += " at points only"
         if self.error or expect is None:
-            return self.status
+            return text
         if self.exit_status:
-            return f"{self.status}, expected {expect}"
-        return f"{self.status}, as expected" if expect is Status.REFUTED else self.status
+            return f"{text}, expected {expect}"
+        return f"{text}, as expected" if expect is Status.REFUTED else text
 
     @property
     def tightness_text(self) -> str:
@@ -80,6 +86,8 @@ class Outcome:
             or self.result.reason
             or f"it holds on {self.result.domain or 'its instances'}"
         )
+        if self.verdict_text.endswith("only"):
+            detail += f'; to accept points in place of an interval, add expect = "{self.status}"'
         return f"{self.claim.id}: {self.verdict_text}: {detail}"
 
     def details(self) -> dict[str, str]:
@@ -91,6 +99,7 @@ class Outcome:
             "Method": result.method,
             "Domain": result.domain,
             "Instances": f"{result.instances:,}" if result.instances else "",
+            "Points": "; ".join(map(str, result.sampled)),
             "Note": "" if result.counterexample else result.reason,
             "Counterexample": str(result.counterexample or ""),
             "Tightest": str(tightest or ""),
@@ -114,6 +123,7 @@ class Outcome:
             "domain": result.domain,
             "reason": self.error or result.reason,
             "instances": result.instances,
+            "sampled": [to_json(sample._asdict()) for sample in result.sampled],
             "tightest": result.tightest and result.tightest.to_json(),
             "counterexample": result.counterexample and result.counterexample.to_json(),
             "values": to_json(result.values),

@@ -10,15 +10,21 @@ from helpers import assert_digits, random_rows
 
 import markov_exact as mx
 from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.expression import ZERO, symbol
+from markov_exact.claims.domains import read_range
+from markov_exact.claims.goals import conditions as defined
 from markov_exact.claims.statements import check
+from markov_exact.claims.statements.algebras import Formulas, OutOfReach, within_reach
 from markov_exact.claims.statements.cases import Block
-from markov_exact.claims.statements.intervals import Decomposition, ExactScope
+from markov_exact.claims.statements.exact_scope import ExactScope
+from markov_exact.claims.statements.intervals import Decomposition
 from markov_exact.claims.statements.piecewise import Pieces, polynomials
-from markov_exact.claims.statements.points import Scope
+from markov_exact.claims.statements.points import Point, Scope
 from markov_exact.claims.statements.roots import Line
-from markov_exact.claims.statements.specification import Specification
+from markov_exact.claims.statements.sampling import grid as spread_points
+from markov_exact.claims.statements.specification import Condition, Specification
 from markov_exact.claims.verification import verify
-from markov_exact.sweeps.quantities import compute_quantity
+from markov_exact.sweeps.quantities import compute_quantity, quantities_of
 
 HALF = "(0, 1/2]"
 W = {"model": "ga", "landscape": [1, 0], "M": 2, "w": "1/2", "mu": HALF}
@@ -145,7 +151,7 @@ def test_a_bound_is_decided_on_either_side_of_an_inner_minimum(name, seed):
         for pair in zip(first, last, strict=True)
     ]
     ranges = {"model": "chain", "chain": rows, "t": "[0, 1]"}
-    assert check(f"{name} >= {values[best] * 0.999:.12f}", **ranges).status == "proved"
+    assert check(f"{name} > {values[best] * 0.999:.12f}", **ranges).status == "proved"
     assert check(f"{name} >= {values[best] * 1.000001:.12f}", **ranges).status == "refuted"
 
 
@@ -191,20 +197,117 @@ def test_every_crossing_of_the_slem_is_found(seed):
         | {"over": {"model": "chain", "chain": rows, "t": "(0, 1)"}}
     )
     (case,) = specification.blocks[0].cases()
-    cut = Decomposition(case, list(specification.conclusions))
-    for root, _ in cut.irrational:
+    cut = Decomposition(case, list(specification.conclusions), lambda t: Point(case, {"t": t}))
+    for root in cut.irrational:
         while root.high - root.low > fmpq(1, 10**9):
             root.narrow()
-    roots = [float(x) for x in (*cut.points, *(root.low for root, _ in cut.irrational))]
+    roots = [float(x) for x in (*cut.points, *(root.low for root in cut.irrational))]
     above = slems**power > level**power + (grid - 0.5) / 9
     for place in np.flatnonzero(above[1:] != above[:-1]):
         assert any(grid[place] <= root <= grid[place + 1] for root in roots)
 
 
-def test_a_large_chain_is_only_checked_and_says_why():
+@pytest.mark.parametrize(
+    "ranges",
+    [
+        W | {"w": "x", "mu": "y", "target": ["0|1"]},
+        W | {"w": "x", "mu": "y", "model": "elitist", "landscape": [0, 2]},
+        {"model": "sa", "landscape": [1, 0, 1, 3], "w": "x", "mu": "y"},
+        {"model": "sa", "landscape": [2, 0, 1, 3], "w": "x*y", "rule": "barker"},
+        {"model": "selection", "selection": [["x", "1-x"], [1, 0]], "mu": "y", "target": ["1"]},
+        {"model": "chain", "chain": [["x", "1-x", 0], [0, "y", "1-y"], [1, 0, 0]], "target": [2]},
+    ],
+)
+def test_the_prover_s_formulas_equal_the_library_s_values_where_their_conditions_hold(ranges):
+    """The model is not evaluated again after such a proof, so a wrong formula would go unseen."""
+    (case,) = Block.read(ranges | {"steps": 2, "x": "[0, 1]", "y": "[0, 1]"}).cases()
+    values = [fmpq(0), fmpq(2, 7), fmpq(3, 4), fmpq(1)]
+    points = [Point(case, {"x": x, "y": y}) for x in values for y in values]
+    compared = 0
+    for name in quantities_of(case.family):
+        scope = ExactScope(case, Formulas())
+        try:
+            with within_reach():
+                formula = scope.value(name)
+        except OutOfReach:
+            continue
+        conditions = [Condition(*key, ZERO, "") for key in scope.algebra.conditions]
+        conditions += [Condition(*goal[:2], ZERO, "") for goal in defined(formula, case.box)]
+        for point in points if not scope.slems else ():
+            if all(map(point.holds, conditions)):
+                assert point.holds(Condition(symbol(name), "==", formula, "")), (name, point.at)
+                compared += 1
+    assert compared > 50
+
+
+@pytest.mark.parametrize(
+    ("statement", "status"),
+    [
+        ("slem**2 < 1 - 3*p + 3*p**2 + (4*p**3 - 1)**2", "refuted"),
+        ("slem**2 > 1 - 3*p + 3*p**2 - (2*p**2 - 1)**2", "refuted"),
+        ("slem**2 > 1 - 3*p + 3*p**2 - (4*p**3 - 1)**2", "checked"),
+    ],
+)
+def test_a_slem_that_touches_its_bound_at_an_irrational_point(statement, status):
+    assert check(statement, model="chain", chain=ROTOR, p="(0, 1)").status == status
+
+
+def test_a_smaller_eigenvalue_may_cross_a_strict_bound():
+    """The eigenvalues are (2 - t +- sqrt(1 - t + t**2))/3, with t = 2*p**3."""
+    walk = [
+        ["1 - 2*p**3/3", "2*p**3/3", 0],
+        ["2*p**3/3", "2/3 - 2*p**3/3", "1/3"],
+        [0, "1/3", "2/3"],
+    ]
+    assert check("slem > 1/5", model="chain", chain=walk, p="(0, 1]").status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("statement", "ranges"),
+    [
+        ("pi_optimal > 0", {"model": "sa", "landscape": [1, 0], "mu": "1/4", "beta": "-log(x)"}),
+        ("pi_target > 0", {"chain": [["1/2", "(7*x - 1)/(14*x - 2)"], [1, 0]], "target": [0]}),
+        ("gap > 0", {"chain": [["(7*x - 1)**2"] * 2, [1, 2]], "normalize": True}),
+        ("gap > 0", W | {"mu": "(7*x - 1)/(70*x - 10)"}),
+    ],
+)
+def test_nothing_is_proved_where_the_model_is_invalid_but_its_formulas_are_not(statement, ranges):
+    with pytest.raises(mx.InputError, match=r"^At "):
+        check(statement, **{"model": "chain", "x": "(0, 1.00001)"} | ranges)
+
+
+def test_a_pole_that_cancels_in_a_closed_form_prevents_a_proof():
+    ranges = W | {"w": "mu", "mu": "(7*x - 1)**2/100", "x": "(0, 1)"}
+    assert check("failure_bound > -1", **ranges).status == "undecided"
+
+
+def test_hypotheses_that_no_point_meets_are_not_called_empty():
+    disc = "(x - 0.37)**2 + (y - 0.37)**2 < 1e-4"
+    assert (
+        check("x + y > 0", hypotheses=disc, over={"x": "(0, 1)"}, y="(0, 1)").status == "undecided"
+    )
+
+
+def test_a_large_chain_is_only_checked_and_says_where_and_why():
     result = check("gap >= eps_d", **ONEMAX | {"M": [2, 3]})
     assert result.status == "checked" and result.instances == 2
     assert "M = 3" in result.reason and "20 reduced states" in result.reason
+    ((at, points),) = result.sampled
+    assert at["M"] == 3 and {"mu": Fraction(1, 2)} in points
+    assert result.domain.startswith(f"only {len(points)} points in 1 of the instances of ga")
+
+
+def test_a_dip_between_the_points_is_followed():
+    result = check("gap + 99*(mu - 0.2345)**2 >= 0.641", **W | {"w": "exp(-1)", "M": 9})
+    assert abs(result.counterexample.at["mu"] - Fraction("0.2345")) < 0.011
+
+
+def test_every_variable_of_a_large_grid_varies():
+    box = dict.fromkeys("abcd", read_range("x", "[0, 1]"))
+    points = list(spread_points(box, (1, 8), 5))
+    assert len(set(points)) == 200 and all(
+        len(set(axis)) == 11 for axis in zip(*points, strict=True)
+    )
 
 
 def test_the_fallback_reaches_extreme_points():

@@ -60,8 +60,8 @@ class Algebra(ABC):
         """Return the pointwise minimum of two values."""
 
     @abstractmethod
-    def watch(self, function: RationalFunction, strict: bool = True) -> None:
-        """Note a probability that must stay above 0; without `strict`, it may be 0."""
+    def watch(self, function: RationalFunction, relation: str) -> None:
+        """Note that the values are right only where ``function <relation> 0``."""
 
     def least(self, values: Iterable[Any]) -> Any:
         """Return the pointwise minimum."""
@@ -91,8 +91,8 @@ class Formulas(Algebra):
     def _lesser(self, first: Expression, second: Expression) -> Expression:
         return apply("min", first, second)
 
-    def watch(self, function: RationalFunction, strict: bool = True) -> None:
-        self.conditions[function.to_expression(), ">" if strict else ">="] = None
+    def watch(self, function: RationalFunction, relation: str) -> None:
+        self.conditions[function.to_expression(), relation] = None
 
     def evaluate(self, formula: Expression, name: Callable[[str], Expression]) -> Expression:
         """Return a formula's value, given those of its names."""
@@ -110,5 +110,5 @@ class Constants(Algebra):
     def _lesser(self, first: RationalFunction, second: RationalFunction) -> RationalFunction:
         return first if sign(first - second) <= 0 else second
 
-    def watch(self, function: RationalFunction, strict: bool = True) -> None:
+    def watch(self, function: RationalFunction, relation: str) -> None:
         """A constant keeps its sign."""

@@ -12,7 +12,7 @@ from markov_exact.claims.prover import prove
 from markov_exact.claims.prover.statements import DEFAULT_BUDGET
 from markov_exact.claims.statements.algebras import Formulas, OutOfReach
 from markov_exact.claims.statements.cases import Case
-from markov_exact.claims.statements.intervals import ExactScope
+from markov_exact.claims.statements.exact_scope import ExactScope
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.claims.verdict import Status, Verdict
 
@@ -28,7 +28,7 @@ def prove_on_box(case: Case, conclusions: Sequence[Condition], thorough: bool) -
     if scope.slems:
         raise OutOfReach("an eigenvalue has no closed form")
     budget, effort = DEFAULT_BUDGET, 5 if thorough else 1
-    if algebra.conditions:
+    if scope.has_chain:
         budget = effort * _MODEL_BUDGET
         parts = chain.from_iterable(side.walk() for x in goals for side in (x.left, x.right))
         if next(islice(parts, effort * _MODEL_PARTS, None), None) is not None:
@@ -36,6 +36,6 @@ def prove_on_box(case: Case, conclusions: Sequence[Condition], thorough: bool) -
     for formula, relation in algebra.conditions:
         verdict = prove(Comparison(formula, relation, ZERO), case.box, budget=budget)
         if verdict.status is not Status.PROVED:
-            raise OutOfReach("a transition may vanish in the ranges")
+            raise OutOfReach("a transition or a divisor may vanish in the ranges")
     statement = " and ".join(condition.text for condition in conclusions)
     return replace(prove(goals, case.box, budget=budget), statement=statement)

@@ -87,12 +87,13 @@ class ExactChain:
         """Have the algebra note every transition that is not always zero."""
         for (row, column), entry in np.ndenumerate(self._blocks):
             if entry:  # where a loop vanishes no formula of a solve fails
-                self.algebra.watch(entry, strict=loops or row != column)
+                self.algebra.watch(entry, ">" if loops or row != column else ">=")
 
     def _reduction(self, most: int | None = None) -> Reduction:
         found = reduced(self.subject.chain.operator, Preserves.ENTRIES)
-        if found.small.size > (most or self.algebra.max_states):
-            raise OutOfReach(f"the chain has {magnitude(found.small.size)} reduced states")
+        size, most = found.small.size, most or self.algebra.max_states
+        if size > most:
+            raise OutOfReach(f"the chain has {magnitude(size)} reduced states, more than {most}")
         return found
 
     @cached_property

@@ -53,7 +53,7 @@ class Pieces(Algebra):
 
         return Piecewise.joined(self.line, parts())
 
-    def watch(self, function: RationalFunction, strict: bool = True) -> None:
+    def watch(self, function: RationalFunction, relation: str) -> None:
         for part in polynomials(function, self.line):
             self.line.breaks.update(self.line.roots(part))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from flint import fmpq
 
@@ -15,6 +15,7 @@ from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import ZERO, Expression, apply, rational, symbol
 from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
 from markov_exact.arithmetic.precision import bits_for, rough_enclosure, working_precision
+from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.claims.evidence import SIGNS, Instance
@@ -32,13 +33,15 @@ _DIGITS_BEFORE_ALGEBRA = (DEFAULT_DIGITS, 60)
 _DIGITS_AFTER_ALGEBRA = (250, 1000)
 _SPARE_BITS = 512
 
+Coordinate: TypeAlias = fmpq | Expression
+
 
 class Scope:
     """A case with `point` put in for some of its variables; the others stay symbols."""
 
-    def __init__(self, case: Case, point: Mapping[str, fmpq] | None = None) -> None:
+    def __init__(self, case: Case, point: Mapping[str, Coordinate] | None = None) -> None:
         self.case, self.point = case, dict(point or {})
-        values = {name: rational(value) for name, value in self.point.items()}
+        values = {name: read_number(value) for name, value in self.point.items()}
         self.numbers = {name: x.substitute(values) for name, x in case.numbers.items()}
 
     @cached_property
@@ -85,9 +88,9 @@ class Scope:
 
 
 class Point(Scope):
-    """A case at rational values of all its variables."""
+    """A case at a value of each of its variables."""
 
-    def __init__(self, case: Case, point: Mapping[str, fmpq]) -> None:
+    def __init__(self, case: Case, point: Mapping[str, Coordinate]) -> None:
         super().__init__(case, point)
         self.computed: dict[str, Number] = {}  # at the default precision
         self._exact: dict[str, Expression] = {}

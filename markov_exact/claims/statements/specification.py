@@ -109,8 +109,8 @@ class Specification:
             for name in sorted(names - set(known)):
                 with at_key(key):
                     raise unknown_name("quantity or variable", name, known)
-        spans = [x for axis in block.axes.values() for x in axis if isinstance(x, Range)]
-        if self.asymptotics and (len(spans) != 1 or spans[0].low != 0):
+        spanned = [axis for axis in block.axes.values() if any(isinstance(x, Range) for x in axis)]
+        if self.asymptotics and (list(map(len, spanned)) != [1] or spanned[0][0].low != 0):
             with at_key(next(iter(self.asymptotics.values()))[0]):
                 raise InputError(
                     'An order or a limit needs one interval from 0, such as "(0, 1/2]".'

@@ -1,0 +1,86 @@
+"""`ExactScope`: the names of a case as exact functions of its variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+from markov_exact.arithmetic.arithmetics import FUNCTIONS
+from markov_exact.arithmetic.expression import Expression, apply, linear_terms, symbol
+from markov_exact.claims.goals import conditions
+from markov_exact.claims.statements.algebras import Formulas, OutOfReach
+from markov_exact.claims.statements.axes import MATRICES, map_entries
+from markov_exact.claims.statements.cases import Case
+from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
+from markov_exact.claims.statements.piecewise import Pieces
+from markov_exact.claims.statements.points import Scope
+
+
+class ExactScope(Scope):
+    """A case whose variables stay symbols, with its quantities in `algebra`."""
+
+    def __init__(self, case: Case, algebra: Formulas | Pieces) -> None:
+        super().__init__(case)
+        self.algebra = algebra
+        self.has_chain = False  # whether a quantity of the chain was asked for
+        self.slems: dict[str, ExactChain] = {}  # those that stay symbols
+        self._chain = cache(partial(ExactChain, algebra=algebra))
+        self.value = cache(self._value)
+
+    def side(self, formula: Expression) -> Any:
+        """Return the value of a formula in the case's names."""
+        return self.algebra.evaluate(formula, self.value)
+
+    def _value(self, name: str) -> Any:
+        formula = self.formula(name)
+        if formula is not None:
+            if name not in self.numbers:
+                # Through a rational function, exp(2*log(w)) becomes w**2, and divisors may cancel.
+                for goal in conditions(formula, self.case.box):
+                    if goal.relation == "!=":
+                        self._watch(goal.formula, "!=")
+                formula = FUNCTIONS.number(formula).to_expression()
+            return self.algebra.evaluate(formula, self._variable)
+        if name in self.case.constants:
+            raise OutOfReach(f"{name} is infinite")
+        if not self.has_chain:
+            self.has_chain = True
+            for requirement in self._requirements():
+                self._watch(*requirement)
+        quantity, subject = split_name(name, self.subject)
+        chain = self._chain(subject)
+        if quantity not in SPECTRAL:
+            return chain.value(quantity)
+        slem = chain.slem()
+        if slem is None:
+            self.slems[name.replace(quantity, "slem")] = chain
+            slem = self._variable(name.replace(quantity, "slem"))
+        return SPECTRAL[quantity](slem)
+
+    def _variable(self, name: str) -> Any:
+        return self.algebra.lift(FUNCTIONS.number(symbol(name)))
+
+    def _watch(self, formula: Expression, relation: str) -> None:
+        if formula.symbols:
+            self.algebra.watch(FUNCTIONS.number(formula), relation)
+
+    def _requirements(self) -> Iterator[tuple[Expression, str]]:
+        """Yield what a model with symbols takes on trust, and what its cancelling would hide."""
+        given = {name: x for name, x in self.numbers.items() if name in self.subject.parameters}
+        entries: list[Any] = []
+        for key in MATRICES:
+            map_entries(self.subject.parameters.get(key), entries.append)
+        formulas = [x for x in dict.fromkeys(entries) if isinstance(x, Expression) and x.symbols]
+        for formula in (*given.values(), *formulas):
+            yield from (goal[:2] for goal in conditions(formula, self.case.box))
+        if self.subject.parameters.get("normalize"):
+            yield from ((x, ">") for x in formulas if FUNCTIONS.number(x))
+        chances = [given[name] for name in ("mu", "w") if name in given]
+        if any(given[name].symbols for name in ("beta", "temperature") if name in given):
+            # A power of w lies from 0 to 1 just if w does. This one has no needless roots.
+            beta = self._pressure("beta")
+            scale = math.lcm(*(int(factor.q) for factor, _ in linear_terms(beta)))
+            chances.append(apply("exp", -scale * beta))
+        yield from ((distance, ">=") for x in chances for distance in (x, 1 - x))

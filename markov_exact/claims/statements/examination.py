@@ -1,0 +1,276 @@
+"""`Examination`: prove a statement for one case, or else evaluate it at points of the case."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache, partial
+from textwrap import shorten
+from typing import Any
+
+from flint import fmpq
+
+from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.values import publish
+from markov_exact.claims.evidence import SIGNS, Evidence, Instance, Sample, place_text
+from markov_exact.claims.goals import conditions
+from markov_exact.claims.second_opinion.cases import second_opinion
+from markov_exact.claims.statements.algebras import OutOfReach, within_reach
+from markov_exact.claims.statements.boxes import prove_on_box
+from markov_exact.claims.statements.cases import Case
+from markov_exact.claims.statements.intervals import Decomposition, asymptotic
+from markov_exact.claims.statements.piecewise import NotRational
+from markov_exact.claims.statements.points import Coordinate, Point, Scope
+from markov_exact.claims.statements.roots import Root
+from markov_exact.claims.statements.sampling import Values, deepest_dip, grid, wide_grid
+from markov_exact.claims.statements.specification import Condition, Specification
+from markov_exact.claims.verdict import Status
+from markov_exact.errors import MarkovError, TooLargeError, UndecidedError
+
+_PLACE_WIDTH = 200
+_DIPS, _THOROUGH_DIPS = 8, 24  # further points for each comparison, toward its least slack
+
+
+class _Refuted(Exception):
+    """Ends the work on a case."""
+
+
+class Examination:
+    """The work on one case. What it finds goes into `evidence`."""
+
+    def __init__(
+        self, specification: Specification, case: Case, evidence: Evidence, thorough: bool
+    ) -> None:
+        self.specification, self.case = specification, case
+        self.evidence, self.thorough = evidence, thorough
+        self.hypotheses, self.conclusions = specification.hypotheses, specification.conclusions
+        self.admissible, self.where = 0, shorten(place_text(case.shown), _PLACE_WIDTH)
+        self._visited: set[tuple[Coordinate, ...]] = set()
+        self._held: list[Values] = []  # the rational points at which every comparison holds
+        self._slacks: dict[Condition, dict[Values, fmpq]] = defaultdict(dict)
+        self._point = cache(
+            lambda *values: Point(self.case, dict(zip(case.box, values, strict=True)))
+        )
+
+    def run(self) -> str | None:
+        """Return the method of proof, "" if points were checked, or None if nothing applies."""
+        try:
+            return self._run()
+        except _Refuted:
+            self.admissible += 1
+            return None
+
+    def _run(self) -> str | None:
+        if not self.case.box:
+            self._visit([()])
+            return "" if self.admissible else None
+        centre = next(grid(self.case.box))
+        fixed = [part for part in self.hypotheses if not self._varies(part)]
+        if not self._admits(self._point(*centre), fixed):
+            return None
+        if self.specification.asymptotics and not self._find_asymptotics():
+            return None
+        if self.specification.asymptotics and not any(
+            map(self._varies, self.conclusions + self.hypotheses)
+        ):
+            self._visit([centre], dict.fromkeys(self.case.box, "0+"))
+            return "exact limits of rational functions"
+        self._visit(grid(self.case.box, (1, 3) if len(self.case.box) == 1 else (2,)))
+        try:
+            method = self._proof()
+        except OutOfReach as obstacle:
+            self._sample(f"only at points for {self.where}, since {obstacle}")
+            return ""
+        return method if self.admissible else None
+
+    def _sample(self, reason: str) -> None:
+        """Look for a failure at spread points, and then between them where the slack is least."""
+        self._explore(wide_grid(self.case.box, self.conclusions, self.thorough))
+        for slacks in list(self._slacks.values()):
+            for _ in range(_THOROUGH_DIPS if self.thorough else _DIPS):
+                if (dip := deepest_dip(slacks)) is not None:
+                    self._explore([dip])
+        names = list(self.case.box)
+        points = (dict(zip(names, map(publish, x), strict=True)) for x in sorted(self._held))
+        self.evidence.only_at(Sample(self.case.shown, tuple(points)), reason)
+
+    def _explore(self, points: Iterable[Values]) -> None:
+        """Visit points that no proof depends on, passing over any that is too extreme to afford."""
+        for values in points:
+            with suppress(TooLargeError):
+                self._visit([values])
+        if not self.admissible:
+            self.evidence.doubt(f"no point that was tried meets the hypotheses for {self.where}")
+
+    def _varies(self, condition: Condition) -> bool:
+        """Return whether a comparison may depend on the variables or on the asymptotics."""
+        scope = Scope(self.case)
+        for name in condition.names:
+            if name in self.specification.asymptotics:
+                if name not in self.case.constants:
+                    return True
+            elif (formula := scope.formula(name)) is None or formula.symbols:
+                return True
+        return False
+
+    def _find_asymptotics(self) -> bool:
+        for name, (kind, formula) in self.specification.asymptotics.items():
+            try:
+                with within_reach():
+                    self.case.constants[name] = asymptotic(self.case, kind, formula)
+            except OutOfReach as obstacle:
+                self.evidence.doubt(f"{name} is not known for {self.where}, since {obstacle}")
+                return False
+        return True
+
+    def _admits(self, point: Point, hypotheses: Iterable[Condition]) -> bool:
+        try:
+            return all(map(point.holds, hypotheses))
+        except UndecidedError as error:
+            self._doubt(point, error)
+            return False
+
+    def _doubt(self, point: Point, error: UndecidedError) -> None:
+        self.evidence.doubt(f"at {place_text(point.at)}, {str(error).rstrip('.')}")
+
+    def _visit(self, points: Iterable[tuple[Any, ...]], shown: Mapping[str, Any] = {}) -> None:
+        """Evaluate the statement rigorously, on the model itself, at each new point."""
+        for values in points:
+            if values in self._visited:
+                continue
+            self._visited.add(values)
+            point = self._point(*values)
+            if not self._admits(point, self.hypotheses):
+                continue
+            found = {
+                condition: self._evaluate(point, condition, shown) for condition in self.conclusions
+            }
+            if all(isinstance(value, fmpq) for value in values):
+                self._held += [values] * all(found.values())
+                for condition, instance in found.items():
+                    if instance is not None and instance.slack is not None:
+                        self._slacks[condition][values] = instance.slack
+            self.admissible += 1
+            if self.admissible == 1:
+                for name, value in (point.computed | self.case.constants).items():
+                    self.evidence.record(f"{name} at {place_text(point.at | dict(shown))}", value)
+
+    def _evaluate(
+        self, point: Point, condition: Condition, shown: Mapping[str, Any]
+    ) -> Instance | None:
+        """Return a comparison that holds at a point, or None if it is undecided there."""
+        try:
+            holds, instance = point.holds(condition), point.instance(condition)
+        except UndecidedError as error:
+            self._doubt(point, error)
+            return None
+        self._note(replace(instance, at={**instance.at, **shown}), condition, point.point, holds)
+        return instance
+
+    def _note(
+        self, instance: Instance, condition: Condition, point: Mapping[str, Any], holds: bool
+    ) -> None:
+        second = partial(
+            second_opinion, self.case, point, condition, self.specification.asymptotics
+        )
+        self.evidence.note(replace(instance, second=second), holds)
+        if not holds:
+            raise _Refuted
+
+    def _proof(self) -> str:
+        """Settle the whole box and return the method, or raise `OutOfReach`."""
+        if len(self.case.box) > 1:
+            return self._by_prover()
+        try:
+            with within_reach():
+                cut = Decomposition(self.case, [*self.hypotheses, *self.conclusions], self._point)
+        except NotRational:
+            return self._by_prover()
+        self._visit((value,) for value in cut.points)
+        left_open = [
+            root
+            for root in cut.irrational
+            if not self._by_continuity(cut, root) and not self._at_closed_form(root)
+        ]
+        for root in left_open:
+            if root in cut.breaks:
+                self.evidence.doubt(
+                    f"for {self.where}, a divisor or a transition may vanish "
+                    f"at {cut.line.name} = {root.to_sympy()}"
+                )
+        if not cut.breaks.issuperset(left_open):
+            raise OutOfReach("the two sides may touch at an irrational point")
+        return "exact root isolation"
+
+    def _by_continuity(self, cut: Decomposition, root: Root) -> bool:
+        """Return whether the statement is settled at a root, by its two neighbouring stretches."""
+
+        def signs(condition: Condition) -> set[int]:
+            return cut.signs_at(root, condition, SIGNS[condition.relation])
+
+        is_admitted = True
+        try:
+            for hypothesis in self.hypotheses:
+                if root in cut.breaks and not self._is_polynomial(hypothesis):
+                    continue  # nothing else is known to be continuous there
+                found = signs(hypothesis)
+                if not found & SIGNS[hypothesis.relation]:
+                    return True
+                is_admitted &= found <= SIGNS[hypothesis.relation]
+            if root in cut.breaks:
+                return False
+            outcomes = {condition: signs(condition) for condition in self.conclusions}
+        except MarkovError:
+            return False
+        self.admissible += is_admitted
+        for condition, found in outcomes.items():
+            holds = found <= SIGNS[condition.relation]
+            if is_admitted and not found & SIGNS[condition.relation]:
+                point = {cut.line.name: root.to_sympy()}
+                values = {"difference": publish(0)} if found == {0} else {}
+                instance = Instance(self.case.shown | point, condition.text, values=values)
+                self._note(instance, condition, point, False)
+            elif is_admitted and holds:
+                self.evidence.require(True, condition.text, at=self.case.shown)
+        return all(found <= SIGNS[x.relation] for x, found in outcomes.items())
+
+    def _at_closed_form(self, root: Root) -> bool:
+        """Return whether the statement is settled at a root, by the model at that very number."""
+        value = root.closed_form()
+        if value is None:
+            return False
+        try:
+            # A trial, since a comparison that is undecided in a visit would count as a doubt.
+            all(map(self._point(value).holds, (*self.hypotheses, *self.conclusions)))
+        except (UndecidedError, TooLargeError):
+            return False
+        self._visit([(value,)])
+        return True
+
+    def _is_polynomial(self, condition: Condition) -> bool:
+        difference = (condition.left - condition.right).substitute(self.case.numbers)
+        return difference.symbols <= self.case.box.keys() and not conditions(
+            difference, self.case.box
+        )
+
+    def _by_prover(self) -> str:
+        with within_reach():
+            verdict = prove_on_box(self.case, self.conclusions, self.thorough)
+        if verdict.status is Status.PROVED:
+            if not self.admissible:  # the prover cannot tell whether the hypotheses ever hold
+                self._explore(wide_grid(self.case.box, self.conclusions, self.thorough))
+            return verdict.method
+        if verdict.counterexample is None:
+            raise OutOfReach("the prover found neither a proof nor a counterexample")
+        values = [verdict.counterexample[name] for name in self.case.box]
+        if all(isinstance(value, Fraction) for value in values):
+            self._visit([tuple(map(to_fmpq, values))])
+        elif not self.hypotheses:
+            self.evidence.add(verdict, at=self.case.shown)
+            raise _Refuted
+        else:
+            self.evidence.doubt(f"for {self.where}, without its hypotheses it is {verdict}")
+        raise OutOfReach("it fails at a point that the hypotheses leave out")
