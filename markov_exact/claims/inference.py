@@ -26,6 +26,7 @@ from markov_exact.arithmetic.expression import (
 from markov_exact.arithmetic.parser import parse_expression
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.rational_function import RationalFunction
+from markov_exact.arithmetic.signs import provably_zero
 from markov_exact.claims import polynomials
 from markov_exact.claims.goals import SIGNS_ALLOWED, Goal, claim, conditions, holds_for_constant
 from markov_exact.claims.polynomials import as_function
@@ -81,8 +82,6 @@ def _identity(goal: Goal) -> list[Goal]:
     """Sympy rewrites the formula to zero, told no more than the sign of each variable."""
     import sympy
 
-    from markov_exact.arithmetic.sympy_bridge import to_sympy, vanishes
-
     def informed(name: str, span: Range) -> Any:
         fact = "real"
         if span.low is not None and span.low >= 0:
@@ -92,7 +91,7 @@ def _identity(goal: Goal) -> list[Goal]:
         return symbol(sympy.Symbol(name, **{fact: True}))
 
     symbols = {name: informed(name, span) for name, span in goal.box.items()}
-    return _closed(vanishes(to_sympy(goal.formula.substitute(symbols))))
+    return _closed(provably_zero(goal.formula.substitute(symbols)))
 
 
 def _roots(goal: Goal, *cut_texts: str) -> list[Goal]:
