@@ -42,7 +42,6 @@ examples of [that format](claim-files.md), which also lists the named quantities
 | supported | A limit statement whose ingredients hold. The passage to the limit is not made. |
 | refuted | There is a counterexample. |
 
-An equation between irrational numbers is at best checked, as two enclosures of 30 digits that meet.
 `tsp-freezing` and `tsp-modal-result` become proved under `--thorough`. The second has no second
 opinion, since its run is too large for mpmath.
 

@@ -1,19 +1,23 @@
 """Break the models on purpose, and see that `verify` notices."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from markov_exact.arithmetic.expression import apply, rational
 from markov_exact.chains.operators import Weights
-from markov_exact.claims.catalogue import tsp
+from markov_exact.claims.catalogue import ORDER, tsp, views
+from markov_exact.claims.library import select
 from markov_exact.claims.verification import verify
-from markov_exact.models import examples
+from markov_exact.models import bounds, examples
 from markov_exact.models.annealing import Threshold
 from markov_exact.models.annealing.rules import Barker, Metropolis
-from markov_exact.models.genetic import factored, law, stepping
+from markov_exact.models.genetic import GeneticAlgorithm, factored, law, stepping
 from markov_exact.models.genetic.operators import PopulationOperator
 from markov_exact.models.landscapes import tours
+from markov_exact.models.quantum import QuantumAnnealing
 from markov_exact.models.quantum.hamiltonian import Hamiltonian
 
 
@@ -47,11 +51,11 @@ def skipped_mutation(patch):
         patch.setattr(module, "mutated", lambda x, keep, flip: original(x, keep + flip, flip * 0))
 
 
-def rare_mutation(patch):
-    """Flip with the chance mu**3."""
+def rare_mutation(patch, power=3):
+    """Flip with the chance mu**power."""
     original = law.keep_and_flip
     for module in (law, factored):
-        patch.setattr(module, "keep_and_flip", lambda mu, ring: original(mu**3, ring))
+        patch.setattr(module, "keep_and_flip", lambda mu, ring: original(mu**power, ring))
 
 
 def swapped_acceptance(patch):
@@ -63,7 +67,31 @@ def field_of_the_wrong_sign(patch):
     wrap(patch, Hamiltonian, "entries", lambda H: 2 * np.diag(H.diagonal()) - H)
 
 
+def steep_mutation(patch):
+    rare_mutation(patch, power=9)
+
+
+def selection_taken_for_mutation(patch):
+    patch.setattr(GeneticAlgorithm, "selection_chain", GeneticAlgorithm.mutation_chain)
+
+
+def eigenvalues_of_the_lower_triangle(patch):
+    original = views.matrix_eigenvalues
+    patch.setattr(views, "matrix_eigenvalues", lambda G, n: original(np.tril(G).tolist(), n))
+
+
+def imaginary_time_too_long(patch):
+    original = QuantumAnnealing.imaginary_time
+    patch.setattr(QuantumAnnealing, "imaginary_time", lambda self, tau: original(self, 10 * tau))
+
+
+def count_without_the_first_generations(patch):
+    original = bounds.evaluation_count.formula
+    patch.setattr(bounds.evaluation_count, "formula", lambda L, M, e: original(L, M, e) - 2 * M)
+
+
 def other_program(patch, **changes):
+    patch.setattr(tsp, "_outcome", cache(tsp._outcome.__wrapped__))
     patch.setattr(tsp, "_program", cache(lambda: examples.five_city_tsp(**changes)))
 
 
@@ -74,6 +102,13 @@ def unrounded_threshold(patch):
 def forgotten_penalty(patch):
     """Leave out the penalty on the positions, and keep that on the cities."""
     wrap(patch, tours, "_penalty_terms", lambda terms: terms[: len(terms) // 2])
+    other_program(patch)
+
+
+def mistyped_distance(patch):
+    distances = [list(row) for row in examples.FIVE_CITY_DISTANCES]
+    distances[0][4] = distances[4][0] = 11
+    patch.setattr(examples, "FIVE_CITY_DISTANCES", distances)
     other_program(patch)
 
 
@@ -92,7 +127,7 @@ NOTICED_BY = {
         "dobrushin-contraction poisson-generator symmetric-iff-reversible"
     ),
     skipped_mutation: (
-        "mutation-tensor half-mutation-forgets entrywise-bounds entry-bound "
+        "half-mutation-forgets entrywise-bounds entry-bound "
         "population-entry-bound mutation-overlap uniform-minorisation majority-sharp "
         "perron-unique"
     ),
@@ -100,11 +135,17 @@ NOTICED_BY = {
         "kappa-bound hopf-gap-bound overlap-gap-bound overlap-small-d poisson-gap "
         "overlap-asymptotic overlap-beats-hopf mutation-only-gap tracking-recursion "
         "tracking-unrolled tracking-criterion log-derivative-range tracking-power-schedule "
-        "tracking-endpoint"
+        "tracking-endpoint mutation-tensor"
     ),
     swapped_acceptance: ("metropolis-gibbs barrier-bound tsp-barker-form multi-flip-jump"),
     field_of_the_wrong_sign: "imaginary-time-positive qa-gap-shifted-power",
-    unrounded_threshold: "tsp-freezing",
+    steep_mutation: "stationary-derivative-bound",
+    selection_taken_for_mutation: "dobrushin-product",
+    eigenvalues_of_the_lower_triangle: "hopf-inequality",
+    imaginary_time_too_long: "qa-gap-imaginary-time",
+    count_without_the_first_generations: "evaluation-count",
+    unrounded_threshold: "tsp-freezing tsp-modal-result",
+    mistyped_distance: "tsp-optimum tsp-weight-ratio",
     forgotten_penalty: "tsp-penalty tsp-ground-states",
 }
 
@@ -116,6 +157,33 @@ def test_a_fault_refutes_claims(fault, monkeypatch):
     report = verify(*names)
     assert {x.claim.id: x.error or x.status for x in report} == dict.fromkeys(names, "refuted")
     assert report.exit_status == 1
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("P) + eps ==", "P) + eps*P =="), ("0 <= (1", "0 < (1"), ("(S + eps)", "(S + 1.001*eps)")],
+)
+def test_a_slip_in_each_step_of_the_telescoping_sum_refutes_it(right, wrong, tmp_path):
+    (claim,) = select(["telescoping-sum"])
+    path = tmp_path / "slip.claims.toml"
+    path.write_text(Path(claim.origin).read_text().replace(right, wrong))
+    assert verify(path)[claim.id].status == "refuted"
+
+
+def test_the_false_claim_is_not_refuted_for_a_true_gibbs_sampler(monkeypatch):
+    def metropolis(step, string):
+        E, T = tsp._program().landscape, tsp._program().temperature(step)
+        rises = {x: rational(max(E[x] - E[string], 0)) for x in tsp.literal.neighbours(string)}
+        return {x: apply("exp", -rise / T if rise.value else rise) / 25 for x, rise in rises.items()}
+
+    monkeypatch.setattr(tsp, "_moves", metropolis)
+    (outcome,) = verify("tsp-gibbs-annealing")
+    assert (outcome.verdict_text, outcome.exit_status) == ("checked, expected refuted", 1)
+
+
+def test_every_claim_meets_a_fault():
+    tested_apart = ["telescoping-sum", "tsp-gibbs-annealing"]
+    assert {*" ".join(NOTICED_BY.values()).split(), *tested_apart} == set(ORDER)
 
 
 def test_kappa_and_eta_cannot_see_selection(monkeypatch):

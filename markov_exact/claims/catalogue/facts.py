@@ -19,10 +19,11 @@ from markov_exact.claims.evidence import Evidence, Instance, Result
 from markov_exact.claims.prover import prove, prove_sign
 
 # A name, and two sides with their relation. A side may be an array, compared entry by entry.
-# The relation "~" is an equation between irrational numbers: their enclosures must meet.
+# The relation "~" says that two irrational numbers differ by less than `NEARLY`.
 Fact: TypeAlias = tuple[str, Any, str, Any]
 Facts: TypeAlias = Iterator[Fact]
 
+NEARLY = "1e-25"
 DOMAIN = {"mu": "(0, 1/2]", "w": "(0, 1]"}
 EXACT = "exact arithmetic on the model's matrices"
 ENCLOSED = "exact arithmetic and enclosures on the model's matrices"
@@ -70,7 +71,11 @@ class Inquiry(Evidence):
                 self.add(prove_sign(difference, relation, DOMAIN, statement=name), at=at)
         elif relation == "~":
             left, right = (x if isinstance(x, Interval) else Interval(x) for x in (left, right))
-            self.note(Instance(at, name, left, "==", right, second=second), left.overlaps(right))
+            is_near = Evidence().compare(abs(left - right), "<", NEARLY)
+            if is_near is None:
+                self.doubt(f"the enclosures of {name} are too wide")
+            else:
+                self.note(Instance(at, name, left, "==", right, second=second), is_near)
         else:
             self.compare(left, relation, right, at=at, name=name, second=second)
 

@@ -104,6 +104,7 @@ def poisson_generator(thorough: bool) -> Result:
 def _symmetry(view: View, reversible: bool) -> Facts:
     H, flows = view.hamiltonian("1"), view.K * view.pi
     yield "H_K off the diagonal", H[~np.identity(len(H), dtype=bool)], "<=", 0
+    yield "K pi", view.K @ view.pi, "==", view.pi
     yield "H_K sqrt(pi)", H @ each(partial(view.call, "sqrt"), view.pi), "~", 0
     if reversible:
         yield "a flow", flows, "==", flows.T
@@ -121,13 +122,19 @@ def _symmetry(view: View, reversible: bool) -> Facts:
     hypotheses=["pi is positive"],
 )
 def symmetric_iff_reversible(thorough: bool) -> Result:
-    """Annealers give reversible instances and genetic algorithms irreversible ones. Detailed
-    balance is decided exactly; equal entries of H_K are seen as enclosures of 30 digits that meet.
+    """Proved for all values: two mirror entries of H_K differ by a positive multiple of the
+    difference of their flows, and H_K*sqrt(pi) is a multiple of pi - K*pi. Annealers then give
+    reversible instances and genetic algorithms irreversible ones, each decided exactly. The
+    library's enclosures of H_K obey the two equations to within 1e-25.
 
     The converse is an addition to the report. H_K*sqrt(pi) = 0 holds on both sides, so it is no
     test of reversibility.
     """
     inquiry = Inquiry()
+    # The moves k and back join two states of stationary probabilities a**2 and b**2.
+    ranges = dict.fromkeys("ab", "(0, 1]") | {"k": "[0, 1]"}
+    inquiry.prove("k*a/b - back*b/a == (k*a**2 - back*b**2)/(a*b)", back="[0, 1]", **ranges)
+    inquiry.prove("(k*a/b)*a == k*a**2/b", **ranges)
     inquiry.examine(_symmetry, _annealers("1/2", "1/5")[: 8 if thorough else 4], reversible=True)
     inquiry.examine(_symmetry, cases.numeric_algorithms(False)[:3], reversible=False)
     return inquiry.result(ENCLOSED, domain="small annealers and genetic algorithms")

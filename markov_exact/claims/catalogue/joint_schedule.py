@@ -236,13 +236,14 @@ def _example_sizes(view: View) -> Facts:
     "schedule-example",
     source=section("10, exercise 7"),
     statement="d = 6, r_d = 3 and R = 1. The tracking test is alpha < 1/3 and the success test "
-    "alpha <= 1/2. alpha = 1/4 gives q_n = O(n**(-1/4)); alpha = 0.4 passes only the success test.",
+    "alpha <= 1/2. At alpha = 1/4 the rate that joint-convergence gives for q_n is n**(-1/4); "
+    "alpha = 0.4 passes only the success test.",
     hypotheses=[JOINT_SCHEDULE, "L = 2, M = 3, b*delta = 1"],
 )
 def schedule_example(thorough: bool) -> Result:
     """r_d and R are read as orders in mu from the matrices of one such algorithm, and the tests are
     asked of the planner on both sides of each threshold. What is proved is which tests are passed,
-    and the exponent that joint-convergence then gives.
+    and the exponent. That q_n = O(n**(-1/4)) rests on joint-convergence, which is only supported.
     """
     inquiry = Inquiry()
     inquiry.examine(_example_orders, [_joint(NEEDLE, 3)])

@@ -24,11 +24,13 @@ def _positive(view: View) -> Facts:
     hypotheses=["Gamma > 0", "tau > 0"],
 )
 def imaginary_time_positive(thorough: bool) -> Result:
-    """The eigenvalues of G are enclosed from its own entries, and those of H separately. The
-    equation is seen as two narrow enclosures that meet.
+    """Each level h of H gives G the eigenvalue exp(-tau*h). Proved for all values: that reverses
+    their order, and gives the ratio. On instances the eigenvalues of G are enclosed from its own
+    entries and those of H separately, and the two sides differ by less than 1e-25.
     """
     four_spins = [(7 * x * x + 3 * x) % 11 for x in range(16)]
-    inquiry = Inquiry()
+    inquiry, ratio = Inquiry(), "exp(-tau*(h + gap))/exp(-tau*h)"
+    inquiry.prove(f"{ratio} == exp(-tau*gap) <= 1", tau="(0, inf)", h="(-inf, inf)", gap="[0, inf)")
     for landscape in (ONE_BIT, ONEMAX, DECEPTIVE, RUGGED, *[four_spins] * thorough):
         for gamma, tau in (("1/20", "3"), ("2", "1/10")):
             case = Case("qa", {"landscape": landscape, "gamma": gamma, "tau": tau})

@@ -211,8 +211,8 @@ def _outcome(first_step: int) -> dict[str | None, Interval]:
 
 @article(
     "tsp-freezing",
-    statement="Acceptances become rare late in the run. From t = 37594 on, the shortest tour is "
-    "absorbing.",
+    statement="From t = 37594 on, the shortest tour is absorbing. Acceptances become rare late in "
+    "the run, which only a thorough run examines.",
     hypotheses=[_PROGRAM],
 )
 def tsp_freezing(thorough: bool) -> Result:
@@ -244,7 +244,10 @@ def tsp_freezing(thorough: bool) -> Result:
 @article(
     "tsp-modal-result",
     statement="The commonest result of repeated runs is the shortest tour.",
-    hypotheses=[_PROGRAM],
+    hypotheses=[
+        _PROGRAM,
+        f"unless thorough, the run starts in A-B-E-C-D at step {_LATE:,} instead",
+    ],
 )
 def tsp_modal_result(thorough: bool) -> Result:
     """Barely: about 52% of runs end at length 110 and 48% at 120. A thorough run carries the whole
