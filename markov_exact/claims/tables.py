@@ -7,26 +7,19 @@ import string
 from xml.etree import ElementTree
 
 from markov_exact.claims.report import ERROR, Outcome, Report
+from markov_exact.claims.verdict import Status
+from markov_exact.formats.latex import longtable
 
 HEADERS = ("Claim", "Statement", "Verdict", "Method", "Domain", "Tightness")
 
-_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After the \\ that ends a row, a bracket or a star would be read as its argument.
-    "[": "{[}",
-    "*": "{*}",
-}
-_COLUMN_WIDTHS = (0.14, 0.2, 0.09, 0.13, 0.2, 0.09)
+_COLUMN_WIDTHS = (0.13, 0.27, 0.12, 0.13, 0.23, 0.12)
 
 
 def _cells(outcome: Outcome) -> list[str]:
     result = outcome.result
     domain = f"fails: {result.counterexample}" if result.counterexample else result.domain
+    if outcome.error or result.status is Status.UNDECIDED:  # no domain is covered
+        domain = outcome.error or result.reason
     parts = (outcome.claim.id, outcome.claim.statement, outcome.verdict_text, result.method)
     return [_one_line(text) for text in (*parts, domain, outcome.tightness_text)]
 
@@ -55,15 +48,7 @@ def markdown_table(report: Report) -> str:
 
 def latex_table(report: Report) -> str:
     """Return a `longtable`, which needs the package of that name."""
-
-    def row(cells: list[str]) -> str:
-        escaped = (cell.translate(str.maketrans(_LATEX)) for cell in cells)
-        return " & ".join(escaped) + r" \\"
-
-    columns = "".join(rf"p{{{width}\linewidth}}" for width in _COLUMN_WIDTHS)
-    head = [rf"\begin{{longtable}}{{{columns}}}", r"\hline", row(list(HEADERS)), r"\hline\endhead"]
-    rows = (row(_cells(outcome)) for outcome in report)
-    return "\n".join([*head, *rows, r"\hline", r"\end{longtable}", ""])
+    return longtable(HEADERS, map(_cells, report), _COLUMN_WIDTHS)
 
 
 def junit_xml(report: Report) -> str:
