@@ -40,6 +40,7 @@ from markov_exact.linalg.matrices import (
 Test = Callable[[Interval], bool]  # of whether an enclosure of a modulus is narrow enough
 
 _BOUND_BITS = 112
+_MOST_SPARSE_BALLS = 500_000
 
 
 class ClassBlock(Eigenproblem):
@@ -56,6 +57,7 @@ class ClassBlock(Eigenproblem):
             operator.is_rational,
             is_stochastic=is_closed,
             rows=self._float_rows,
+            sparse=self._sparse_floats,
         )
 
     def _probabilities(self, arithmetic: Arithmetic) -> Matrix:
@@ -70,6 +72,14 @@ class ClassBlock(Eigenproblem):
         if self.is_stochastic and self.members is not None:  # the other columns are exactly 0
             return FloatRows(rows[:, self.members], True, None, found[1])
         return FloatRows(rows, True, self.members, found[1])
+
+    def _sparse_floats(self) -> SparseMatrix | None:
+        if is_dense(self.operator) or self.operator.n_entries > _MOST_SPARSE_BALLS:
+            return None
+        with suppress(FloatsExhausted), np.errstate(all="ignore"):
+            matrix = self._probabilities(LOOSE_FLOATS)
+            return matrix if isinstance(matrix, SparseMatrix) else None
+        return None
 
     def is_real(self, arithmetic: Arithmetic) -> bool:
         return self.operator.reversible_weights(arithmetic) is not None

@@ -37,9 +37,12 @@ def estimated_slems(operator: TransitionOperator, suffices: Test) -> Iterator[In
     )
 
     def radius(block: ClassBlock, test: Test) -> Interval | None:
-        if block.size > limit:
-            return operator.cached(("estimate", block.first), partial(_by_krylov, block))
-        return refine(lambda bits: block.radius(bits, test, True), FLOAT_DIGITS)
+        if block.size <= limit:
+            return refine(lambda bits: block.radius(bits, test, True), FLOAT_DIGITS)
+        proved = refine(lambda bits: block.sparse_radius(bits, test), FLOAT_DIGITS)
+        if proved is not None:
+            return proved
+        return operator.cached(("estimate", block.first), partial(_by_krylov, block))
 
     yield Blocks(operator).radius(radius, suffices)
 

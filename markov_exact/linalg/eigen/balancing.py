@@ -71,6 +71,29 @@ def _by_sweeps(sizes: Array) -> tuple[Array, float]:
     return np.zeros(len(sizes)), totals[0]
 
 
+def reversible_heights(matrix: SparseMatrix) -> tuple[Array, float] | None:
+    """Symmetrise a connected matrix of positive floats along a tree, without making it dense.
+
+    Return natural logarithms of the diagonal, and of the largest asymmetry that is left; None
+    if some entry has no opposite.
+    """
+    from scipy.sparse.csgraph import breadth_first_order
+
+    reverse, rows, columns = matrix.T, matrix.rows(), matrix.indices
+    if not (np.array_equal(reverse.indices, columns) and matrix.data.all()):
+        return None
+    rises = (np.log(matrix.data) - np.log(reverse.data)) / 2
+    order, parents = breadth_first_order(matrix.to_scipy(), 0)
+    down = parents[columns] == rows
+    heights = np.zeros(len(matrix))
+    heights[columns[down]] = rises[down]
+    for state in order[1:]:
+        heights[state] += heights[parents[state]]
+    closing = ~down & (parents[rows] != columns)  # only these entries close a cycle
+    slack = np.abs(heights[columns] - heights[rows] - rises).max(where=closing, initial=0)
+    return heights, float(slack)
+
+
 def least_sum_exponents(floats: Array) -> Array:
     """Return whole h that about minimise the sum of ``|A[i, j]| * 2**(h[i] - h[j])``, or zeros.
 
@@ -103,7 +126,11 @@ def least_sum_exponents(floats: Array) -> Array:
 def balancing_diagonal(matrix: Matrix, choose: Callable[[Array], Array]) -> Array:
     """Return exact numbers near the powers of 2 whose exponents `choose` gives for these balls."""
     floats = with_values(matrix, each(float, stored_values(matrix), float))
-    exponents = choose(to_dense(floats, LOOSE_FLOATS))
+    return powers_of_two(choose(to_dense(floats, LOOSE_FLOATS)))
+
+
+def powers_of_two(exponents: Array) -> Array:
+    """Return exact balls near them, for real `exponents` of any size."""
     return each(lambda h: arb(2) ** int(h // 1) * float(2 ** (h % 1)), exponents)
 
 

@@ -64,11 +64,11 @@ def _halves(values: Array) -> tuple[Array, Array]:
 
 
 class SlicedColumns:
-    """Columns made ready to be multiplied by rows of at most `terms` nonzero entries."""
+    """Columns made ready to be multiplied by rows."""
 
-    def __init__(self, columns: Array, terms: int) -> None:
-        self._columns, self._terms = columns, terms
-        self._bits = min(25, (53 - terms.bit_length()) // 2)
+    def __init__(self, columns: Array) -> None:
+        self._columns, self._terms = columns, len(columns)
+        self._bits = min(25, (53 - len(columns).bit_length()) // 2)
         first, rest = _cut(columns.T, self._bits)
         second, last = _cut(rest, self._bits)
         self._slices = np.vstack([first, second, last]).T, np.vstack([first, rest]).T

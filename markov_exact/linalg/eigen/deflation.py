@@ -19,25 +19,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import reduce
 
 import numpy as np
 from flint import acb, arb, arb_mat
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.linalg.eigen.discs import CLUSTER_REACH, moduli_beyond
 from markov_exact.linalg.eigen.eigenbasis import (
     FLOAT_PROOF_BITS,
     Eigenbasis,
     partners_of,
     real_eigenbasis,
 )
-from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of, falling
+from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of
 from markov_exact.linalg.eigen.norms import SLACK, TINY, frobenius, gamma, perturbed, row_norms
 from markov_exact.linalg.eigen.operands import Operand
 from markov_exact.linalg.eigen.powers import Resolvent, Squares, require_provable
 from markov_exact.linalg.eigen.subspaces import Subspace, leading_subspaces
-
-_CLUSTER_REACH = 1e-4  # of the radius: floats tell closer eigenvectors apart only roughly
 
 
 class Deflation:
@@ -114,13 +112,6 @@ class _Split:
         moved = (self.error + change) / self.radius * SLACK
         return perturbed(self.resolvent.bound, moved) / self.radius * SLACK
 
-    def _counted(self, balls: list[acb]) -> list[arb]:
-        moduli, radius = [abs(ball) for ball in balls], arb(self.radius)
-        counted = [modulus for modulus in moduli if modulus > radius]
-        # A hull that reaches into the disc may hold any number of eigenvalues, or none.
-        rest = reduce(arb.union, (x for x in moduli if not x > radius), arb(0, radius))
-        return falling(counted + [rest] * len(moduli))[: len(counted)]
-
     def in_floats(self) -> Iterator[list[arb]]:
         """Yield them for X made of float eigenvectors, with ever better W."""
         operand, basis = self.operand, self.basis
@@ -148,9 +139,7 @@ class _Split:
         """Take W = (dual X)^-1 dual. Then dual A R = (dual A - M dual) R, since dual R = 0."""
         operand, values = self.operand, guess.values[:, None]
         partners = partners_of(guess.values)
-        defects, lengths = guess.defects(dual), row_norms(dual)
-        # Row by row, as in `Eigenbasis.discs`, which refuses defects of 1/2 and more.
-        left_norm = frobenius(lengths + 2 * defects * lengths.max())
+        lengths, left_norm = row_norms(dual), guess.left_norm(dual)
         rights = row_norms((np.abs(guess.residual) + guess.errors).T)
         bound = self._bound(drift + frobenius(rights) * left_norm)
         stray = dual @ operand.floats - values.real * dual - values.imag * dual[partners]
@@ -158,10 +147,12 @@ class _Split:
         turning = gamma(2) * np.abs(guess.values) * (lengths + lengths[partners])
         lefts = row_norms(stray) + rounding * lengths + turning + TINY
         pushes = np.outer(lefts * (1 + frobenius(guess.vectors) * left_norm) * bound, rights)
-        discs = guess.discs(dual, pushes * SLACK, closely * _CLUSTER_REACH * self.radius)
+        discs = guess.discs(dual, pushes * SLACK, closely * CLUSTER_REACH * self.radius)
         if discs is None:
             return []
-        return self._counted(discs.balls(lambda hull: not closely or abs(hull) < self.radius))
+        return moduli_beyond(
+            discs.balls(lambda hull: not closely or abs(hull) < self.radius), self.radius
+        )
 
     def in_balls(self, times: Callable[[arb_mat], arb_mat], bits: int) -> list[arb]:
         """Return them for X refined by Newton's method, W = (Q^T X)^-1 Q^T and M = W A X."""
@@ -192,7 +183,9 @@ class _Split:
         reach = arb(
             0, left_norm * self.operand.norm * (1 + _norm(vectors) * left_norm) * bound * size
         )
-        return self._counted(enclose_eigenvalues(entries_of(small) + acb(reach, reach)))
+        return moduli_beyond(
+            enclose_eigenvalues(entries_of(small) + acb(reach, reach)), self.radius
+        )
 
 
 def _floats(matrix: arb_mat) -> Array:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 from flint import acb, arb
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.linalg.eigen.enclosures import each, enclose_eigenvalues
+from markov_exact.linalg.eigen.enclosures import each, enclose_eigenvalues, falling
 from markov_exact.linalg.eigen.norms import SLACK, TINY, gamma
 
+CLUSTER_REACH = 1e-4  # relative: floats tell the eigenvectors of closer values apart only roughly
 _ALWAYS_OPENED = 64
 
 
@@ -74,6 +76,15 @@ class Discs:
         block = np.frompyfunc(_box, 2, 1)(self.change[inside], errors)
         np.fill_diagonal(block, block.diagonal() + offsets)
         return [origin + ball for ball in enclose_eigenvalues(block)]
+
+
+def moduli_beyond(balls: list[acb], radius: float) -> list[arb]:
+    """Return, falling, the moduli proved to exceed `radius`, if the balls hold only out there."""
+    moduli = [abs(ball) for ball in balls]
+    counted = [modulus for modulus in moduli if modulus > radius]
+    # A hull that reaches inside may hold any number of eigenvalues, or none.
+    rest = reduce(arb.union, (x for x in moduli if not x > radius), arb(0, radius))
+    return falling(counted + [rest] * len(moduli))[: len(counted)]
 
 
 def _box(centre: complex, radius: float) -> acb:

@@ -14,7 +14,7 @@ from flint import acb
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.linalg.eigen.compensated import Compensated
 from markov_exact.linalg.eigen.discs import Discs
-from markov_exact.linalg.eigen.norms import SLACK, TINY, flushed, gamma
+from markov_exact.linalg.eigen.norms import SLACK, TINY, flushed, frobenius, gamma, row_norms
 from markov_exact.linalg.eigen.operands import Operand
 
 FLOAT_PROOF_BITS = 100  # a higher aim of `refine` is beyond these proofs
@@ -64,6 +64,11 @@ class Eigenbasis(NamedTuple):
         found = np.abs(dual @ self.vectors - np.eye(len(dual))).sum(axis=1)
         rounding = gamma(len(self.vectors) + 2) * (np.abs(dual) @ np.abs(self.vectors).sum(axis=1))
         return np.asarray((found + rounding) * SLACK + TINY)
+
+    def left_norm(self, dual: Array) -> float:
+        """Bound the norm of ``W = (I - N)^-1 dual``, whenever `discs` gives any."""
+        lengths = row_norms(dual)  # row by row, as there
+        return frobenius(lengths + 2 * self.defects(dual) * lengths.max())
 
     def discs(self, dual: Array, pushes: Array | None = None, reach: float = 0) -> Discs | None:
         """Return the discs of ``M + (I - N)^-1 (dual F + anything within pushes)``."""

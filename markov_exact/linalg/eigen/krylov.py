@@ -12,13 +12,13 @@ import numpy as np
 from flint import fmpq
 from scipy.linalg import eigh_tridiagonal, lapack, schur
 from scipy.linalg.blas import daxpy
-from scipy.sparse.csgraph import breadth_first_order
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.limits import magnitude, memory_allowed, require_affordable
 from markov_exact.linalg.blas_threads import one_scipy_thread
+from markov_exact.linalg.eigen.balancing import reversible_heights
 from markov_exact.linalg.eigen.subspaces import moduli_on_diagonal
 from markov_exact.linalg.matrices import SparseMatrix
 
@@ -82,23 +82,13 @@ def reversible_radius(
 
 def symmetrised(matrix: SparseMatrix) -> tuple[SparseMatrix, Array, float] | None:
     """Return the `product`, `root` and `slack` of an irreducible, nearly reversible chain."""
-    reverse, rows, columns = matrix.T, matrix.rows(), matrix.indices
-    if not (np.array_equal(reverse.indices, columns) and matrix.data.all()):
+    found = reversible_heights(matrix)
+    if found is None or found[1] > 1e-12:
         return None
-    rises = (np.log(matrix.data) - np.log(reverse.data)) / 2
-    order, parents = breadth_first_order(matrix.to_scipy(), 0)
-    down = parents[columns] == rows
-    heights = np.zeros(len(matrix))
-    heights[columns[down]] = rises[down]
-    for state in order[1:]:
-        heights[state] += heights[parents[state]]
-    closing = ~down & (parents[rows] != columns)  # only these entries close a cycle
-    slack = np.abs(heights[columns] - heights[rows] - rises).max(where=closing, initial=0)
-    if slack > 1e-12:
-        return None
+    heights, slack = found
     root = np.exp(heights - heights.max())
-    data = np.sqrt(matrix.data) * np.sqrt(reverse.data)
-    return matrix.with_data(data), root / np.linalg.norm(root), float(slack)
+    data = np.sqrt(matrix.data) * np.sqrt(matrix.T.data)
+    return matrix.with_data(data), root / np.linalg.norm(root), slack
 
 
 def _lanczos(product: Product, root: Array, seed: int) -> Iterator[tuple[Array, float, float]]:

@@ -41,11 +41,12 @@ def frobenius(matrix: Array) -> float:
     return float(np.linalg.norm(matrix)) * (SLACK + gamma(matrix.size)) + TINY
 
 
-def absolute_norm(matrix: Array) -> float:
-    """Return an upper bound on the norm of the matrix of absolute values."""
-    sizes = matrix if matrix.min() >= 0 else np.abs(matrix)
+def absolute_norm(matrix: Any) -> float:
+    """Return an upper bound on the norm of the absolute values of an array, dense or SciPy's."""
+    sizes = matrix if matrix.min() >= 0 else abs(matrix)
     columns, rows = (float(sizes.sum(axis=axis, dtype=float).max()) for axis in (0, 1))
-    return min(math.sqrt(columns) * math.sqrt(rows) * SLACK + TINY, frobenius(row_norms(sizes)))
+    bound = math.sqrt(columns) * math.sqrt(rows) * SLACK + TINY
+    return min(bound, frobenius(row_norms(sizes))) if isinstance(sizes, np.ndarray) else bound
 
 
 def flushed(matrix: Array, below: float = _NEGLIGIBLE) -> Array:

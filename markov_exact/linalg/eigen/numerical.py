@@ -16,6 +16,8 @@ from markov_exact.linalg.eigen.balancing import (
     balancing_diagonal,
     balancing_exponents,
     least_sum_exponents,
+    powers_of_two,
+    reversible_heights,
 )
 from markov_exact.linalg.eigen.eigenbasis import FLOAT_PROOF_BITS
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, snap_to_axis
@@ -26,13 +28,13 @@ from markov_exact.linalg.eigen.whole import (
     enclose_spectrum,
     require_spectrum_affordable,
 )
-from markov_exact.linalg.matrices import Matrix, to_dense
+from markov_exact.linalg.matrices import Matrix, SparseMatrix, to_dense
 
 if TYPE_CHECKING:
     from markov_exact.linalg.eigen.deflation import Deflation
 
 EXTRA_BITS = 32  # carried beyond the accuracy aimed at, for what conditioning takes
-_DEFLATED_FROM_SIZE = 9
+_DEFLATED_FROM_SIZE, _INERTIA_FROM_SIZE = 9, 600
 _WHOLE_UP_TO_SIZE = 80  # up to here, all eigenvalues cost less than the leading ones
 _ROUNDED_UP_TO_BITS = 84  # a higher aim is beyond entries that were rounded to floats
 _LAZY = 0.999  # if no state is left more readily, the moduli are too crowded for deflation
@@ -41,7 +43,9 @@ _LAZY = 0.999  # if no state is left more readily, the moduli are too crowded fo
 class Numerical:
     """The eigenvalues of ``entries(arithmetic)``, less one 1 if it `is_stochastic`.
 
-    Call its methods at a working precision of ``bits + EXTRA_BITS``.
+    `rows` may give the matrix in floats with a known error, which spares building balls, and
+    `sparse` may give rough floats for a class of a chain. Call the methods at a working
+    precision of ``bits + EXTRA_BITS``.
     """
 
     def __init__(
@@ -50,15 +54,18 @@ class Numerical:
         entries: Callable[[Arithmetic], Matrix],
         is_stochastic: bool = False,
         rows: Callable[[], FloatRows | None] = lambda: None,
+        sparse: Callable[[], SparseMatrix | None] = lambda: None,
     ) -> None:
         self.size, self._entries, self._is_stochastic = size, entries, is_stochastic
-        self._rows = rows
+        self._rows, self._sparse = rows, sparse
         self._diagonal: Array | None = None
         self._is_rebalanced = False
         self._deflations: dict[type[Operand], Deflation] = {}
 
     def radius(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
         """Enclose the largest modulus; None if that neither `suffices` nor would with more bits."""
+        if (found := self.by_inertia(bits, suffices)) is not None:
+            return found
         require_provable(self.size)  # before the entries are built
         for operand in self._operands(bits):
             is_lazy = self._is_lazy(operand)
@@ -78,6 +85,31 @@ class Numerical:
                     return found
                 if method == self._deflated or is_lazy:
                     break  # the entries are too rough
+        return None
+
+    def by_inertia(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
+        """Return the largest modulus of a sparse reversible class, if a cheap proof `suffices`."""
+        if self.size < _INERTIA_FROM_SIZE or bits > FLOAT_PROOF_BITS:
+            return None
+        from markov_exact.linalg.eigen import inertia  # loads SciPy
+
+        floats = self._sparse()
+        found = None if floats is None else reversible_heights(floats)
+        if (
+            floats is None
+            or found is None
+            or found[1] > 1e-9
+            or not inertia.factors_cheaply(floats)
+        ):
+            return None
+        diagonal = powers_of_two((found[0] - found[0].max()) / np.log(2))
+        matrix = balanced(self._entries(Balls(bits + EXTRA_BITS)), diagonal)
+        for moduli in inertia.leading_moduli(
+            BallOperand(matrix, diagonal if self._is_stochastic else None)
+        ):
+            for modulus in map(Interval.from_ball, moduli[self._is_stochastic :][:1]):
+                if suffices(modulus):
+                    return modulus
         return None
 
     def spectra(self, bits: int, suffices: Callable[[acb], bool]) -> Iterator[list[acb]]:

@@ -26,6 +26,7 @@ from markov_exact.linalg.matrices import (
     with_values,
 )
 
+LONGEST_SPARSE_ROW = 32  # a matrix with a longer one is multiplied as a dense one
 _ROWS_AT_ONCE = 64
 _SYMMETRIC = 1e-11  # only chooses how to guess
 # Of a balancing diagonal, so that an absolute error of 1e-290 in a weight stays below TINY.
@@ -70,14 +71,12 @@ def _parts(size: int, length: int = _ROWS_AT_ONCE) -> Iterator[slice]:
     return (slice(first, min(first + length, size)) for first in range(0, size, length))
 
 
-def _product(
-    rows: Callable[[slice], Array], stays: Array, columns: Array, terms: int
-) -> Compensated:
+def _product(rows: Callable[[slice], Array], stays: Array, columns: Array) -> Compensated:
     """Multiply by the matrix of which `rows` gives copies, with entry ``stays[i]`` in row i.
 
     Those entries go apart, so that a state that is rarely left gets an error in proportion.
     """
-    sliced, found = SlicedColumns(columns, terms), np.empty((3, len(stays), columns.shape[1]))
+    sliced, found = SlicedColumns(columns), np.empty((3, len(stays), columns.shape[1]))
     for part in _parts(len(stays), max(_ROWS_AT_ONCE, columns.shape[1] // 4)):
         block, own = rows(part), (np.arange(part.stop - part.start), stays[part])
         staying = Compensated(block[own][:, None]) * Compensated(columns[stays[part]])
@@ -113,7 +112,9 @@ class BallOperand(Operand):
 
     @cached_property
     def error(self) -> float:  # type: ignore[override]
-        return gamma(0) * frobenius(stored_values(self._rounded[0])) + frobenius(self._rounded[1])
+        floats, radii = self._rounded
+        norm = absolute_norm(floats.to_scipy() if isinstance(floats, SparseMatrix) else floats)
+        return gamma(0) * norm + frobenius(radii)
 
     @property
     def sparse(self) -> SparseMatrix | None:  # type: ignore[override]
@@ -142,9 +143,14 @@ class BallOperand(Operand):
             np.abs(columns).max(axis=0),
         )
         rest = multiply(with_values(self._matrix, lows), columns, LOOSE_FLOATS)
-        terms = size if self.sparse is None else int(np.diff(self.sparse.indptr).max())
-        main = _product(lambda part: self.floats[part].copy(), np.arange(size), columns, terms)
-        return main + Compensated(rest, 0.0, radius)
+        total, sparse = Compensated(rest, 0.0, radius), self.sparse
+        if sparse is None or (lengths := np.diff(sparse.indptr)).max() > LONGEST_SPARSE_ROW:
+            return total + _product(lambda part: self.floats[part].copy(), np.arange(size), columns)
+        for slot in range(lengths.max()):
+            places = np.minimum(sparse.indptr[:-1] + slot, len(sparse.data) - 1)
+            entries = np.where(slot < lengths, sparse.data[places], 0)[:, None]
+            total += Compensated(entries) * Compensated(columns[sparse.indices[places]])
+        return total
 
     def ball_times(self) -> Callable[[arb_mat], arb_mat]:
         matrix = self._matrix
@@ -194,7 +200,7 @@ class FloatOperand(Operand):
         if rows.are_weights:
             stays = np.arange(size) if rows.members is None else rows.members
             ones = np.ones((rows.values.shape[1], 1))
-            totals = _product(lambda part: rows.values[part].copy(), stays, ones, len(ones))
+            totals = _product(lambda part: rows.values[part].copy(), stays, ones)
             self._shares = totals.inverse()
         shares, errors = self._shares.rounded()
         self.floats = np.empty((size, size))
@@ -212,7 +218,7 @@ class FloatOperand(Operand):
 
     def close_times(self, columns: Array, leading: int) -> Compensated:
         size = len(columns)
-        product = _product(self._rows, np.arange(size), columns, size) * self._shares
+        product = _product(self._rows, np.arange(size), columns) * self._shares
         radius = product.radius + TINY * np.abs(columns).max(axis=0)
         if self._doubt:
             radius += self._doubt * self._sensitivity(columns, leading)

@@ -26,7 +26,7 @@ from markov_exact.linalg.eigen.polynomials import (
     factoring_seconds,
 )
 from markov_exact.linalg.eigen.twins import without_twins
-from markov_exact.linalg.matrices import Matrix, to_dense
+from markov_exact.linalg.matrices import Matrix, SparseMatrix, to_dense
 
 PROVED_FLOAT_DIGITS = 10  # of an enclosure whose midpoint is given as a float: nine, and a spare
 _ALWAYS_EXACT_UP_TO = 8
@@ -45,8 +45,8 @@ class Eigenproblem:
     ----------
     is_rational
         `RATIONALS` may be asked of `entries`.
-    rows
-        Gives the matrix in floats with a known error, if it can, which spares building balls.
+    rows, sparse
+        As for `Numerical`.
     """
 
     def __init__(
@@ -57,10 +57,11 @@ class Eigenproblem:
         *,
         is_stochastic: bool = False,
         rows: Callable[[], FloatRows | None] = lambda: None,
+        sparse: Callable[[], SparseMatrix | None] = lambda: None,
     ) -> None:
         self.size, self.entries, self.is_rational = size, entries, is_rational
         self.is_stochastic = is_stochastic
-        self._numerical = Numerical(size, entries, is_stochastic, rows)
+        self._numerical = Numerical(size, entries, is_stochastic, rows, sparse)
         self._has_cheap_core = is_rational and size <= _TWINS_UP_TO
         self._factors: list[Factor] | None = None
 
@@ -88,6 +89,11 @@ class Eigenproblem:
                 if not self._try_factoring(bits, enclosure_seconds(self.size, 2 * bits)):
                     return largest([_real(abs(ball)) for ball in self._numerical.enclosed(bits)])
             return largest([m for factor in self.factors() for m in _moduli(factor)])
+
+    def sparse_radius(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
+        """Like `radius`, but only if that needs no dense matrix."""
+        with working_precision(bits + EXTRA_BITS):
+            return self._numerical.by_inertia(bits, suffices)
 
     def values(
         self, bits: int, suffices: Callable[[acb], bool], as_floats: bool

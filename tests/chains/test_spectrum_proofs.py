@@ -1,0 +1,167 @@
+"""Every enclosure on the way to a float answer holds the root of the exact polynomial."""
+
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+import scipy.sparse
+from flint import acb_mat, arb, ctx, fmpq, fmpq_mat
+from helpers import assert_digits
+
+import markov_exact as mx
+from markov_exact.arithmetic.precision import working_precision
+from markov_exact.chains.spectrum_blocks import Blocks
+from markov_exact.limits import time_limit
+from markov_exact.linalg.eigen import krylov, numerical
+
+
+def ring(rng, size):
+    return np.roll(np.diag(rng.random(size) + 0.1), 1, axis=1)
+
+
+def graded(rng, size):
+    return rng.random((size, size)) ** rng.choice([1, 10, 60]) + 1e-30
+
+
+def nearly_split(rng, size):
+    parts = rng.integers(rng.integers(2, 5), size=size)
+    return graded(rng, size) * np.where(parts == parts[:, None], 1, 10.0 ** -rng.integers(2, 18))
+
+
+def sticky(rng, size):
+    return rng.random((size, size)) + np.diag(10.0 ** rng.integers(0, 16, size))
+
+
+def lazy_ring(rng, size):
+    return np.eye(size) + ring(rng, size) * 10.0 ** -rng.integers(0, 16)
+
+
+def drifting(rng, size):
+    up = np.diag(rng.random(size - 1) + 0.1, 1) * 10.0 ** -rng.integers(0, 9)
+    return (
+        up + np.eye(size, k=-1) + np.eye(size) * rng.random() + np.eye(size, k=-2) * rng.integers(2)
+    )
+
+
+def nearly_periodic(rng, size):
+    sides = np.arange(size) % 2
+    return graded(rng, size) * np.where(sides != sides[:, None], 1, 10.0 ** -rng.integers(1, 14))
+
+
+def reversible(rng, size):
+    links = ring(rng, size) * 10.0 ** -rng.integers(0, rng.integers(1, 9), (size, 1))
+    return links + links.T + np.eye(size) * 10.0 ** -rng.integers(0, 7)
+
+
+def nearly_defective(rng, size):
+    return np.eye(size) + np.eye(size, k=1) + graded(rng, size) * 10.0 ** -rng.integers(1, 20)
+
+
+def nearly_independent(rng, size):
+    return rng.random(size) + graded(rng, size) * 10.0 ** -rng.integers(1, 14)
+
+
+def leaking(rng, size):
+    weights = rng.choice([graded, sticky, reversible])(rng, size)
+    weights[0, 1:] = 0
+    return weights
+
+
+FAMILIES = [
+    *(graded, nearly_split, sticky, lazy_ring, drifting, nearly_periodic, reversible),
+    *(nearly_defective, nearly_independent, leaking),
+]
+
+
+def exact_spectrum(weights):
+    """By flint's own certified method, on the exact matrix."""
+    rows = [[fmpq(*x.as_integer_ratio()) for x in row] for row in weights.tolist()]
+    with ctx.workprec(700):
+        balls = acb_mat(fmpq_mat([[x / sum(row) for x in row] for row in rows])).eig()
+        return sorted(balls, key=lambda ball: -abs(ball).mid())
+
+
+def check(weights, monkeypatch):
+    truth = exact_spectrum(weights)
+    with ctx.workprec(700):
+        slem = mx.Interval.from_ball(abs(truth[1]))
+    seen = []
+    monkeypatch.setattr(numerical, "_INERTIA_FROM_SIZE", 0)
+    monkeypatch.setattr("markov_exact.linalg.eigen.inertia.factors_cheaply", lambda _: True)
+    monkeypatch.setattr("markov_exact.linalg.eigen.subspaces._ITERATION_FROM_SIZE", 0)
+    for matrix, whole in ((weights, 0), (scipy.sparse.csr_array(weights), 80)):
+        monkeypatch.setattr(numerical, "_WHOLE_UP_TO_SIZE", whole)
+        chain = mx.MarkovChain(matrix, normalize=True)
+        *_, block = Blocks(chain.operator)
+        with working_precision(80):
+            block.radius(80, seen.append, True)  # no enclosure suffices, so all are tried
+        assert_digits(chain.spectral_gap(), 1 - slem.midpoint)
+        assert_digits(chain.slem(), slem.midpoint)
+    assert all(found.overlaps(slem) for found in seen)
+    floats = mx.MarkovChain(weights, normalize=True).eigenvalues()
+    for value in map(complex, truth):
+        floats.remove(nearest := min(floats, key=lambda z: abs(z - value)))
+        assert abs(nearest - value) <= 1e-9 * abs(value) + 1e-190  # the noise of a true 0
+    with working_precision(112):
+        for balls in block._numerical.spectra(80, lambda _: False):
+            assert all(any(x.overlaps(ball) for x in truth) for ball in balls)
+            assert all(any(x.overlaps(ball) for ball in balls) for x in truth[1:])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_enclosures_hold(family, monkeypatch):
+    check(family(np.random.default_rng(0), 12), monkeypatch)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 7))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_enclosures_hold_for_more_chains(family, seed, monkeypatch):
+    check(family(np.random.default_rng(seed), 10 + 3 * seed), monkeypatch)
+
+
+@pytest.mark.parametrize(("M", "mu"), [(3, 0.1), (3, 1e-6), (4, 1e-9)])
+def test_rounded_entries_of_a_model(M, mu):
+    def chain(rate):
+        return mx.GeneticAlgorithm(
+            [3, 0, 7, 1, 5, 2, 6, 4][: 4 * (5 - M)], M, rate, "log(2)"
+        ).chain()
+
+    assert_digits(chain(mu).spectral_gap(), chain(Fraction(mu)).spectral_gap(digits=25).midpoint)
+
+
+@pytest.mark.parametrize("step", [Fraction(1, 2), Fraction(1, 10**13), Fraction(1, 10**30)])
+def test_nearly_all_moduli_agree(step):
+    size = 150
+    chain = mx.MarkovChain({x: {x: 1 - step, (x + 1) % size: step} for x in range(size)})
+    with mpmath.workdps(90), time_limit(2):
+        turn = (mpmath.expjpi(mpmath.mpf(2) / size) - 1) * step.numerator / step.denominator
+        assert_digits(chain.spectral_gap(digits=20), 1 - abs(1 + turn), 20)
+
+
+def test_all_eigenvalues_of_a_large_circulant():
+    size = 200
+    row = np.random.default_rng(0).integers(1, 1000, size)
+    chain = mx.MarkovChain(np.array([np.roll(row, x) for x in range(size)]), normalize=True)
+    with time_limit(2):
+        values = chain.eigenvalues(digits=35)
+    with ctx.workprec(200):
+        angles = [arb(fmpq(2 * k, size)).cos_pi() for k in range(size)]
+        sums = (sum(int(x) * angles[j * k % size] for j, x in enumerate(row)) for k in range(size))
+        reals = sorted((mx.Interval.from_ball(x / int(row.sum())) for x in sums), key=float)
+    assert all(map(mx.Interval.overlaps, sorted((z.real for z in values), key=float), reals))
+
+
+@pytest.mark.parametrize("stay", [1, 1e-4])
+def test_a_large_torus_is_proved_without_a_dense_matrix(stay, monkeypatch):
+    # The second eigenvalue is fourfold; if the walk hardly waits, the negative end leads.
+    side = 72
+    cycle = scipy.sparse.csr_array(np.roll(np.eye(side), 1, axis=1))
+    links = scipy.sparse.kronsum(cycle + cycle.T, cycle + cycle.T)
+    chain = mx.MarkovChain(links + stay * scipy.sparse.eye_array(side**2), normalize=True)
+    monkeypatch.delattr(krylov, "reversible_radius")
+    with time_limit(1):
+        assert_digits(
+            chain.spectral_gap(), min(4 * np.sin(np.pi / side) ** 2, 2 * stay) / (4 + stay)
+        )
