@@ -96,7 +96,7 @@ def formatted(value: fmpq, spec: str, width: fmpq | int = 0) -> str | None:
         style.lower(), -places - 2
     )
     unit = fmpq(10) ** last_place
-    if width > unit:
+    if width > unit or (width and not value and style in "eEgG"):  # zero has no leading digit
         return None
     rounded = Decimal(f"{(value / unit).round()}e{last_place}") if value else 0.0
     try:

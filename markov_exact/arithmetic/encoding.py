@@ -19,7 +19,7 @@ _LARGEST_JSON_INTEGER = 2**53
 def number_text(value: Any) -> str:
     """Return a public number as text for a screen: a huge fraction becomes ``~decimal``."""
     is_exact = isinstance(value, int | Fraction | fmpq) and not isinstance(value, bool)
-    return brief_text(to_fmpq(value)) if is_exact else str(value)
+    return brief_text(to_fmpq(value)) if is_exact else _whole_text(value)
 
 
 def to_json(value: Any) -> Any:
@@ -48,4 +48,12 @@ def to_json(value: Any) -> Any:
         return to_json(value.tolist())
     if hasattr(value, "__iter__") and not hasattr(value, "is_Symbol"):
         return [to_json(entry) for entry in value]
-    return str(value)
+    return _whole_text(value)
+
+
+def _whole_text(value: Any) -> str:
+    if not hasattr(value, "is_Symbol"):
+        return str(value)
+    from markov_exact.arithmetic.sympy_bridge import formula_text
+
+    return formula_text(value)

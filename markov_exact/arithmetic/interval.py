@@ -26,6 +26,7 @@ from markov_exact.errors import (
     UndecidedError,
     excerpt,
 )
+from markov_exact.limits import require_affordable, whole_number
 
 DEFAULT_DIGITS = 15
 _MAX_BINARY_EXPONENT = 2**24
@@ -61,9 +62,9 @@ class Interval:
     def __init__(self, lower: Any, upper: Any = None, digits: int = DEFAULT_DIGITS) -> None:
         self.low: fmpq = _endpoint(lower)
         self.high: fmpq = self.low if upper is None else _endpoint(upper)
-        self.digits = digits
-        if digits < 1:
-            raise InputError(f"An interval prints at least one digit, not {digits}.")
+        self.digits = (
+            digits if type(digits) is int and digits > 0 else whole_number("digits", digits, 1)
+        )
         if self.low > self.high:
             raise InputError("The lower end of an interval must not exceed its upper end.")
 
@@ -147,6 +148,20 @@ class Interval:
     def _mpmath_(self, precision: int, rounding: str) -> Any:
         return self.midpoint._mpmath_(precision, rounding)
 
+    def _sympy_(self) -> Any:
+        """Refuse, so that sympy leaves an operation to this class and never takes the midpoint."""
+        from sympy import SympifyError
+
+        raise SympifyError(f"{self!r}; use its lower and upper, or float()")
+
+    def __floor__(self) -> int:
+        if (whole := self.low.floor()) != self.high.floor():
+            raise UndecidedError("An integer splits the enclosure; ask for more digits.", self)
+        return int(whole)
+
+    def __ceil__(self) -> int:
+        return -math.floor(-self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Interval, (self.low, self.high, self.digits)
 
@@ -192,6 +207,9 @@ class Interval:
     def __bool__(self) -> bool:
         return not self._compare(0, "==")
 
+    def __pos__(self) -> Interval:
+        return self
+
     def __neg__(self) -> Interval:
         return Interval(-self.high, -self.low, self.digits)
 
@@ -234,6 +252,8 @@ class Interval:
             return NotImplemented
         if exponent < 0:
             return 1 / self**-exponent
+        bits = exponent * (max(self.low.height_bits(), self.high.height_bits()) - 1)
+        require_affordable("This power of an interval", memory=4 * bits, way_out="use float()")
         base = self if exponent % 2 else abs(self)  # the power is monotone on either
         return Interval(base.low**exponent, base.high**exponent, self.digits)
 

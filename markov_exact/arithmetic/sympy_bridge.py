@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy
 from flint import fmpq
+from sympy.printing.str import StrPrinter
 
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import (
@@ -77,6 +78,18 @@ def from_sympy(value: Any) -> Expression:
         f"Cannot use {excerpt(value)}: numbers must be real and finite, and built from "
         f"+ - * / and {', '.join(_FUNCTIONS)}."
     )
+
+
+class _LongPrinter(StrPrinter):  # type: ignore[misc]
+    def _print_Rational(self, number: Any) -> str:
+        return str(fmpq(int(number.p), int(number.q)))
+
+    _print_Integer = _print_Rational
+
+
+def formula_text(value: Any) -> str:
+    """Return ``str(value)``, even if a coefficient passes Python's limit of 4,300 digits."""
+    return str(_LongPrinter({"order": None}).doprint(value))
 
 
 def balanced(op: str, parts: list[Expression]) -> Expression:

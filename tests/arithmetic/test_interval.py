@@ -9,9 +9,11 @@ from fractions import Fraction
 import flint
 import mpmath
 import pytest
+import sympy
 from helpers import assert_digits
 
 import markov_exact as mx
+from markov_exact.arithmetic.encoding import number_text, to_json
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.exact import Exact
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
@@ -129,3 +131,39 @@ def test_other_numbers_are_compared_with_the_bounds():
     assert math.inf not in mx.Interval(1)
     with pytest.raises(mx.UndecidedError):
         assert mx.Interval(1, 2) < mpmath.mpf("1.6")
+
+
+def test_sympy_does_not_take_the_midpoint():
+    root = mx.Interval("1.41421", "1.41422")
+    with pytest.raises(mx.UndecidedError):
+        assert sympy.Rational("1.414211") < root
+    with pytest.raises(TypeError):
+        assert root < sympy.sqrt(2)
+    assert (sympy.Integer(2) * root).lower == Fraction("2.82842")
+
+
+def test_floors_are_certain():
+    wide = mx.Interval("0.9", "1.3")
+    assert (math.floor(wide / 2), math.ceil(wide / 2), math.ceil(mx.Interval(1))) == (0, 1, 1)
+    assert math.floor(mx.Interval(10**30 - 1)) == 10**30 - 1
+    for rounding in (math.floor, math.ceil):
+        with pytest.raises(mx.UndecidedError):
+            rounding(wide)
+
+
+def test_an_interval_around_zero_has_no_leading_digit():
+    around = mx.Interval("-1e-10", "1e-10")
+    assert (f"{around:g}", f"{around:.3f}") == ("[-1.00e-10, 1.00e-10]", "0.000")
+
+
+def test_a_huge_power_is_refused():
+    assert mx.Interval(1) ** 10**12 == 1
+    with pytest.raises(mx.TooLargeError):
+        mx.Interval("1/3") ** 10**12
+
+
+def test_formulas_print_at_any_length():
+    x = sympy.Symbol("x")
+    long = (10**5000 * x + 1) / (x / 10**5000 + 3)
+    assert number_text(long) == to_json(long) == f"(1{'0' * 5000}*x + 1)/(x/1{'0' * 5000} + 3)"
+    assert number_text(short := (1 - x / 3) ** 2 / (x - 2)) == str(short)
