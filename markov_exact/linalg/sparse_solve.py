@@ -8,6 +8,7 @@ floats are accurate in every entry unless they underflow, which is reported.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -26,7 +27,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg import dissection, sparse_iteration
+from markov_exact.linalg import dense_solve, dissection, sparse_iteration
 from markov_exact.linalg.matrices import SparseMatrix, row_sums, to_dense
 from markov_exact.linalg.sparse_elimination import (
     Equations,
@@ -48,6 +49,7 @@ _SMALL_COMPONENT = 16
 _SHORTCUTS_FROM = 3000
 _ITERATED_COLUMNS = 8
 _CHEAP_COST = 25  # rates that the removal of one state may add, before a shortcut is tried
+_RUNAWAY_GROWTH = 4  # of the number of rates, from which the dense core is estimated
 _GUARD_BITS = 96  # a ball loses a bit or two in each round, though its midpoint does not
 # Rough costs, of which only the ratios matter: one round, and its work for each stored rate.
 _ROUND_SECONDS, _RATE_SECONDS = 3e-4, 6e-8
@@ -104,9 +106,10 @@ def pivots(
     with _guarded(arithmetic) as working:
         sides = _numbers(leak, working), working.zeros(len(rates))
         equations = Equations(_off_diagonal(rates, working), *sides, transposed=True)
-        while (chosen := _worth_removing(equations.rates, working)) is not None:
-            equations, record = remove(equations, chosen, working)
-            factors.extend(cast(Array, record.divisors))
+        elimination = _Elimination(equations, working)
+        while elimination.advance():
+            factors.extend(cast(Array, elimination.rounds.pop().divisors))
+        equations = elimination.equations
         if len(equations.rates):
             factors += dense(to_dense(equations.rates, working), equations.leak, arithmetic)
     return factors
@@ -237,32 +240,56 @@ def _solve_connected(
     equations: Equations, arithmetic: Arithmetic, core: dissection.Core
 ) -> Quotient:
     """Remove states while that pays, and give the rest to `core`."""
-    rounds: list[Round] = []
-    has_shortcuts = arithmetic == FLOATS
+    elimination = _Elimination(equations, arithmetic)
+    shortcuts_up_to = math.inf if arithmetic == FLOATS else 0
     while True:
-        if has_shortcuts and _fills_in(equations.rates):
+        equations = elimination.equations
+        if (size := len(equations.rates)) <= shortcuts_up_to and _fills_in(equations.rates):
             if (solution := _shortcut(equations.as_type(float), core)) is not None:
-                return _restored(solution, rounds)
-            has_shortcuts = False
-        if (chosen := _worth_removing(equations.rates, arithmetic)) is None:
+                return _restored(solution, elimination.rounds)
+            shortcuts_up_to = MOST_STATES_IN_DOUBLES if size > MOST_STATES_IN_DOUBLES else 0
+        if not elimination.advance():
             break
-        equations, record = remove(equations, chosen, arithmetic)
-        rounds.append(record)
     if equations.leak.dtype == np.longdouble:
         equations = equations.as_type(float)
     full = to_dense(equations.rates, arithmetic)
-    return _restored(core(full, equations.leak, equations.rhs), rounds)
+    return _restored(core(full, equations.leak, equations.rhs), elimination.rounds)
 
 
-def _worth_removing(rates: SparseMatrix, arithmetic: Arithmetic) -> Array | None:
-    """Return a mask of states for one more round, unless the dense kernel is cheaper for them."""
-    if (size := len(rates)) <= _SMALLEST_SPARSE:
-        return None
-    costs = np.multiply(*degrees(rates))
-    chosen = independent_states(rates, costs, costs <= 2 * np.median(costs))
-    products = costs[chosen].sum() * (_RATE_SECONDS + 3 * arithmetic.entry_seconds)
-    saved = chosen.sum() * (2e-5 + size**2 * arithmetic.entry_seconds / _DENSE_ADVANTAGE)
-    return None if saved < products + _round_seconds(rates) else chosen
+class _Elimination:
+    """The `equations` that remain, and the `rounds` that led to them."""
+
+    def __init__(self, equations: Equations, arithmetic: Arithmetic) -> None:
+        self.equations, self._arithmetic = equations, arithmetic
+        self.rounds: list[Round] = []
+        self._runaway: float = _RUNAWAY_GROWTH * len(equations.rates.data)
+
+    def advance(self) -> bool:
+        """Remove some states, unless the dense kernel is cheaper for them."""
+        rates, arithmetic = self.equations.rates, self._arithmetic
+        if (size := len(rates)) <= _SMALLEST_SPARSE:
+            return False
+        if len(rates.data) > self._runaway and size > _SHORTCUTS_FROM:
+            self._runaway = math.inf
+            if dissection.clusters(rates) is None:  # with no small cuts, most states will stay
+                self._require_affordable(size // 2)
+        costs = np.multiply(*degrees(rates))
+        chosen = independent_states(rates, costs, costs <= 2 * np.median(costs))
+        products = costs[chosen].sum() * (_RATE_SECONDS + 3 * arithmetic.entry_seconds)
+        saved = chosen.sum() * (2e-5 + size**2 * arithmetic.entry_seconds / _DENSE_ADVANTAGE)
+        if saved < products + _round_seconds(rates):
+            return False
+        self.equations, record = remove(self.equations, chosen, arithmetic)
+        self.rounds.append(record)
+        return True
+
+    def _require_affordable(self, core: int) -> None:
+        require_affordable(
+            f"A sparse solve that fills in, leaving {core:,} or more states to a dense one,",
+            memory=2 * core**2 * self._arithmetic.entry_bytes,
+            seconds=dense_solve.estimate_seconds(core, self._arithmetic),
+            way_out=self._arithmetic.way_out,
+        )
 
 
 def _fills_in(rates: SparseMatrix) -> bool:
@@ -273,7 +300,8 @@ def _fills_in(rates: SparseMatrix) -> bool:
 def _shortcut(equations: Equations, core: dissection.Core) -> Quotient | None:
     """Solve a float system by dissection or by iteration, if either suits it."""
     if (clusters := dissection.clusters(equations.rates)) is not None:
-        return dissection.solve(equations, clusters, core)
+        is_too_long = len(clusters) > MOST_STATES_IN_DOUBLES  # it may be a band, like a path
+        return None if is_too_long else dissection.solve(equations, clusters, core)
     if equations.rhs.size > _ITERATED_COLUMNS * len(equations.rates):
         return None
     if equations.leak.any():

@@ -157,6 +157,12 @@ def test_rounding_does_not_add_up_along_a_huge_path(monkeypatch):
     assert_digits(solve_leaky(rates, leak, rhs, FLOATS).divided()[0], passed ** (size - 1), 14)
 
 
+def test_a_system_that_fills_in_is_refused_early():
+    rates = random_rates(np.random.default_rng(1), 14_000, 14_000)
+    with mx.time_limit(10), pytest.raises(mx.TooLargeError, match="fills in"):
+        solve_balance(rates, RATIONALS)
+
+
 def test_a_sparse_product_reports_underflow():
     matrix = SparseMatrix.from_entries(np.arange(2), np.arange(2), np.array([1e-200, 1]), (2, 2))
     with np.errstate(under="raise"):
@@ -182,7 +188,7 @@ def check_float_paths(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(sparse_solve, "_SHORTCUTS_FROM", 10)
     monkeypatch.setattr(sparse_solve, "_CHEAP_COST", 0)
-    monkeypatch.setattr(sparse_solve, "MOST_STATES_IN_DOUBLES", [10, 100][seed // 2 % 2])
+    monkeypatch.setattr(sparse_solve, "MOST_STATES_IN_DOUBLES", [20, 100][seed // 2 % 2])
     monkeypatch.setattr(dissection, "_LEAF_SIZE", 4)
     monkeypatch.setattr(dissection, "_LARGEST_SHARE", seed % 2)
     rates, spread = random_rates(rng, 30, 30), rng.choice([1, 8, 60, 400])
