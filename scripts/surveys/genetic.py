@@ -59,7 +59,7 @@ def _models() -> Iterator[Case]:
             yield _case(name, kind, "one-point", ((2, 2), (2, 4), (2, 5)), methodcaller(name))
     for name, call in {"stationary_distribution": _law, "hitting_times": _times}.items():
         yield _case(name, "floats", "no crossover", MANY, call)
-        yield _case(name, "floats", "uniform", ((2, 2), (3, 4), (4, 4)), call)
+        yield _case(name, "floats", "uniform", ((2, 2), (3, 5), (4, 5)), call)
         yield _case(name, "intervals", "uniform", FEW, call)
         yield _case(name, "fractions", "uniform", ((2, 2), (3, 3), (3, 4)), call)
     yield _case("stationary_distribution", "symbols", "uniform", ((2, 2), (2, 3), (2, 4)), _law)
@@ -86,7 +86,7 @@ def _runs() -> Iterator[Case]:
     for rule in ("no crossover", "uniform"):
         for name, steps, options, sizes in [
             ("run(100)", 100, {}, ((2, 2), (3, 4), (4, 5))),
-            ("run(10, digits=15)", 10, {"digits": 15}, FEW),
+            ("run(5, digits=15)", 5, {"digits": 15}, FEW),
             ("run(5, exact=True)", 5, {"exact": True}, ((2, 2), (3, 3), (3, 4))),
         ]:
             yield _case(name, "schedule", rule, sizes, methodcaller("run", steps, **options))
@@ -102,15 +102,8 @@ def _runs() -> Iterator[Case]:
         ("digits=15", {"digits": 15}, (2, 20, 200)),
         ("exact=True", {"exact": True}, (2, 4, 40)),
     ]:
-        build = partial(_model, "schedule", "no crossover", (2, 3))
-        yield Case(
-            f"run, by steps, {kind}",
-            sizes,
-            lambda steps, rng, build=build, options=options: partial(
-                build(rng).run, steps, **options
-            ),
-            lambda run: run(),
-        )
+        ga = mx.GeneticAlgorithm([3, 1, 2, 0], 3, **KINDS["schedule"])
+        yield Case(f"run, by steps, {kind}", sizes, lambda n, _: n, partial(ga.run, **options))
         for name, call in methods.items():
             yield Case(f"Run.{name}, by steps, {kind}", sizes, partial(_run, options), call)
 

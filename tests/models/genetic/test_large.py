@@ -157,6 +157,7 @@ def test_a_neutral_population_has_the_wright_fisher_gap():
 def test_the_public_methods_go_without_the_matrix(monkeypatch):
     expected = model(3, 3, "1e-6", "log(2)").chain().stationary_distribution()
     monkeypatch.setattr(operators, "STORED_UP_TO", 0)
+    monkeypatch.setattr("markov_exact.chains.spectrum_floats.DENSE_PROVED_UP_TO", 0)
     monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0)
     monkeypatch.setattr(solver, "_STORED_ENTRY_SECONDS", 1)
     monkeypatch.delattr(operators.Generation, "rows")
@@ -239,6 +240,22 @@ def test_a_hopeless_solve_is_refused_before_its_matrix_is_built(monkeypatch, par
     monkeypatch.delattr(operators.Generation, "rows")
     with pytest.raises(mx.TooLargeError):
         mx.GeneticAlgorithm(*parameters).chain().stationary_distribution()
+
+
+@pytest.mark.parametrize(
+    ("parameters", "way_out"),
+    [
+        ((2, 120, 0.01, 1), "smaller"),
+        ((3, 22, 0.01, 1, "uniform"), "sample"),
+        ((3, 18, "1/100", "log(2)"), "to_float"),
+        ((3, 18, "1/100", 1), "digits=8"),
+        ((3, 18, 0.0, 1), "0 < mu < 1"),
+    ],
+    ids=str,
+)
+def test_hitting_times_out_of_reach_are_refused_with_the_way_out(parameters, way_out):
+    with mx.time_limit(60), pytest.raises(mx.TooLargeError, match=way_out):
+        model(*parameters).chain().hitting_times("has_optimum")
 
 
 def test_at_rate_one_half_selection_leaves_no_trace():

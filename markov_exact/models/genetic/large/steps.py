@@ -47,8 +47,8 @@ class Step(ABC):
 
     @cached_property
     def leak(self) -> float:
-        """The most that rounding moves a row's sum from 1. It recurs, so it adds up over steps."""
-        return float(np.abs(self.pull(np.full((self.size, 1), SCALE)) / SCALE - 1).max())
+        """How far rounding moves a row's sum from 1, on average. It adds up over the steps."""
+        return float(np.abs(self.pull(np.full((self.size, 1), SCALE)) / SCALE - 1).mean())
 
 
 class StoredStep(Step):
