@@ -7,25 +7,22 @@ values barely differ.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from flint import arb, fmpq
 
 from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.expression import Expression, apply, linear_terms, rational
+from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.signs import is_zero, sign
+from markov_exact.arithmetic.signs import is_zero
 from markov_exact.errors import InputError, UndecidedError, excerpt
-from markov_exact.limits import require_affordable
 from markov_exact.models.quantum.field import Field
-from markov_exact.models.quantum.series import TIME, expand
+from markov_exact.models.quantum.series import expand
 
 _JUMPING = frozenset({"floor", "ceil", "factorial", "binomial"})
 _MOST_PIECES = 30_000
 _BITS_PER_DIGIT = 30  # enough to close in on an eighth root where it vanishes
-_SECONDS_PER_JUMP, _BYTES_PER_JUMP = 2e-3, 4000
 
 
 class Arc(NamedTuple):
@@ -49,65 +46,14 @@ def arcs(field: Field, end: Expression, digits: int) -> Iterator[Arc]:
     """Yield the arcs from time 0 to `end`, in order, with a slack of about ``10**-digits``."""
     segments = field.segments(end)
     ends = [*(rational(segment.start) for segment in segments[1:]), end]
-    for (start, whole), stop in zip(segments, ends, strict=True):
-        for formula, first, last in _continuous_parts(whole, rational(start), stop):
-            yield _arc(field, formula, first, last, digits)
-
-
-def _continuous_parts(
-    formula: Expression, start: Expression, end: Expression
-) -> Iterator[tuple[Expression, Expression, Expression]]:
-    """Cut at each jump. The moment of a jump is a part too: its value may be neither side's."""
-    if start == end:
-        yield formula.substitute({TIME: start}), start, end
-        return
-    jumping = [node for node in formula.walk() if node.op in _JUMPING and node.symbols]
-    if not jumping:
-        yield formula, start, end
-        return
-    node = jumping[-1]  # a part comes after the whole, so this one holds no other
-    moments = [start, *_whole_moments(node, start, end), end]
-    for first, last in pairwise(moments):
-        yield from _continuous_parts(formula, first, first)
-        step = node.substitute({TIME: (first + last) / 2})
-        yield from _continuous_parts(_replaced(formula, node, step), first, last)
-    yield from _continuous_parts(formula, end, end)
-
-
-def _whole_moments(node: Expression, start: Expression, end: Expression) -> list[Expression]:
-    """Return the times strictly between two when the argument of a floor or ceil is whole."""
-    terms = linear_terms(node.args[0])
-    if node.op not in ("floor", "ceil") or any(x.symbols and x.op != "symbol" for _, x in terms):
-        raise InputError(
-            f"The jumps of {excerpt(str(node))} in gamma cannot be listed; round only a rational "
-            "multiple of t plus a constant, or give a list of (time, gamma) points."
-        )
-    slope = sum((factor for factor, x in terms if x.symbols), fmpq(0))
-    offset = node.args[0].substitute({TIME: rational(0)})
-    if slope == 0:
-        return []
-    low, high = [offset + slope * time for time in (start, end)][:: 1 if slope > 0 else -1]
-    with working_precision(128):
-        first = Interval.from_ball(enclose(low)).low.floor()
-        last = Interval.from_ball(enclose(high)).high.ceil()
-    count = int(last - first)
-    require_affordable(
-        "Following every jump of gamma",
-        memory=_BYTES_PER_JUMP * count,
-        seconds=count // round(1 / _SECONDS_PER_JUMP),
-        way_out="take a shorter time, or a continuous schedule",
-    )
-    wholes = map(rational, range(int(first), int(last) + 1))
-    inside = [(x - offset) / slope for x in wholes if sign(x - low) > 0 and sign(high - x) > 0]
-    return inside if slope > 0 else inside[::-1]
-
-
-def _replaced(formula: Expression, node: Expression, value: Expression) -> Expression:
-    if formula == node:
-        return value
-    if not formula.symbols or formula.op == "symbol":
-        return formula
-    return apply(formula.op, *(_replaced(part, node, value) for part in formula.args))
+    for (start, formula), stop in zip(segments, ends, strict=True):
+        for node in formula.walk():
+            if node.op in _JUMPING and node.symbols:
+                raise InputError(
+                    f"The jumps of {excerpt(str(node))} in gamma cannot be listed; round only "
+                    "a*t + b with rational a and b, or give a list of (time, gamma) points."
+                )
+        yield _arc(field, formula, rational(start), stop, digits)
 
 
 def _arc(field: Field, formula: Expression, start: Expression, end: Expression, digits: int) -> Arc:

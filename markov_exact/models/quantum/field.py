@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
@@ -22,8 +22,9 @@ from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError, excerpt
 from markov_exact.models.parameters import STEP, called, constant_sign, listed
+from markov_exact.models.quantum.jumps import Segment, cut_at_jumps
 from markov_exact.models.quantum.series import TIME
-from markov_exact.models.quantum.tracing import opaque, trace
+from markov_exact.models.quantum.tracing import trace
 from markov_exact.models.schedules import formula_of
 
 _MOST_POINTS = 10**6
@@ -56,18 +57,12 @@ def float_within(time: Expression) -> float:
     )
 
 
-class Segment(NamedTuple):
-    """From `start` until the next segment, the field is `formula`."""
-
-    start: fmpq
-    formula: Expression
-
-
 class Field:
     """A number, a schedule, a formula in t or n, (time, gamma) points, or a function of time."""
 
     def __init__(self, given: Any) -> None:
-        self.function, self._given = None, []
+        self.function: Any = None
+        self._given: list[Segment] = []
         if isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
             self._given = _joined(given)
         elif (formula := formula_of(given, "gamma")) is None:
@@ -83,17 +78,24 @@ class Field:
 
     def segments(self, end: Expression) -> list[Segment]:
         """Return the segments that start by the time `end`, with no floats in their formulas."""
-        if self.function is None:
-            found = self._given[: self._count_until(end)]
-            return [Segment(start, formula.exact()) for start, formula in found]
+        if self.function is not None:
+            return list(cut_at_jumps(Segment(fmpq(0), self._traced(end)), end))
+        found = [Segment(x.start, x.formula.exact()) for x in self._given[: self._count_until(end)]]
+        return [*found[:-1], *cut_at_jumps(found[-1], end)]  # only points give several
+
+    def _traced(self, end: Expression) -> Expression:
         times = (float(LOOSE_FLOATS.number(end)) * np.array(_COMPARED_SHARES)).tolist()
         values, formula = self.floats(times), trace(self.function)
         # A function that keeps state, or asks for its argument's type, is not what was recorded.
         with working_precision(128):
             traced = [float(enclose(formula, {TIME: arb(time)})) for time in times]
-        if (np.abs(traced - values) > 1e-6 * values.max() + 1e-12).any():
-            raise opaque()
-        return [Segment(fmpq(0), formula)]
+        if (differs := np.abs(traced - values) > 1e-6 * values.max() + 1e-12).any():
+            raise InputError(
+                f"At time {times[differs.argmax()]:g} the function for gamma differs from the "
+                f"formula that it was seen to compute, {excerpt(str(formula))}; give a formula "
+                "as text, or a list of (time, gamma) points."
+            )
+        return formula
 
     def _count_until(self, time: Expression) -> int:
         return bisect_right(self._starts, 0, key=lambda start: sign(start - time.exact()))

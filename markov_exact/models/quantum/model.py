@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -114,7 +115,8 @@ class QuantumAnnealing:
         if isinstance(gammas, str):
             raise InputError(f"gammas must be a list of fields, such as [{excerpt(gammas)}].")
         given = listed("gammas", gammas, _MOST_POINTS)
-        fields = (read_field(x) * read_number(1.0) for x in given)  # of float kind, but not rounded
+        # Of float kind, but not rounded: a narrow dip would feel that.
+        fields = (x if x.symbols else x * read_number(1.0) for x in map(read_field, given))
         return np.array([spectrum.energy_gap(Hamiltonian(self._problem, x), None) for x in fields])
 
     def imaginary_time(self, tau: Any) -> ImaginaryTime:
@@ -194,4 +196,4 @@ class QuantumAnnealing:
         return Evolution(self._problem, self._field, times, start, imaginary, allowed, progress)
 
     def __repr__(self) -> str:
-        return f"<QuantumAnnealing: L={self.L}, gamma={self.gamma}>"
+        return f"<QuantumAnnealing: L={self.L}, gamma={shorten(str(self.gamma), 80)}>"

@@ -30,6 +30,7 @@ _OPERATIONS = {
 }
 _COMPOSITES: dict[Any, Callable[..., Expression]] = {
     np.floor_divide: lambda x, y: apply("floor", x / y),
+    np.positive: lambda x: x,
     np.remainder: lambda x, y: x - y * apply("floor", x / y),
     np.sqrt: lambda x: x ** fmpq(1, 2),
     np.square: lambda x: x**2,
@@ -75,13 +76,8 @@ def trace(function: Callable[[Any], Any]) -> Expression:
     try:
         return _formula(function(_Time(symbol(TIME))))
     except Exception as error:  # the user's code may answer a stand-in with any error
-        raise opaque() from error
-
-
-def opaque() -> InputError:
-    """Return the error for a function whose formula cannot be read."""
-    return InputError(
-        "The function for gamma branches on the time or needs it as a float (if, max, math.sin), "
-        "so nothing bounds it between samples; use numpy.sin, numpy.maximum and the like, a "
-        "formula as text, or a list of (time, gamma) points, which straight lines will join."
-    )
+        raise InputError(
+            "The function for gamma compares the time or needs it as a float (if, max, math.sin), "
+            "so nothing bounds it between samples; use numpy.sin, numpy.maximum and the like, a "
+            "formula as text, or a list of (time, gamma) points, which straight lines will join."
+        ) from error

@@ -183,6 +183,8 @@ def test_minimum_gap_finds_a_dip_that_a_grid_misses():
     [
         ("3 - max(0, floor(t + 0.6663) - floor(t + 0.66629))", 2, 0.3337),
         ("1 + ceil(3*t - 1/2) - floor(3*t - 1/2)", 1, 1 / 6),
+        ("2 + floor(2*t) - floor(4*t)/2 + floor(1 - t) - ceil(t)/2", 1, 0.25),
+        ("2 - floor(t)", 1, 1),
         ("2 + floor(2*t) - t", "3/2", 0.5),
         (lambda t: 2 - np.exp(-(10**12) * (t - 0.3337) ** 2), 1, 0.3337),
         (lambda t: 1 - 0.1 * (10 * t), 0, 1),
@@ -204,6 +206,14 @@ def test_minimum_gap_of_a_staircase_is_that_of_a_step():
     for gamma, words in (("floor(t**2)", "cannot be listed"), (math.exp, "between samples")):
         with pytest.raises(mx.InputError, match=words):
             QuantumAnnealing([1, 0], gamma).minimum_gap()
+
+
+def test_gaps_takes_an_exact_field_as_it_is():
+    """Beside so narrow a dip, rounding the field would show in the gap."""
+    model = QuantumAnnealing(mx.landscapes.trap(20), "2*(1 - t)")
+    gamma = Fraction(model.minimum_gap(digits=3).gamma) + Fraction(1, 3 * 10**13)
+    expected = QuantumAnnealing(model.landscape, gamma).energy_gap()
+    assert_digits(float(model.gaps([gamma])[0]), expected.midpoint)
 
 
 def test_minimum_gap_at_the_ends():
