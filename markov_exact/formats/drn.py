@@ -17,7 +17,7 @@ from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.export import Export
-from markov_exact.formats.fields import Fields
+from markov_exact.formats.fields import Fields, distinct
 from markov_exact.formats.files import at_line, read_text, write_text
 from markov_exact.formats.listing import Listing
 from markov_exact.formats.notes import Note
@@ -141,12 +141,17 @@ def _rewards(
                 f"there are {len(each.rewards)} rewards but @reward_models names {len(names)}; "
                 "give one for each.",
             )
-    texts = [placeholders.get(text, text) for each in earning for text in each.rewards]
-    amounts = read_formulas(texts, lambda i: f"line {earning[i // len(names)].line}", symbols)
+    texts, codes = distinct([placeholders.get(x, x) for each in earning for x in each.rewards])
+
+    def place(code: int) -> str:
+        return f"line {earning[int(np.argmax(codes == code)) // len(names)].line}"
+
+    table = [None if x == ZERO else publish(x) for x in read_formulas(texts, place, symbols)]
     rewards: dict[str, dict[int, Number]] = {name: {} for name in names}
-    for (each, earned), amount in zip(product(earning, rewards.values()), amounts, strict=True):
-        if amount != ZERO:
-            value = publish(amount)
+    for (each, earned), code in zip(
+        product(earning, rewards.values()), codes.tolist(), strict=True
+    ):
+        if (value := table[code]) is not None:
             for state in each.states.tolist():
                 earned[state] = earned[state] + value if state in earned else value
     return {name: dict(sorted(earned.items())) for name, earned in rewards.items()}

@@ -24,9 +24,11 @@ from markov_exact.formats.notes import PREFIX, Note
 from markov_exact.formats.numbers import Place, read_formula
 from markov_exact.formats.options import Options
 from markov_exact.formats.workbooks import read_sheet
+from markov_exact.limits import require_affordable
 
 _DELIMITERS = "\t;,| "
 _SAMPLED_LINES = 50
+_MEMORY_PER_ROW = 700
 _COMMENT = re.compile(r"^[ \t]*(?:#(?:[ \t].*)?|```\w*)$", re.MULTILINE)
 _PRINTED_ARRAY = re.compile(r"\s*+\[\s*+\[[-+0-9.,eE/\s\[\]]++")
 _ATTRIBUTES = re.compile(r"(?<=\s)\{(?:'weight': ([^,{}\n]++))?\}$", re.MULTILINE)
@@ -67,6 +69,11 @@ class Grid:
         else:
             text = _bare(read_text(path, options.encoding))
             self._first_lines = text.split("\n", _SAMPLED_LINES)[:-1]
+            require_affordable(
+                "Reading this table",
+                memory=_MEMORY_PER_ROW * text.count("\n"),
+                way_out="store it as .npz, .npy or .tra",
+            )
             self.delimiter = options.delimiter or _find_delimiter(text)
             rows = _split(text, self.delimiter)
         self.rows = []

@@ -21,7 +21,7 @@ _LABELLED_STATE = re.compile(r"\s*([0-9]{1,18})(?::|\s|$)(.*)")
 _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
 
-def _label_files(path: Path) -> list[Path]:
+def label_files(path: Path) -> list[Path]:
     """Return the two names that the labels may have, with that compressed like `path` first."""
     plain = (path.with_suffix("") if is_gzipped(path) else path).with_suffix(".lab")
     names = [plain, plain.with_suffix(".lab.gz")]
@@ -50,7 +50,7 @@ def read_tra(path: Path, options: Options) -> Listing:
     texts, codes = fields.texts(lines, 2)
     listing = Listing(size, rows, columns, codes, texts, fields.numbers[lines])
     listing.note = Note.from_comments(text, "#")
-    for labels in [file for file in _label_files(path) if file.exists()][:1]:
+    for labels in [file for file in label_files(path) if file.exists()][:1]:
         with naming(labels):
             listing.labels = _read_labels(read_text(labels, options.encoding), size)
     return listing
@@ -84,7 +84,7 @@ def write_tra(export: Export, path: Path) -> None:
     note = export.note(False, **({"labels": None} if labels == all_labels else {}))
     entries = export.entries([text.replace(" ", "") for text in export.texts])
     body = "".join(f"{row} {column} {text}\n" for row, column, text in entries)
-    files = _label_files(path)
+    files = label_files(path)
     if path in files:
         raise FormatError("That name is needed for the labels; end it in .tra.")
     if labels or any(file.exists() for file in files):

@@ -87,7 +87,8 @@ def test_text_stays_text_in_every_table(run, tmp_path):
     assert (
         r"| &lt;b&gt;\|\[x\](y) \\input\{z\} 5% &amp; \$a\_b\$ |" in files["markdown"].read_text()
     )
-    assert r"\textbackslash{}input\{z\} 5\% \& \$a\_b\$ & gap" in files["latex"].read_text()
+    latex = files["latex"].read_text().replace(r"\hspace{0pt}", "")
+    assert r"\textbackslash{}input\{z\} 5\% \& \$a\_b\$ & \raggedright" in latex
 
 
 def test_a_baseline(run, tmp_path, monkeypatch):
