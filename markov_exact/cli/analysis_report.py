@@ -14,6 +14,7 @@ from markov_exact.cli.output import in_command_terms, plain, print_json, print_t
 from markov_exact.limits import magnitude
 
 _SHOWN_STATES = 20
+_UNDERFLOW = "In floats, 0 also stands for any value below 2.3e-308."
 
 
 def print_findings_json(findings: Findings, parameters: dict[str, Any]) -> None:
@@ -44,7 +45,9 @@ def print_findings(findings: Findings, title: str, every_state: bool) -> None:
     for name, error in findings.skipped.items():
         by_reason[in_command_terms(error)].append(name)
     skips = [f"Skipped {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
-    for line in findings.notes + skips:
+    shown = [*findings.quantities.values(), *(bound["value"] for bound in findings.bounds)]
+    has_zero = any(isinstance(value, float) and value == 0 for value in shown)
+    for line in [_UNDERFLOW] * has_zero + findings.notes + skips:
         print(f"\n{plain(line)}")
 
 
@@ -52,7 +55,7 @@ def _text(value: Any, digits: int | None) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.9g}"
+        return f"{value:#.9g}".rstrip(".") if value else "0"
     text = number_text(value)
     if isinstance(value, Exact) and digits and text.startswith("~"):
         return "~" + decimal_text(to_fmpq(value), digits)

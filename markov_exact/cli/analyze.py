@@ -44,12 +44,12 @@ def analyze(
     file_format: Annotated[
         str | None, Option("--format", help="The file's format, if its name does not tell.")
     ] = None,
-    encoding: Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")] = None,
-    delimiter: Annotated[str | None, Option(help="What separates a table's cells.")] = None,
-    decimal: Annotated[str | None, Option(help="A table's decimal mark.")] = None,
-    header: Annotated[bool | None, Option(help="Whether a table's first row names states.")] = None,
-    name_column: Annotated[bool | None, Option(help="Whether its first column does.")] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    header: options.Header = None,
+    name_column: options.NameColumn = None,
+    sheet: options.Sheet = None,
     seconds: options.TimeLimit = 30,
     digits: options.Digits = None,
     floats: options.Floats = False,

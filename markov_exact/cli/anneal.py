@@ -73,6 +73,12 @@ def anneal(
     progress: Annotated[
         bool | None, Option(help="Show the time left.", show_default="on a terminal")
     ] = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    header: options.Header = None,
+    name_column: options.NameColumn = None,
+    sheet: options.Sheet = None,
     seconds: options.TimeLimit = DEFAULT_SECONDS,
     json: options.Json = False,
 ) -> None:
@@ -102,7 +108,10 @@ def anneal(
     arguments = {"rule": _read_rule(rule), **settings}
     first, status = UNIFORM if start is None else start, 0
     with time_limit(seconds):
-        reading = options.given(format=file_format, k1=k1, k2=k2)
+        reading = options.given(format=file_format, k1=k1, k2=k2, encoding=encoding, sheet=sheet)
+        reading |= options.given(
+            delimiter=delimiter, decimal=decimal, header=header, name_column=name_column
+        )
         model = energies = _read_problem(source, length, reading, may_be_large=runs is not None)
         if isinstance(energies, Landscape):
             model, arguments = SimulatedAnnealing(energies, **arguments), {}
@@ -136,37 +145,40 @@ def _read_problem(
     source: str | None, length: int | None, reading: dict[str, Any], may_be_large: bool
 ) -> Any:
     """Return a `Landscape`, or a `LargeProblem` for a QUBO file that is past one."""
+    from markov_exact.formats.files import ENCODING, as_path, extension
     from markov_exact.formats.landscape_files import read_landscape
     from markov_exact.models import examples, landscapes
     from markov_exact.sweeps.subjects import resolve_landscape
 
     if source is None:
-        if length is not None or "format" in reading:
-            raise InputError("-L and --format describe a problem of your own; name it too.")
+        if length is not None or reading.keys() - {"k1", "k2"}:
+            raise InputError(
+                "-L, --format and the like describe a problem of your own; name it too."
+            )
         return landscapes.tsp(examples.FIVE_CITY_DISTANCES, **reading)
     if not isfile(source):
         found = resolve_landscape(source, length)
         if reading:
-            raise InputError(f"--{min(reading)} is for a problem file; leave it out.")
+            option = min(reading).replace("_", "-")
+            raise InputError(f"--{option} is for a problem file; leave it out.")
         return found
     try:
         return resolve_landscape(read_landscape(source, **reading), length)
     except TooLargeError as error:
-        is_qubo = reading.get("format", source.removesuffix(".gz").rpartition(".")[2]) == "qubo"
-        if not is_qubo:
+        if reading.get("format", extension(as_path(source))) not in ("qubo", "coo"):
             raise
         if not may_be_large:
             raise TooLargeError(f"{error} --sample RUNS gives an estimate.") from None
-    return _read_large_qubo(source)
+    return _read_large_qubo(source, reading.get("encoding", ENCODING))
 
 
-def _read_large_qubo(path: str) -> Any:
+def _read_large_qubo(path: str, encoding: str) -> Any:
     from markov_exact.formats.files import as_path, naming, read_text
     from markov_exact.formats.problem_files import read_qubo_terms
     from markov_exact.models.sampling.large import MOST_BITS, LargeProblem
 
     with naming(as_path(path)):
-        terms, variables, is_spins = read_qubo_terms(read_text(path), MOST_BITS)
+        terms, variables, is_spins = read_qubo_terms(read_text(path, encoding), MOST_BITS)
     if not is_spins:
         return LargeProblem.from_qubo(terms, variables=variables)
     fields = {i: terms.pop((i, i), 0) for i in variables}

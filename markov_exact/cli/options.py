@@ -32,6 +32,12 @@ Beta = Annotated[str | None, Option(help='The inverse temperature, such as "log(
 TimeLimit = Annotated[
     float, Option("--time-limit", help="Refuse a step estimated to take more seconds.")
 ]
+Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")]
+Delimiter = Annotated[str | None, Option(help="What separates a table's cells.")]
+DecimalMark = Annotated[str | None, Option(help="A table's decimal mark.")]
+Header = Annotated[bool | None, Option(help="Whether a table's first row holds names.")]
+NameColumn = Annotated[bool | None, Option(help="Whether its first column does.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 Workers = Annotated[int | None, Option(help="Local processes.", show_default="one for each core")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")

@@ -11,6 +11,7 @@ from enum import IntEnum
 from typing import Any
 
 _PIPED_WIDTH = 200
+_MOST_FOLDED_ROWS = 500  # rich takes longer to lay out a row than most rows take to compute
 
 
 class ExitStatus(IntEnum):
@@ -40,25 +41,36 @@ def in_command_terms(error: Exception) -> str:
 
 def plain(text: object) -> str:
     """Return `text` with control characters spelled out, so that a name cannot steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    if (whole := str(text)).isprintable():
+        return whole
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in whole)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. Cells are taken as plain text, and folded rather than cut."""
+    lines = [list(map(plain, row)) for row in (headers, *rows)]
+    if len(lines) > _MOST_FOLDED_ROWS:
+        _print_unfolded(lines)
+        return
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for header in headers:
-        table.add_column(Text(plain(header)), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
+    for header in lines[0]:
+        table.add_column(Text(header), overflow="fold")
+    for row in lines[1:]:
+        table.add_row(*map(Text, row))
     console = Console()
     if not console.is_terminal:
         console.width = _PIPED_WIDTH
     console.print(table)
+
+
+def _print_unfolded(lines: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print("\n".join("   ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines))
 
 
 @contextmanager

@@ -52,10 +52,8 @@ def plan(
 
     With --landscape, the true least number of generations is given beside the report's.
     """
-    from markov_exact.arithmetic.arithmetics import FLOATS
-    from markov_exact.arithmetic.reading import read_number
     from markov_exact.models import planning
-    from markov_exact.sweeps.subjects import resolve_landscape
+    from markov_exact.sweeps.subjects import float_parameter, resolve_landscape
 
     if epsilon is None and alpha is None:
         raise InputError("Give --epsilon to plan a run, or --alpha to test a schedule.")
@@ -69,7 +67,7 @@ def plan(
         raise InputError("Give the size of the model: -M, and -L or --landscape.")
 
     def number(text: str | None, name: str) -> Any:
-        return float(FLOATS.number(read_number(text, name))) if floats and text else text
+        return float_parameter(text, name) if floats and text else text
 
     results: dict[str, Any] = {}
     if epsilon is not None:

@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 
-from markov_exact.errors import FormatError
+from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.files import (
     as_path,
     csv_rows,
@@ -16,7 +16,7 @@ from markov_exact.formats.files import (
     spreadsheet_text,
     write_text,
 )
-from markov_exact.sweeps.records import Record
+from markov_exact.sweeps.records import Record, is_intact
 
 VERSION = 1
 
@@ -35,7 +35,7 @@ class Journal:
         self._columns = [*self._stamp, *columns]
         self._header = _csv_line(self._columns) if self._is_csv else ""
 
-    def resume(self) -> list[Record]:
+    def resume(self, digits: int) -> list[Record]:
         """Return the records already written, and leave the file ready for more."""
         content = self.path.read_bytes() if self.path.exists() else b""
         whole, _, torn = content.rpartition(b"\n")
@@ -45,11 +45,18 @@ class Journal:
             start = "".join(self._line({}).partition(self._stamp["settings"])[:2]).encode()
             if not (torn.startswith(start) or start.startswith(torn)):
                 raise ValueError("a foreign last line")
-        except ValueError:
+        except (ValueError, RecursionError):
             raise FormatError(
                 f"{self.path}: The file does not hold results of a sweep with these settings, "
                 "so it was left as it is; give another file, or delete this one."
             ) from None
+        for record in records:
+            if not is_intact(record, digits):
+                raise FormatError(
+                    f"{self.path}: The result for {excerpt(record['quantity'])} at point "
+                    f"{excerpt(record['point'])} was changed, perhaps by a spreadsheet; delete its "
+                    "line to compute it again."
+                )
         self.rewrite(records)
         return records
 
@@ -82,6 +89,8 @@ class Journal:
         for record in stamped:
             if not isinstance(record, dict) or list(record) != self._columns:
                 raise ValueError("other columns")
+            if set(map(type, record.values())) != {str}:
+                raise ValueError("cells that are not text")
             if {key: record.pop(key) for key in self._stamp} != self._stamp:
                 raise ValueError("other settings")
         return stamped

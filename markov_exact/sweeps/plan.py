@@ -8,7 +8,6 @@ import math
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from glob import escape
 from itertools import product
 from os.path import isfile
 from pathlib import Path
@@ -18,6 +17,7 @@ from markov_exact.arithmetic.encoding import to_json
 from markov_exact.arithmetic.precision import read_digits
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.errors import InputError
+from markov_exact.formats.prism import label_files
 from markov_exact.limits import whole_number
 from markov_exact.models.landscape import Landscape
 from markov_exact.models.parameters import listed
@@ -101,7 +101,7 @@ def _described(value: Any) -> Any:
     if isinstance(value, MarkovChain):
         return to_json([value.kind, value.transitions(), value.labels])
     if isinstance(value, str | Path) and isfile(value):
-        parts = [Path(value), *Path(value).parent.glob(f"{escape(Path(value).stem)}.lab")]
+        parts = [Path(value), *filter(isfile, label_files(Path(value)))]
         return [hashlib.sha256(part.read_bytes()).hexdigest() for part in parts]
     if isinstance(value, Mapping):
         return _described(list(value.items()))

@@ -5,9 +5,11 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from flint import fmpz
 
 from markov_exact.arithmetic.decimals import decimal_text, read_rational
+from markov_exact.arithmetic.encoding import number_text
 from markov_exact.arithmetic.exact import exact, to_fmpq
 from markov_exact.arithmetic.interval import Interval
 
@@ -23,6 +25,7 @@ def one_line(text: object) -> str:
 
 def encode(result: Any, digits: int) -> Record:
     """Return the `RESULT_COLUMNS` for a number, a truth value or an exception."""
+    result = result.item() if isinstance(result, np.generic) else result
     if isinstance(result, Exception):
         cells = {"kind": "error", "error": one_line(f"{type(result).__name__}: {result}")}
     elif isinstance(result, bool):
@@ -38,7 +41,7 @@ def encode(result: Any, digits: int) -> Record:
     elif isinstance(result, float):
         cells = {"kind": "float", "value": repr(result)}
     else:
-        cells = {"kind": "symbolic", "exact": str(result)}
+        cells = {"kind": "symbolic", "exact": one_line(number_text(result))}
     return dict.fromkeys(RESULT_COLUMNS, "") | cells
 
 
@@ -49,8 +52,8 @@ def decode(record: Record, digits: int) -> Any:
             return record["value"] == "1"
         case "integer":
             return int(fmpz(record["exact"]))
-        case "rational":
-            return exact(to_fmpq(read_rational(record["exact"])))
+        case "rational" if (value := read_rational(record["exact"])) is not None:
+            return exact(value)
         case "interval":
             return Interval(record["lower"], record["upper"], digits)
         case "float":
@@ -59,4 +62,22 @@ def decode(record: Record, digits: int) -> Any:
             return record["exact"]
         case "error":
             return None
-    raise ValueError(f"unknown kind of result {record['kind']!r}")
+    raise ValueError("not a result")
+
+
+def is_intact(record: Record, digits: int) -> bool:
+    """Return whether a record's cells are just those that its result would be written as.
+
+    A spreadsheet that saves the file rounds long numbers and makes dates of fractions.
+    """
+    try:
+        result = decode(record, digits)
+    except ValueError:
+        return False
+    if record["kind"] in ("error", "symbolic"):
+        return True
+    # An interval may have been printed to other digits than the sweep's; its ends are exact.
+    ignored = "value" if record["kind"] == "interval" else None
+    return all(
+        record[key] == cell for key, cell in encode(result, digits).items() if key != ignored
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from os.path import isfile
@@ -14,7 +15,7 @@ from markov_exact.arithmetic.expression import apply
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.state_sets import StateSet, read_target
-from markov_exact.errors import InputError, excerpt, unknown_name
+from markov_exact.errors import FormatError, InputError, excerpt, unknown_name
 from markov_exact.models import landscapes
 from markov_exact.models.genetic import GeneticAlgorithm
 from markov_exact.models.landscape import Landscape
@@ -72,7 +73,15 @@ def _landscape_from_text(text: str, L: int | None) -> Landscape:
         raise unknown_name("landscape", text, NAMED_LANDSCAPES)
     from markov_exact.formats.landscape_files import read_landscape
 
-    return read_landscape(text)
+    try:
+        return read_landscape(text)
+    except FormatError as error:
+        if not re.search(r"\b(?:format|encoding|delimiter|decimal|sheet)=", str(error)):
+            raise
+        raise FormatError(
+            f"{error} Only read_landscape and the anneal command take such options; "
+            "elsewhere, edit the file."
+        ) from None
 
 
 def _named_landscape(name: str, settings: str, L: int | None) -> Landscape:
@@ -128,7 +137,9 @@ class Subject:
         """Return those of the named parameters that were given, as floats if that was asked."""
         found = {name: self.parameters[name] for name in names if name in self.parameters}
         return {
-            name: _as_float(value, name) if self.floats and name in _REAL_PARAMETERS else value
+            name: float_parameter(value, name)
+            if self.floats and name in _REAL_PARAMETERS
+            else value
             for name, value in found.items()
         }
 
@@ -174,7 +185,8 @@ class Subject:
         return read_target(target, self.chain.states, self.chain.labels)
 
 
-def _as_float(value: Any, name: str) -> Any:
+def float_parameter(value: Any, name: str) -> Any:
+    """Return the float nearest to a parameter. Infinity and formulas in symbols stay as given."""
     if is_infinity(value) or (number := read_number(value, name)).symbols:
         return value
     try:
@@ -228,7 +240,7 @@ def _own_chain(subject: Subject) -> MarkovChain:
         return MarkovChain(source, **subject.given("states", "labels"), **options)
     from markov_exact.formats.chain_files import read_chain
 
-    return read_chain(source, **options)
+    return read_chain(source, floats=subject.floats, **options)
 
 
 _GENETIC = ("landscape", "M", "mu"), ("L", "beta", "w", "crossover", *_QUESTIONS), "has_optimum"

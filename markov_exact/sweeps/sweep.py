@@ -68,7 +68,8 @@ def sweep(
         raise InputError(f"progress must be a function of (done, total), not {excerpt(progress)}.")
     plan = Plan.read(model, quantities, grid, parameters, digits, floats)
     journal = None if out is None else Journal(out, plan.columns, plan.fingerprint())
-    done = {(x["point"], x["quantity"]): x for x in (journal.resume() if journal else ())}
+    earlier = journal.resume(read_digits(digits)) if journal else []
+    done = {(x["point"], x["quantity"]): x for x in earlier}
     points = plan.points()
     pending: dict[int, _Task] = {}
     for number, point in enumerate(points):
@@ -80,10 +81,8 @@ def sweep(
     report(finished := len(points) - len(pending), len(points))
     numbers, tasks = list(pending), list(pending.values())
     for position, results in run_tasks(_compute, tasks, executor=executor, workers=workers):
-        number, names = (
-            numbers[position],
-            [quantity.name for quantity in tasks[position].quantities],
-        )
+        number = numbers[position]
+        names = [quantity.name for quantity in tasks[position].quantities]
         if isinstance(results, WorkerLostError):
             results = [encode(results, read_digits(digits))] * len(names)
         place = {"point": str(number)} | {k: cell_text(v) for k, v in points[number].items()}

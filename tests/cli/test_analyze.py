@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -125,3 +126,17 @@ def test_heavy_libraries_stay_unloaded(arguments):
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stdout.endswith("\n[]\n")
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path, monkeypatch):
+    (path := tmp_path / "chain.csv").write_text(",é\né,1\n", encoding="utf-8")
+    monkeypatch.setattr(
+        "sys.stdout", io.TextIOWrapper(raw := io.BytesIO(), "ascii", write_through=True)
+    )
+    assert main(["analyze", str(path)]) == 0
+    assert rb"\xe9" in raw.getvalue()
+
+
+def test_a_long_table_lists_every_state(capsys):
+    assert main(["analyze", "sa", "--landscape=onemax", "-L10", "--beta=0", "-qF", "--states"]) == 0
+    assert capsys.readouterr().out.count("   1/1024\n") == 1024

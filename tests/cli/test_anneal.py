@@ -86,3 +86,11 @@ def test_five_cities(anneal):
     shortest = sum(x["probability"] for x in report["tours"] if x["length"] == "110")
     assert shortest == pytest.approx(0.52, abs=0.02) and report["error_bound"] < 1e-9
     assert "--tolerance" in anneal("--rule barker --time-limit 100", status=2)
+
+
+def test_the_options_that_a_message_names_exist(tmp_path, capsys):
+    (path := tmp_path / "e.csv").write_text("0;1.500\n1;2\n")
+    assert main(["anneal", str(path), "--steps=1"]) == 2
+    assert "--decimal=" in capsys.readouterr().err
+    assert main(["anneal", str(path), "--steps=1", "--decimal=,"]) == 0
+    assert "1500" in capsys.readouterr().out

@@ -10,6 +10,7 @@ from fractions import Fraction
 from functools import partial
 
 import mpmath
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -122,6 +123,16 @@ def test_other_settings_and_foreign_files_are_refused_and_kept(tmp_path):
         assert (tmp_path / name).read_text() == content
 
 
+@pytest.mark.parametrize(("old", "new"), [(",4/5,", ",04-May,"), ("0.800000000000000", "0.8")])
+def test_results_that_a_spreadsheet_changed_are_refused(tmp_path, old, new):
+    path = tmp_path / "results.csv"
+    run = partial(mx.sweep, "ga", "dobrushin", {"M": [2]}, landscape=[1, 0], mu="1/10", beta=0)
+    run(out=path)
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(mx.FormatError, match="'dobrushin' at point '0' was changed"):
+        run(out=path)
+
+
 def test_a_killed_command_resumes(tmp_path):
     path = tmp_path / "results.jsonl"
     arguments = ["sweep", "ga", "-q", "pi_has_optimum", "--landscape", "nk:K=1,seed=3", "-L", "2"]
@@ -182,3 +193,9 @@ def test_workers_use_one_blas_thread(monkeypatch):
 def test_bad_commands(capsys, arguments, message):
     assert main(["sweep", "ga", "--landscape", "1,0", "-M", "2", "--beta", "0", *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_numpy_numbers_keep_their_kind():
+    results = [np.float64(0.1), np.int64(3), np.True_]
+    run = own_quantity(lambda subject, _: results[subject.model.M - 1])
+    assert repr(run({"M": "1..3"}, workers=1).values("own")) == "[0.1, 3, True]"
