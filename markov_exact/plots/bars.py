@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.reading import is_infinity
 from markov_exact.chains.results import Distribution, StateValues
 from markov_exact.errors import InputError, TooLargeError, excerpt
 from markov_exact.limits import magnitude
-from markov_exact.plots.names import label, name_axes, state_font
-from markov_exact.plots.scales import place
-from markov_exact.plots.style import COLOURS, drawing
+from markov_exact.plots.names import labels, letters, name_axes, state_font
+from markov_exact.plots.scales import are_all_tiny, place, point
+from markov_exact.plots.style import COLOURS, DOUBLE_COLUMN, PANEL_HEIGHT, SINGLE_COLUMN, drawing
 
 MAX_STATES = 2**16
-_MOST_NAMES = 32
-_LETTERS_ACROSS = 44
+_MOST_NAMES, _NAMES_IN_A_COLUMN = 32, 20
+_LETTERS_TO_THE_INCH, _LETTERS_WITH_ROOM = 13, 8
 
 
 def distribution(
@@ -31,7 +33,7 @@ def distribution(
     """Plot a `Distribution`, or any mapping from states to numbers such as hitting times.
 
     Values are bars, or dots on a log axis, which has no foot for a bar to stand on. Of more than
-    32 states only some are named.
+    32 states only some are named. A triangle at the edge marks a value that is off the scale.
     """
     if not isinstance(law, Mapping) or not law:
         raise InputError(f"Give a Distribution or a mapping to numbers, not {excerpt(law)}.")
@@ -41,18 +43,44 @@ def distribution(
             f"A plot can show {MAX_STATES:,} states, not {magnitude(size)}; plot a mapping from "
             "labels to their probabilities."
         )
-    with drawing(ax) as ax:
-        heights, places = place(ax, "y", list(law.values()), logy), np.arange(size)
+    values, places = list(law.values()), np.arange(size)
+    stride = 1 if size <= _MOST_NAMES else -(-2 * size // _MOST_NAMES)
+    names = labels(list(law)[::stride])
+    longest = max(map(letters, names))
+    width = DOUBLE_COLUMN if len(names) > _NAMES_IN_A_COLUMN else SINGLE_COLUMN
+    if isinstance(ax, Axes):
+        width = ax.bbox.width / ax.figure.dpi
+    upright = len(names) * (longest + 1) > _LETTERS_TO_THE_INCH * width
+    height = PANEL_HEIGHT + upright * max(longest - _LETTERS_WITH_ROOM, 0) / _LETTERS_TO_THE_INCH
+    with drawing(ax, width=width, height=height) as ax:
+        logy = logy or are_all_tiny(values)
+        heights = place(ax, "y", values, logy)
         if logy:
-            ax.plot(places, heights, linestyle="none", marker="o", color=COLOURS[1])
+            dots = {"marker": "o", "markersize": None if size <= _MOST_NAMES else 1.5}
+            ax.plot(places, heights, linestyle="none", color=COLOURS[1], **dots)  # type: ignore[arg-type]
         elif size <= _MOST_NAMES:
             ax.bar(places, heights, color=COLOURS[1], width=0.7)
-        else:
-            ax.stairs(heights, np.arange(size + 1) - 0.5, fill=True, color=COLOURS[1])
-        stride = 1 if size <= _MOST_NAMES else -(-2 * size // _MOST_NAMES)
-        names = list(map(label, list(law)[::stride]))
-        crowded = len(names) * (max(map(len, names)) + 1) > _LETTERS_ACROSS
-        look = {"rotation": 90 * crowded, "usetex": False, "parse_math": True, **state_font(names)}
+        else:  # the outline keeps a peak visible that is narrower than a pixel
+            edges = np.arange(size + 1) - 0.5
+            ax.fill_between(edges.repeat(2)[1:-1], heights.repeat(2), color=COLOURS[1], lw=0.6)
+            ax.collections[-1].sticky_edges.y.append(0)
+        _mark_off_scale(ax, values, heights)
+        look = {"rotation": 90 * upright, "usetex": False, "parse_math": True, **state_font(names)}
         ax.set_xticks(places[::stride], names, **look)
         name_axes(ax, xlabel, ylabel or ("probability" if isinstance(law, Distribution) else None))
     return ax
+
+
+def _mark_off_scale(ax: Axes, values: list[Any], heights: Array) -> None:
+    """Without a mark, an infinite hitting time would look like one of 0."""
+    missing = np.flatnonzero(np.isnan(heights)).tolist()
+    infinite = [i for i in missing if is_infinity(values[i])]
+    zero = [i for i in missing if point(values[i]) == 0]
+    look: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+    for name, places, edge, marker in (("infinite", infinite, 1, "^"), ("zero", zero, 0, "v")):
+        if places:
+            ax.plot(places, [edge] * len(places), marker, color=COLOURS[2], label=name, **look)
+    if infinite or zero:
+        ax.margins(y=0.25)
+        ax.set_xlim(-0.6, len(values) - 0.4)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, handlelength=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,14 @@ from matplotlib.axes import Axes
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.errors import InputError, excerpt
-from markov_exact.plots.names import label, name_axes
-from markov_exact.plots.scales import as_list, place
+from markov_exact.plots.legends import add_legend, figure_width
+from markov_exact.plots.names import labels, name_axes
+from markov_exact.plots.scales import are_all_tiny, as_list, place
 from markov_exact.plots.style import COLOURS, DASHES, MARKERS, drawing
 
 Series = Mapping[Any, Iterable[Any]]
 
 _MARKS_ON_A_CURVE = 9
-_ENTRIES_INSIDE, _MOST_ENTRIES = 5, 16
 _PAIRED = {"linestyle": DASHES[0], "linewidth": 0.8, "markersize": 2.2, "markerfacecolor": None}
 
 
@@ -52,37 +53,32 @@ def curves(
     """
     along = as_list(x, "x")
     solid, dashed = _read(series, "series", along), _read(bounds or {}, "bounds", along)
-    with drawing(ax) as ax:
+    names = list(solid | dashed)
+    titles = dict(zip(names, labels(names), strict=True))
+    with drawing(ax, width=figure_width(list(titles.values()))) as ax:
+        if not ax.has_data():
+            logx = logx or are_all_tiny(along)
+            logy = logy or are_all_tiny(chain(*solid.values(), *dashed.values()))
         across = place(ax, "x", along, logx)
         looks: dict[Any, dict[str, Any]] = {}
         for name, values in solid.items():
             number = sum(line.get_linestyle() == "-" for line in ax.lines)
             heights = place(ax, "y", values, logy)
+            title = titles[name] + ("" if np.isfinite(heights).any() else " (nothing to show)")
             looks[name] = {
                 "color": COLOURS[number % len(COLOURS)],
                 "marker": MARKERS[number % len(MARKERS)],
                 "markerfacecolor": "white",
                 "markevery": _marked(ax, across, heights, number),
             }
-            ax.plot(across, heights, linestyle="-", label=label(name), **looks[name])
+            ax.plot(across, heights, linestyle="-", label=title, **looks[name])
         for name, values in dashed.items():
-            look = looks[name] | _PAIRED if name in looks else _bound_look(ax, name)
+            look = looks[name] | _PAIRED if name in looks else _bound_look(ax, titles[name])
             heights = place(ax, "y", values, logy)
             ax.plot(across, heights, zorder=1.9, **look)
         name_axes(ax, xlabel, ylabel)
-        _add_legend(ax)
+        add_legend(ax)
     return ax
-
-
-def _add_legend(ax: Axes) -> None:
-    count = len(ax.get_legend_handles_labels()[0])
-    if count > _MOST_ENTRIES:  # it would be larger than the figure
-        if (earlier := ax.get_legend()) is not None:
-            earlier.remove()
-    elif count > _ENTRIES_INSIDE:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2, fontsize="x-small")
-    elif count:
-        ax.legend(loc="best")
 
 
 def _read(series: Series, what: str, along: list[Any]) -> dict[Any, list[Any]]:
@@ -98,12 +94,12 @@ def _read(series: Series, what: str, along: list[Any]) -> dict[Any, list[Any]]:
     return read
 
 
-def _bound_look(ax: Axes, name: Any) -> dict[str, Any]:
+def _bound_look(ax: Axes, title: str) -> dict[str, Any]:
     """Return the next colour and dashes that no named curve has."""
     named = ax.get_legend_handles_labels()[0]
     dashed = sum(line in named and line.get_linestyle() != "-" for line in ax.lines)
     colour, dashes = COLOURS[len(named) % len(COLOURS)], DASHES[dashed % len(DASHES)]
-    return {"color": colour, "linestyle": dashes, "label": label(name)}
+    return {"color": colour, "linestyle": dashes, "label": title}
 
 
 def _marked(ax: Axes, across: Array, heights: Array, number: int) -> list[int]:

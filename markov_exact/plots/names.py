@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
 from matplotlib.axes import Axes
 
-from markov_exact.arithmetic.decimals import brief_text
+from markov_exact.arithmetic.decimals import brief_text, decimal_text
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
 
@@ -41,6 +43,18 @@ def label(name: Any) -> str:
     return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
 
 
+def labels(names: Iterable[Any]) -> list[str]:
+    """Return `label` of each name, with its position added where two would look the same."""
+    texts = list(map(label, names))
+    counts = Counter(texts)
+    return [f"{x} ({i + 1})" if counts[x] > 1 else x for i, x in enumerate(texts)]
+
+
+def letters(text: str) -> int:
+    """Return about how many letters wide a label is."""
+    return len(re.sub(r"\\[A-Za-z]+|[${}^]", "", text))
+
+
 def state_font(names: Iterable[str]) -> dict[str, Any]:
     """Return the font for states' names: in a serif face the bar of "01|11" looks like a 1."""
     return {"family": "DejaVu Sans Mono", "size": "small"} if "|" in "".join(names) else {}
@@ -54,7 +68,10 @@ def parameter_label(name: str) -> Math:
 def number_label(value: Any) -> str:
     """Return a short fraction whole, and any other number to three digits."""
     if isinstance(value, int | Fraction):
-        return brief_text(to_fmpq(value), width=13, digits=3).replace("~", "\N{ALMOST EQUAL TO}")
+        text = brief_text(to_fmpq(value), width=13, digits=3)
+        if text == "~1.00" and value < 1:  # it would pass for a certain step
+            text = f"~1 \N{MINUS SIGN} {decimal_text(1 - to_fmpq(value), 1)}"
+        return text.replace("~", "\N{ALMOST EQUAL TO}")
     return label(f"{value:.3g}" if isinstance(value, float | Interval) else value)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "tracking": {"facecolor": "none", "edgecolor": COLOURS[1], "hatch": "////", "zorder": 1.1},
     "success": {"facecolor": HIGHLIGHT, "edgecolor": "none"},
 }
+_LEAST_SHARE = 0.05  # of an axis, that keeps two labels apart
 _TITLES = {"tracking": r"tracking, $e_n\to0$", "success": r"success, $q_n\to0$"}
 
 
@@ -50,23 +52,41 @@ def guarantees(L: int, M: int, *, ax: Axes | None = None) -> Axes:
 
 def draw_regions(found: list[Region], ax: Axes | None) -> Axes:
     """Draw the result of `regions`."""
-    right, top = 1.5, 1.45 * float(max(region.largest_alpha for region in found))
+    alphas = sorted(region.largest_alpha for region in found)
+    right, bottom, top = 1.5, 0.0, 1.45 * float(alphas[-1])
     with drawing(ax) as ax:
+        if alphas[0] < _LEAST_SHARE * top:  # the lower region would be a mere line
+            bottom = float(alphas[0]) / 10
+            top = float(alphas[-1]) * (top / bottom) ** 0.4
+            ax.set_yscale("log")
+            ax.minorticks_off()
         for name, pressure, alpha, is_closed in found:
             left, height = float(pressure), float(alpha)
             look = {"label": _TITLES[name], "linewidth": 0, **_LOOKS[name]}
-            ax.add_patch(Rectangle((left, 0), right - left, height, **look))
+            ax.add_patch(Rectangle((left, bottom), right - left, height - bottom, **look))
             edge: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0.9}
             ax.plot([left, right], [height] * 2, "-" if is_closed else "--", **edge)
             if pressure:
-                ax.plot([left] * 2, [0, height], "--", **edge)
-        marks: dict[Any, set[Any]] = {
-            ax.set_xticks: {0, Fraction(3, 2), 1, *(region.least_pressure for region in found)},
-            ax.set_yticks: {0, *(region.largest_alpha for region in found)},
-        }
-        for set_ticks, values in marks.items():
-            set_ticks([float(x) for x in sorted(values)], list(map(str, sorted(values))))
-        ax.set(xlim=(0, right), ylim=(0, top))
+                ax.plot([left] * 2, [bottom, height], "--", **edge)
+        # The regions' edges come first, so that a round number beside one gives way to it.
+        _mark(
+            ax.set_xticks,
+            [found[-1].least_pressure, 0, 1, Fraction(3, 2)],
+            2 * _LEAST_SHARE * right,
+        )
+        _mark(
+            ax.set_yticks, alphas if bottom else [*alphas, 0], 0 if bottom else _LEAST_SHARE * top
+        )
+        ax.set(xlim=(0, right), ylim=(bottom, top))
         name_axes(ax, Math(r"selection pressure $b\delta$"), Math(r"exponent $\alpha$"))
         ax.legend(loc="upper left")
     return ax
+
+
+def _mark(set_ticks: Any, values: Sequence[Fraction | int], apart: float) -> None:
+    """Label each value as a fraction, unless it is too near an earlier one."""
+    kept: list[Fraction | int] = []
+    for value in values:
+        if all(abs(float(value) - float(other)) > apart for other in kept):
+            kept.append(value)
+    set_ticks([float(x) for x in sorted(kept)], list(map(str, sorted(kept))))

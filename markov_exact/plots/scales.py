@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from flint import fmpq
 from matplotlib.axes import Axes
-from matplotlib.ticker import Formatter, LogLocator, MaxNLocator
+from matplotlib.ticker import Formatter, LogFormatter, LogLocator, MaxNLocator
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.evaluation import evaluate_expression
@@ -26,6 +26,7 @@ Direction = Literal["x", "y"]
 
 _STEPS = (1, 2, 5, 10)
 _LARGEST_EXPONENT = 150  # leaves matplotlib room for its margins and outer ticks
+_LEAST_LINEAR = 1e-280  # matplotlib takes a linear axis with nothing larger to be all zeros
 
 
 class _Powers(Formatter):
@@ -33,6 +34,19 @@ class _Powers(Formatter):
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return rf"$\mathdefault{{10^{{{x + 0.0:.12g}}}}}$"
+
+
+class _WholeExponents(MaxNLocator):
+    """Widens an axis of exponents until it has two whole ones to put ticks at."""
+
+    def __init__(self) -> None:
+        super().__init__("auto", integer=True, steps=_STEPS)
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        low, high = sorted((v0, v1))
+        if high - low < 2:
+            return math.floor(low), math.floor(high) + 1
+        return super().nonsingular(v0, v1)
 
 
 class _RoundDecades(LogLocator):
@@ -102,6 +116,16 @@ def _exponent(value: Any) -> float:
     return math.log10(int(x.p)) - math.log10(int(x.q)) if x else math.nan
 
 
+def are_all_tiny(values: Iterable[Any]) -> bool:
+    """Return whether a linear axis would show as zeros some values that are not."""
+    found = False
+    for x in map(point, values):
+        if x and not 0 < x < to_fmpq(_LEAST_LINEAR):
+            return False
+        found = found or bool(x)
+    return found
+
+
 def place(ax: Axes, direction: Direction, values: list[Any], log: bool) -> Array:
     """Return the coordinates of `values` along one axis, which is made logarithmic if `log`.
 
@@ -119,6 +143,8 @@ def place(ax: Axes, direction: Direction, values: list[Any], log: bool) -> Array
     if axis.get_scale() != "log":
         set_scale("log")
         axis.set_major_locator(_RoundDecades())
+        if direction == "x":  # within a decade, "2" fits where "2 x 10^0" does not
+            axis.set_minor_formatter(LogFormatter())
     return np.where(np.isnan(powers), math.nan, floats(values))
 
 
@@ -131,5 +157,5 @@ def _show_exponents(ax: Axes, direction: Direction) -> None:
             getattr(line, f"set_{direction}data")(exponents(drawn.clip(min=0)))
     ax.relim()
     axis = getattr(ax, f"{direction}axis")
-    axis.set_major_locator(MaxNLocator("auto", integer=True, steps=_STEPS))
+    axis.set_major_locator(_WholeExponents())
     axis.set_major_formatter(_Powers())

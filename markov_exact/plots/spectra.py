@@ -13,6 +13,7 @@ from markov_exact.chains.chain import MarkovChain
 from markov_exact.errors import InputError, TooLargeError, excerpt
 from markov_exact.limits import magnitude
 from markov_exact.models import bounds
+from markov_exact.plots.legends import figure_width
 from markov_exact.plots.lines import curves
 from markov_exact.plots.names import Math, label, name_axes
 from markov_exact.plots.scales import as_list, floats
@@ -61,7 +62,7 @@ def eigenvalues(
     points = np.unique([_complex(z) for z in as_list(chain, "A chain or its eigenvalues")])
     circles = circles or {}
     rim = np.exp(2j * np.pi * np.linspace(0, 1, 181))
-    with drawing(ax, height=2.35) as ax:
+    with drawing(ax, width=figure_width(list(map(label, circles)), beside=True), height=2.35) as ax:
         ax.plot(rim.real, rim.imag, color=GREY, linewidth=0.5)
         for i, (name, radius) in enumerate(zip(circles, floats(circles.values()), strict=True)):
             look = {"color": COLOURS[(i + 2) % len(COLOURS)], "linestyle": DASHES[i % len(DASHES)]}

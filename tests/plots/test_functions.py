@@ -184,6 +184,60 @@ def test_many_states_get_few_names():
     assert len(plots.distribution(law).get_xticklabels()) == 16
 
 
+def long_names(count):
+    return [f"queue length {i}, server busy, repair crew on its way" for i in range(count)]
+
+
+def cycle(size, states=None):
+    weights = sum((k + 2) * np.roll(np.eye(size, dtype=int), k, 1) for k in (-1, 0, 1))
+    return mx.MarkovChain(weights, states, normalize=True)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: plots.distribution(dict.fromkeys(long_names(300), 1), ylabel="mean hitting time"),
+        lambda: plots.distribution(dict.fromkeys(range(32), 1)),
+        lambda: plots.curves([1, 7], dict.fromkeys(long_names(40), (1, 2)), logx=True),
+        lambda: plots.graph(cycle(8, long_names(8))),
+        lambda: plots.graph(cycle(32, long_names(32))),
+        lambda: plots.guarantees(20, 1000),
+    ],
+)
+def test_large_input_stays_readable(draw, assert_readable):
+    assert_readable(draw().figure)
+
+
+def test_names_that_are_cut_stay_distinct():
+    shown = legend(plots.curves([1], {f"{'a' * 40}{i}{'z' * 40}": [1] for i in range(2)}))
+    assert len(set(shown)) == 2
+
+
+def test_values_off_the_scale_are_marked():
+    ax = plots.distribution({"a": math.inf, "b": 3, "c": 0}, logy=True)
+    assert [(x.get_label(), list(x.get_xdata())) for x in ax.lines[1:]] == [
+        ("infinite", [0]),
+        ("zero", [2]),
+    ]
+
+
+def test_values_that_are_all_below_doubles_are_not_drawn_as_zeros():
+    np.testing.assert_allclose(heights(plots.curves([1], {"a": ["1e-400"]})), [[-400]])
+    np.testing.assert_allclose(heights(plots.distribution({"a": "1e-400"})), [[-400]])
+
+
+def test_a_narrow_peak_leaves_ink():
+    ax = plots.distribution({i: int(i == 30001) for i in range(2**16)})
+    ax.figure.savefig(stream := io.BytesIO(), format="rgba", dpi=100)
+    red, _, blue, _ = np.frombuffer(stream.getvalue(), np.uint8).reshape(-1, 4).T.astype(int)
+    assert np.count_nonzero(blue - red > 60) > 1.2 * ax.bbox.width
+
+
+def test_a_nearly_certain_step_is_not_written_as_1():
+    ax = plots.graph(mx.MarkovChain([["1 - 1e-400", "1e-400"], [1, 0]]))
+    assert "≈1 \N{MINUS SIGN} 1e-400" in [text.get_text() for text in ax.texts]
+
+
 @pytest.mark.parametrize("kind", ["pdf", "png", "svg"])
 def test_saving_is_reproducible(kind, tmp_path):
     paths = [tmp_path / f"{name}.{kind}" for name in "ab"]

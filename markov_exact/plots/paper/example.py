@@ -29,11 +29,15 @@ def _tree_table() -> Table:
     law, totals = chain.stationary_distribution(), chain.tree_weights()
     rows = [("transition", f"{x}>{y}", p) for x, y, p in chain.transitions()]
     for root in chain.states:
-        for tree in chain.spanning_trees(root):
+        for tree in _trees(chain, root):
             rows.append(("tree", _tree_name(tree), _weight(tree)))
         rows += [("tree_total", str(root), totals[root]), ("stationary", str(root), law[root])]
     kinds, names, values = map(list, zip(*rows, strict=True))
     return Table.of(quantity=kinds, of=names, value=values, exact=list(map(str, values)))
+
+
+def _trees(chain: MarkovChain, root: Any) -> list[Any]:
+    return sorted(chain.spanning_trees(root), key=_tree_name)
 
 
 def _tree_name(tree: Any) -> str:
@@ -54,7 +58,7 @@ def _draw_trees(table: Table) -> Figure:
     for root, row in zip(
         chain.states, right.subplots(3, 4, width_ratios=(1, 1, 1, 0.72)), strict=True
     ):
-        for ax, tree in zip(row[:3], chain.spanning_trees(root), strict=True):
+        for ax, tree in zip(row[:3], _trees(chain, root), strict=True):
             spanning_tree(tree, ax=ax)
             ax.text(0, -0.93, exact["tree", _tree_name(tree)], ha="center", va="top", size=8)
             ax.set_ylim(bottom=-1.3)
