@@ -66,6 +66,9 @@ class AnnealingOperator(TransitionOperator):
         )
         self.is_primitive = self._takes_every_move and proposal.is_connected and waits
         self.is_positive = self.is_primitive and is_multi
+        # Refusing a flip is as likely as taking it back, so parity is a left null vector.
+        is_heat_bath = isinstance(rule, Barker) and isinstance(proposal, SingleFlip)
+        self.known_nullity = int(is_heat_bath and orbits is None)
 
     @property
     def n_entries(self) -> int:

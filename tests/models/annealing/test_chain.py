@@ -177,6 +177,13 @@ def test_the_heat_bath_gap_of_the_ising_lattice():
     assert_digits(chain.slem(), "0.997409385126009")
 
 
+@pytest.mark.parametrize("beta", ["log(3)", "inf"])
+def test_the_heat_bath_matrix_is_singular(beta):
+    chain = SimulatedAnnealing([3, 0, 1, 1, 2, 5, 0, 4], beta, "barker").chain()
+    parity = np.array([(-1) ** x.bit_count() for x in range(8)])
+    assert chain.operator.known_nullity == 1 and not (parity @ chain.matrix()).any()
+
+
 def test_models_and_chains_pickle():
     sa = SimulatedAnnealing([1, 2, 0, 3], "log(2)", proposal=lambda s: [s[::-1], "01"])
     assert np.array_equal(pickle.loads(pickle.dumps(sa.chain())).matrix(), sa.chain().matrix())
