@@ -18,6 +18,7 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.evaluation import evaluate_number
 from markov_exact.arithmetic.values import Number, Quotient
+from markov_exact.chains.matrix_forms import whole_matrix
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.recurrence import grounded
 from markov_exact.chains.reductions import Preserves, reduced
@@ -26,7 +27,6 @@ from markov_exact.errors import NoUniqueAnswerError
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.dense_solve import estimate_seconds
 from markov_exact.linalg.matrices import multiply, require_dense_fits, to_dense
-from markov_exact.linalg.powers import WholeMatrix
 from markov_exact.linalg.solve import solve_leaky
 
 _MODULAR_FROM = 16
@@ -51,7 +51,9 @@ def kemeny_constant(operator: TransitionOperator, digits: int | None) -> Number:
         require_dense_fits(small.size, 4 * small.size, arithmetic)
         if isinstance(arithmetic, Floats):
             return dropped + _by_halving(small)
-        if arithmetic == RATIONALS and small.size >= _MODULAR_FROM:
+        # A path, a ring or a tree stays sparse, so its inverse is cheaper than a dense one.
+        is_thin = small.n_entries <= 3 * small.size
+        if arithmetic == RATIONALS and small.size >= _MODULAR_FROM and not is_thin:
             return dropped + _modulo_primes(small)
         return dropped + _from_visits(small, arithmetic)
 
@@ -116,7 +118,7 @@ def _modulo_primes(operator: TransitionOperator) -> fmpq:
     out, and no such term is above the product of all totals (Hadamard, for M-matrices).
     """
     size = operator.size
-    whole = WholeMatrix(operator.weights(RATIONALS).matrix)
+    whole = whole_matrix(operator)
     totals = [int(total) for total in whole.totals]
     bound = size**2 * math.prod(totals)
     words = bound.bit_length() // _PRIME_BITS + 1

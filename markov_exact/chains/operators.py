@@ -25,6 +25,7 @@ from markov_exact.linalg.matrices import (
     to_dense,
     with_values,
 )
+from markov_exact.linalg.short_sums import short_factors
 from markov_exact.linalg.solve import solve_balance, solve_leaky
 
 if TYPE_CHECKING:
@@ -143,8 +144,12 @@ class TransitionOperator(ABC):
 
     def push(self, masses: Array, arithmetic: Arithmetic) -> Array:
         """Return ``P.T @ masses``: where the masses are after one step."""
-        matrix = self._cached_in("transpose", arithmetic, lambda: self.probabilities(arithmetic).T)
-        return multiply(matrix, masses, arithmetic)
+        factors = self._cached_in(
+            "transpose", arithmetic, lambda: short_factors(self.probabilities(arithmetic).T)
+        )
+        for factor in factors:
+            masses = multiply(factor, masses, arithmetic)
+        return masses
 
     def reductions(self) -> Sequence[Reduction]:
         """Return the smaller chains that some analyses may use instead, smallest first."""

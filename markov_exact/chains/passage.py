@@ -18,6 +18,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.values import Number, Quotient, at_most_one, publish_array
 from markov_exact.chains.float_bounds import subtracting
+from markov_exact.chains.matrix_forms import whole_matrix
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition
 from markov_exact.chains.passage_graph import possible_and_sure, reaching, with_random_time
@@ -183,7 +184,7 @@ def hitting_time_distribution(
         if not goal.any():
             return arithmetic.zeros(steps + 1)
         if arithmetic == RATIONALS:
-            matrix = powers.WholeMatrix(small.weights(RATIONALS).matrix)
+            matrix = whole_matrix(small)
             # One denominator for all suits a chain whose every law soon needs all of its factors.
             if small.n_entries >= small.size**2 or len(set(matrix.totals)) <= _FEW_TOTALS:
                 _require_steps(small, steps, arithmetic, matrix.denominator.bit_length())
