@@ -141,7 +141,8 @@ def _for_floats(operator: TransitionOperator, of: Quantity, what: str) -> Interv
         raise FloatRangeError(
             f"{what} of this chain of {magnitude(operator.size)} states did not reach nine digits "
             "in floats, since the gap is tiny or the leading eigenvalues are crowded or "
-            f"ill-conditioned, or time is short. {error}"
+            "ill-conditioned, and a proof needs more memory or time than is allowed; use a smaller "
+            "model or less extreme parameters, or raise time_limit()."
         ) from error
 
 

@@ -23,6 +23,7 @@ from markov_exact.arithmetic.precision import working_precision
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.stored import StoredOperator
+from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.eigen.enclosures import each
 from markov_exact.linalg.eigen.norms import gamma
 from markov_exact.linalg.eigen.operands import FloatRows
@@ -31,6 +32,7 @@ from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
     by_row,
+    converted,
     row_sums,
     stored_values,
     submatrix,
@@ -51,6 +53,8 @@ class ClassBlock(Eigenproblem):
     ) -> None:
         self.operator, self.members = operator, members
         self.first = 0 if members is None else int(members[0])
+        if members is None:
+            self.known_nullity = getattr(operator, "known_nullity", 0)
         super().__init__(
             operator.size if members is None else len(members),
             self._probabilities,
@@ -61,8 +65,26 @@ class ClassBlock(Eigenproblem):
         )
 
     def _probabilities(self, arithmetic: Arithmetic) -> Matrix:
-        matrix = self.operator.probabilities(arithmetic)
-        return matrix if self.members is None else submatrix(matrix, self.members, self.members)
+        operator, members = self.operator, self.members
+        is_few = 4 * self.size < operator.size and arithmetic.dtype is object
+        if is_few and members is not None and isinstance(operator, StoredOperator):
+            # Converting every entry would cost far more than this class does.
+            rows = converted(
+                submatrix(operator.entries, members, np.arange(operator.size)), arithmetic
+            )
+            inner = submatrix(rows, np.arange(self.size), members)
+            return with_values(
+                inner, stored_values(inner) / by_row(inner, row_sums(rows, arithmetic))
+            )
+        if isinstance(arithmetic, Balls):  # the proofs hold several copies
+            require_affordable(
+                f"Enclosing {magnitude(operator.n_entries)} entries",
+                memory=operator.n_entries * (600 + arithmetic.bits // 2),
+                seconds=operator.n_entries // 200_000,
+                way_out=arithmetic.way_out,
+            )
+        matrix = operator.probabilities(arithmetic)
+        return matrix if members is None else submatrix(matrix, members, members)
 
     def _float_rows(self) -> FloatRows | None:
         found = _float_weights(self.operator) if is_dense(self.operator) else None

@@ -172,3 +172,26 @@ def test_heat_bath_has_one_zero_eigenvalue(beta):
     values = chain.chain().eigenvalues()
     assert all(z.imag == 0 for z in values)
     assert values[-2].real > 0 == values[-1].real
+
+
+def test_the_zero_of_a_larger_heat_bath_with_irrational_entries():
+    energies = np.random.default_rng(0).integers(0, 9, 128).tolist()
+    values = mx.SimulatedAnnealing(energies, beta=1, rule="barker").chain().eigenvalues()
+    assert values[-2].real > 0 == values[-1]
+
+
+def test_a_tiny_eigenvalue_is_not_taken_for_zero():
+    rows = [[f"{(1 + x % 5) ** (y % 5)}*exp(-1)/999" for y in range(10)] for x in range(10)]
+    for x in range(5, 10):  # without these terms the rows would be equal in pairs
+        rows[x][x] += " + 1e-40"
+    values = mx.MarkovChain(rows, normalize=True).eigenvalues()
+    assert all(abs(z) > Fraction(1, 10**45) for z in values)
+
+
+def test_irrational_multiples_of_the_identity():
+    chain = mx.MarkovChain([["exp(-1)", "1 - exp(-1)"], [0, 1]])
+    assert_digits(chain.slem(), math.exp(-1))
+    assert_digits(chain.eigenvalues()[1].real, math.exp(-1))
+    values = mx.matrix_eigenvalues([["pi" if x == y else 0 for y in range(3)] for x in range(3)])
+    assert [complex(z) for z in values] == [math.pi] * 3
+    assert mx.perron_root([["sqrt(2)*sqrt(3) - sqrt(6)"]]) == 0

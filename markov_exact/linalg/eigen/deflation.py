@@ -87,7 +87,7 @@ class Deflation:
             self._split = _Split(self, guess)
 
     def _attempts(self, operand: Operand, bits: int, may_be_rough: bool) -> Iterator[list[arb]]:
-        if self._split is None or math.isinf(self._split.resolvent.bound):
+        if self._split is None or math.isinf(self._split.bound(0)):
             return
         if may_be_rough and bits <= FLOAT_PROOF_BITS:
             yield from self._split.in_floats()
@@ -107,7 +107,7 @@ class _Split:
         self.leading = len(deflation.rows) + deflation.count
         self._refined: arb_mat | None = None
 
-    def _bound(self, change: float) -> float:
+    def bound(self, change: float) -> float:
         """Bound the resolvent of a matrix within `change` of A less `basis` times `rows`."""
         moved = (self.error + change) / self.radius * SLACK
         return perturbed(self.resolvent.bound, moved) / self.radius * SLACK
@@ -127,6 +127,8 @@ class _Split:
         missed = frobenius(basis - guess.vectors @ back)
         missed += gamma(len(back)) * (frobenius(guess.vectors) * frobenius(back) + frobenius(basis))
         drift, dual = missed * frobenius(self.rows), back @ basis.T
+        if math.isinf(self.bound(drift)):
+            return
         yield self._from_sides(guess, dual, drift, False)
         if not operand.is_symmetric:
             target = back @ (image - small @ basis.T)
@@ -141,7 +143,7 @@ class _Split:
         partners = partners_of(guess.values)
         lengths, left_norm = row_norms(dual), guess.left_norm(dual)
         rights = row_norms((np.abs(guess.residual) + guess.errors).T)
-        bound = self._bound(drift + frobenius(rights) * left_norm)
+        bound = self.bound(drift + frobenius(rights) * left_norm)
         stray = dual @ operand.floats - values.real * dual - values.imag * dual[partners]
         rounding = operand.error + gamma(len(self.basis) + 2) * operand.norm
         turning = gamma(2) * np.abs(guess.values) * (lengths + lengths[partners])
@@ -162,7 +164,10 @@ class _Split:
         left, previous = basis.transpose(), None
         while True:
             image = times(vectors)
-            inverse = (left * vectors).inv()
+            try:
+                inverse = (left * vectors).inv()
+            except ZeroDivisionError:  # the guess holds the Perron vector a second time
+                return []
             small = inverse * (left * image)
             residual = image - vectors * small
             size = _norm(residual)
@@ -177,7 +182,7 @@ class _Split:
             return []  # the residual is no rounding error, so more precision would not help
         self._refined, left_norm = vectors, _norm(inverse) * frobenius(self.basis)
         drift = _norm(vectors - basis) * frobenius(self.rows) + size * left_norm
-        bound = self._bound(float(drift.upper()) * SLACK)
+        bound = self.bound(float(drift.upper()) * SLACK)
         if math.isinf(bound):
             return []
         reach = arb(

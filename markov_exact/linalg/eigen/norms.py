@@ -69,9 +69,9 @@ def likely_norm(matrix: Array, steps: int = 8) -> float:
 
 
 def proved_norm(matrix: Array, aim: float, leeway: float) -> float:
-    """Return a bound on the norm, which is below ``aim * (1 + leeway)`` if the norm is below `aim`.
+    """Return a bound on the norm, near `aim` or below it if the norm is below `aim`.
 
-    Single precision, at half the cost, serves where its rounding fits in the `leeway`.
+    Single precision, at half the cost, serves where its rounding fits in the relative `leeway`.
     """
     from scipy.linalg import cholesky
 

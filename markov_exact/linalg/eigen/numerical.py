@@ -11,6 +11,7 @@ from flint import acb, arb
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls
 from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.linalg.eigen.balancing import (
     balanced,
     balancing_diagonal,
@@ -175,8 +176,8 @@ class Numerical:
         return balanced(matrix, self._diagonal), self._diagonal
 
     def _is_lazy(self, operand: Operand) -> bool:
-        return bool(operand.floats.diagonal().min() * float(operand.scale) > _LAZY) and (
-            self._is_stochastic
+        return (
+            self._is_stochastic and operand.floats.diagonal().min() * float(operand.scale) > _LAZY
         )
 
     def _deflated(
@@ -211,9 +212,14 @@ class Numerical:
     def _spectra(
         self, operand: Operand, bits: int, suffices: Callable[[acb], bool]
     ) -> Iterator[list[acb]]:
-        if bits <= (REFINED_UP_TO_BITS if isinstance(operand, BallOperand) else FLOAT_PROOF_BITS):
+        if bits > (REFINED_UP_TO_BITS if isinstance(operand, BallOperand) else FLOAT_PROOF_BITS):
+            return
+        try:
             for balls in enclose_spectrum(operand, suffices):
                 yield _without_one(balls) if self._is_stochastic else balls
+        except PrecisionTooLow:  # it is a multiple of I within the radii, and may be one exactly
+            if self.size > _WHOLE_UP_TO_SIZE and 2 * bits <= REFINED_UP_TO_BITS:
+                raise
 
 
 def _without_one(balls: list[acb]) -> list[acb]:

@@ -193,7 +193,7 @@ class Resolvent:
                     term = times(level, term) @ inverse
                     trial = trial + term
                     if not abs(term[:, :leading]).max() > 1e-13 * abs(trial[:, :leading]).max():
-                        return trial
+                        return np.asarray(trial)
                 self._levels.append(self._next(level))
             step = step + times(level, step) @ inverse
             inverse = inverse @ inverse

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,7 @@ from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import seconds_allowed
 from markov_exact.linalg.eigen.enclosures import enclosure_seconds
-from markov_exact.linalg.eigen.nullity import exact_nullity, likely_nullity
+from markov_exact.linalg.eigen.nullity import exact_nullity, simple_nullity
 from markov_exact.linalg.eigen.numerical import EXTRA_BITS, Numerical
 from markov_exact.linalg.eigen.operands import FloatRows
 from markov_exact.linalg.eigen.polynomials import (
@@ -35,6 +36,7 @@ _QUICK_SECONDS = 0.01
 _TWINS_UP_TO = 1100
 # Constants go into a polynomial only when this precision has not settled the matter.
 _SUSPECT_BITS = 300
+_TIE_BITS = 150
 _SUSPECT_SECONDS = 30.0
 
 
@@ -48,6 +50,8 @@ class Eigenproblem:
     rows, sparse
         As for `Numerical`.
     """
+
+    known_nullity = 0  # how many eigenvalues are 0 for a reason that the caller knows
 
     def __init__(
         self,
@@ -101,19 +105,34 @@ class Eigenproblem:
         """Enclose all eigenvalues; go to the polynomial unless each ball `suffices`."""
         with working_precision(bits + EXTRA_BITS):
             if self._prefers_numbers(as_floats):
-                for balls in self._numerical.spectra(bits, suffices):
-                    if all(map(suffices, balls := self._settled(balls, suffices, as_floats))):
-                        return list(balls)
-                if not self._has_small_core():
-                    balls = self._settled(self._numerical.enclosed(bits), suffices, as_floats)
-                    if all(map(suffices, balls)) or not self._try_factoring(bits, 0):
-                        return list(balls)
+                balls = self._enclosures(bits, suffices)
+                if balls is not None:
+                    return list(balls)
             found: list[acb | fmpq] = []
             for factor in self.factors():
                 root = _rational_root(factor)
                 roots = self._real_if_known(enclose_roots(factor)) if root is None else [root]
                 found += roots * factor.multiplicity
             return found
+
+    def _enclosures(self, bits: int, suffices: Callable[[acb], bool]) -> list[acb] | None:
+        """Return balls that suffice, or else the best at hand; None to go to the polynomial."""
+        balls: list[acb] = []
+        is_tight = False
+        for found in self._numerical.spectra(bits, suffices):
+            balls = self._settled(found, suffices)
+            if all(map(suffices, balls)):
+                return balls
+            # Then only a part that may be zero is left open, and ball arithmetic does no better.
+            is_tight = all(x.rel_accuracy_bits() > bits - 20 or suffices(x) for x in balls)
+        if self._has_small_core():
+            return None
+        if not is_tight:
+            balls = self._settled(self._numerical.enclosed(bits), suffices)
+        if all(map(suffices, balls)):
+            return balls
+        is_tie = is_tight and self.is_rational and bits > _TIE_BITS
+        return None if self._try_factoring(bits, np.inf if is_tie else 0) else balls
 
     @cached_property
     def _core(self) -> tuple[Array, Counter[fmpq]]:
@@ -180,22 +199,32 @@ class Eigenproblem:
     def _real_if_known(self, balls: list[acb]) -> list[acb]:
         return [acb(ball.real) for ball in balls] if self.is_real(Balls(ctx.prec)) else balls
 
-    def _settled(
-        self, balls: list[acb], suffices: Callable[[acb], bool], as_floats: bool
-    ) -> list[acb]:
+    def _settled(self, balls: list[acb], suffices: Callable[[acb], bool]) -> list[acb]:
         """If 0 is known to be as many eigenvalues as there are balls around it, they all are 0."""
         balls = self._real_if_known(balls)
         suspects = sum(ball.contains(0) for ball in balls)
         if not suspects or not all(suffices(ball) or ball.contains(0) for ball in balls):
             return balls
-        if not (self.is_rational or as_floats) or self._known_zeros < suspects:
+        if not self._has_zeros(suspects):
             return balls
         return [acb(0) if ball.contains(0) else ball for ball in balls]
 
+    def _has_zeros(self, count: int) -> bool:
+        if self.known_nullity >= count or self._simple_zeros >= count:
+            return True
+        return self.is_rational and self._all_zeros >= count
+
     @cached_property
-    def _known_zeros(self) -> int:
+    def _simple_zeros(self) -> int:
+        arithmetic = RATIONALS if self.is_rational else FUNCTIONS
+        with suppress(TooLargeError):
+            return simple_nullity(self.entries(arithmetic), arithmetic)
+        return 0
+
+    @cached_property
+    def _all_zeros(self) -> int:
         core, removed = self._core
-        return (exact_nullity if self.is_rational else likely_nullity)(core) + removed[fmpq(0)]
+        return exact_nullity(core) + removed[fmpq(0)]
 
 
 def largest(intervals: list[Interval]) -> Interval:
