@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from markov_exact.arithmetic.interval import Interval
 from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.models.bounds import OutOfRangeError
 from markov_exact.models.comparison import Comparison
@@ -56,7 +57,11 @@ def run(
         targets = {name: name for name in _names(targets, result.labels)}
     series = {}
     for name, target in targets.items():
-        values = 1 - result.probability(target) if failure else result.probability(target)
+        values: Any = result.probability(target)
+        if failure and isinstance(values[-1], Interval):  # 1 - p would lose a small one
+            values = [law.probability_outside(target) for law in result.laws()]
+        elif failure:
+            values = 1 - values
         series[name] = _above(values, result.error_bound * logy)
     steps = range(result.first_step, result.first_step + result.steps + 1)
     ylabel = "probability of being outside" if failure else "probability"

@@ -151,6 +151,12 @@ def test_run(options):
     np.testing.assert_allclose(heights(ax), [[1, math.nan, 0.5, 0.25]])
 
 
+def test_a_tiny_failure_probability_keeps_its_size():
+    result = mx.SimulatedAnnealing([1, 0], beta=1000).run(2, start="0", digits=5)
+    ax = plots.run(result, "optimal", failure=True, logy=True)
+    np.testing.assert_allclose(heights(ax), [[0, math.nan, -1000 / math.log(10)]], atol=1e-4)
+
+
 def test_sweep_sorts_groups_and_leaves_gaps():
     ax = plots.sweep(dobrushin_sweep({"mu": ["1/4", "2", "1/10"], "M": [1, 3]}))
     assert legend(ax) == ["$M$ = 1", "$M$ = 3"]
