@@ -37,24 +37,28 @@ _SPELLINGS = {
 _NOT_IN_THE_FONT = "«»ÐÞðþ"
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"  # those that have a command
 _ACCENTS = dict(zip("\u0301\u0302\u0303\u0304\u0306\u0307\u030b\u030c", "'^~=u.Hv", strict=True))
-# What stays on one line: a short word, a word that TeX may hyphenate, five digits, or a character.
+# What stays on one line: a short word, a word that TeX may hyphenate, five digits, or a character,
+# each with its punctuation. TeX does not hyphenate a word that has a hyphen attached.
 _PIECE = re.compile(
-    r"^[!-~]{1,6}$|(?:(?<![a-z])[A-Z]?[a-z]{1,14}(?![a-z])|[0-9]{1,5}|.)[-.,;:)/*]{0,2}"
+    r"^[!-~]{1,6}$|(?<![a-z])[A-Z]?[a-z]{9,14}(?=-)|"
+    r"(?:(?<![a-z])[A-Z]?[a-z]{1,14}(?![a-z])|[0-9]{1,5}|.)[-.,;:)/*]{0,2}"
 )
+# Stands between pieces: the line may break here, though rather at a space.
+_BREAK = r"\def\?{\penalty99\hspace{0pt}}"
 # A row cannot cross a page, so a cell of more characters than this, for each share of the line's
 # width that it has, goes on in another row. It makes about 25 lines.
 _ROW_CAPACITY = 1500
 
 
-def latex_text(text: str) -> str:
+def _text(text: str) -> str:
     r"""Return the source that shows `text` as it stands, and lets lines break in long words.
 
-    >>> print(latex_text("a_b ≥ 5% 1234567890"))
-    a\_b $\ge$ 5\% 12345\hspace{0pt}67890
+    >>> print(_text("a_b ≥ 5% 1234567890"))
+    a\_b $\ge$ 5\% 12345\?67890
     """
     words = unicodedata.normalize("NFC", text).split()
     spelled = " ".join(
-        r"\hspace{0pt}".join("".join(map(_character, piece)) for piece in _PIECE.findall(word))
+        r"\?".join("".join(map(_character, piece)) for piece in _PIECE.findall(word))
         for word in words
     )
     return re.sub(r"([-'])(?=\1)", r"\1{}", spelled)  # or two would be set as one dash or quote
@@ -87,7 +91,7 @@ def longtable(
         )
         # TeX hyphenates a word only after some space, hence the space of no width.
         return [
-            " & ".join(rf"\raggedright\hspace{{0pt}}{latex_text(part)}" for part in row)
+            " & ".join(rf"\raggedright\hspace{{0pt}}{_text(part)}" for part in row)
             + r" \tabularnewline"
             for row in zip_longest(*parts, fillvalue="")
         ]
@@ -95,7 +99,7 @@ def longtable(
     columns = "".join(rf"p{{\dimexpr{share}\linewidth-2\tabcolsep\relax}}" for share in shares)
     return "\n".join(
         [
-            r"\begingroup\footnotesize\setlength{\tabcolsep}{2pt}",
+            r"\begingroup\footnotesize\setlength{\tabcolsep}{2pt}" + _BREAK,
             rf"\begin{{longtable}}{{{columns}}}",
             r"\hline",
             *lines(headers),

@@ -87,7 +87,7 @@ def test_text_stays_text_in_every_table(run, tmp_path):
     assert (
         r"| &lt;b&gt;\|\[x\](y) \\input\{z\} 5% &amp; \$a\_b\$ |" in files["markdown"].read_text()
     )
-    latex = files["latex"].read_text().replace(r"\hspace{0pt}", "")
+    latex = files["latex"].read_text().replace(r"\?", "")
     assert r"\textbackslash{}input\{z\} 5\% \& \$a\_b\$ & \raggedright" in latex
 
 

@@ -276,7 +276,7 @@ def oversized(rounds, rng):
         "cities.distances": ("1," * 99 + "1\n") * 100,
     }
     for name, contents in (chains | landscapes).items():
-        if name.startswith(("far", "zeros", "entities")) and rounds < 100:
+        if name.startswith(("far", "zeros", "entities", "rows")) and rounds < 100:
             continue  # each takes seconds
         (path := Path(name)).write_bytes(contents.encode() if type(contents) is str else contents)
         is_chain = name in chains
@@ -299,6 +299,7 @@ def run(topic, rounds, seed):
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     signal.signal(signal.SIGPROF, interrupt)
     warnings.simplefilter("error", RuntimeWarning)
+    warnings.filterwarnings("ignore", ".*created on Python 2")  # numpy's remark on an odd header
     faults = 0
     with Path("current").open("w") as current:
         for path, call in TOPICS[topic](rounds, random.Random(seed)):

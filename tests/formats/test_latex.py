@@ -8,7 +8,7 @@ import pytest
 
 import markov_exact as mx
 from markov_exact.cli import main
-from markov_exact.formats.latex import latex_text, longtable
+from markov_exact.formats.latex import longtable
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 
@@ -35,7 +35,8 @@ def compile_cleanly(folder, body):
 
 
 def test_spelling():
-    assert latex_text("μ ≤ Λ ő 日 a--b") == r"$\mu$ $\le$ $\Lambda$ \H{o} {\tiny[U+65E5]} a-{}-b"
+    table = longtable(["μ ≤ Λ ő 日 a--b"], [], [1])
+    assert r"$\mu$ $\le$ $\Lambda$ \H{o} {\tiny[U+65E5]} a-{}-b" in table
 
 
 def test_a_long_number_keeps_every_digit():
