@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import exact_arithmetic
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.signs import is_zero, sign
@@ -20,12 +20,13 @@ from markov_exact.chains.passage_graph import distances
 from markov_exact.chains.screening import (
     SCREEN_ERROR,
     decide,
+    has_exact_floats,
     on_support,
     rounding_decides,
     rounding_of,
     screen,
 )
-from markov_exact.linalg.matrices import Matrix, SparseMatrix
+from markov_exact.linalg.matrices import Matrix, SparseMatrix, row_sums
 from markov_exact.linalg.sparse_elimination import select, sparse_part
 
 _LANDMARKS = 4  # blocks whose distance from each state gives the first split
@@ -95,6 +96,18 @@ def _block_sums(matrix: Matrix, rows: Array, blocks: Array) -> Matrix:
     order = np.argsort(blocks, kind="stable")
     starts = np.searchsorted(blocks[order], np.arange(n_blocks))
     return np.add.reduceat(matrix[np.ix_(rows, order)], starts, axis=1)
+
+
+def _exact_weights(operator: TransitionOperator) -> Weights:
+    """Return the nonzero weights exactly. Floats become integers, which add without a gcd."""
+    if not has_exact_floats(operator):
+        matrix, totals = operator.weights(exact_arithmetic(operator))
+        return Weights(on_support(operator, matrix), totals)
+    floats = on_support(operator, operator.weights(FLOATS).matrix)
+    fractions, powers = np.frexp(floats.data)
+    mantissas = np.ldexp(fractions, 53).astype(np.int64).astype(object)
+    whole = floats.with_data(mantissas << (powers - powers.min()).astype(object))
+    return Weights(whole, row_sums(whole, RATIONALS))
 
 
 class _Refinement:
@@ -176,8 +189,10 @@ class _Refinement:
         states = np.flatnonzero(self.moving & (self.sizes[self.blocks] > 1))
         if not len(states) or self.n_blocks == 1:
             return states[:0]
-        matrix, totals = self.operator.weights(exact_arithmetic(self.operator))
-        sums = _block_sums(on_support(self.operator, matrix), states, self.blocks)
+        matrix, totals = self.operator.cached(
+            "exact weights", partial(_exact_weights, self.operator)
+        )
+        sums = _block_sums(matrix, states, self.blocks)
         assert isinstance(sums, SparseMatrix)
         blocks, totals = self.blocks[states], totals[states]
         sums = select(sums, sums.indices != blocks[sums.rows()])  # the own block gets the rest

@@ -9,35 +9,27 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
-    RATIONALS,
     Arithmetic,
     Array,
     Floats,
-    FloatsExhausted,
 )
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
-from markov_exact.arithmetic.values import Number, Quotient, at_most_one, publish_array
+from markov_exact.arithmetic.values import Number, Quotient, at_most_one
 from markov_exact.chains.float_bounds import subtracting
-from markov_exact.chains.matrix_forms import whole_matrix
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition
 from markov_exact.chains.passage_graph import possible_and_sure, reaching, with_random_time
 from markov_exact.chains.passage_system import System, marks_of
-from markov_exact.chains.propagation import MOST_FLOAT_STEPS, stepping_scope
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.results import SIGNED_DIGITS
 from markov_exact.chains.reversibility import invariant_masses, require_past
 from markov_exact.chains.rewards import Levels
-from markov_exact.chains.starts import Start
 from markov_exact.chains.state_sets import StateSet
-from markov_exact.limits import magnitude, require_affordable
-from markov_exact.linalg import powers
 
 # One value for each block of a partition.
 BlockValues: TypeAlias = tuple[Quotient, Partition]
 
 _MISSES = -1  # the mark of a state from which the target may be missed
-_FEW_TOTALS = 32
 
 
 def hitting_probabilities(
@@ -167,74 +159,3 @@ def expected_rewards(
 
     inputs = Inputs.of(operator, levels.inputs)
     return evaluate(compute, inputs, digits, what="An expected reward"), system.partition
-
-
-def hitting_time_distribution(
-    operator: TransitionOperator, target: StateSet, start: Start, steps: int, digits: int | None
-) -> list[Number]:
-    """Return the probability that `target` is first reached at step 0, 1, ..., `steps`."""
-    reduction = reduced(operator, Preserves.PASSAGE, [target])
-    small, goal = reduction.small, marks_of([target], reduction) > 0
-
-    def compute(arithmetic: Arithmetic) -> Array:
-        if isinstance(arithmetic, Floats) and steps > MOST_FLOAT_STEPS:
-            raise FloatsExhausted("rounding adds up over so many steps")
-        _require_steps(small, steps, arithmetic, bits=1.3 * arithmetic.is_exact)
-        masses = start.masses(reduction.partition, arithmetic)
-        if not goal.any():
-            return arithmetic.zeros(steps + 1)
-        if arithmetic == RATIONALS:
-            matrix = whole_matrix(small)
-            # One denominator for all suits a chain whose every law soon needs all of its factors.
-            if small.n_entries >= small.size**2 or len(set(matrix.totals)) <= _FEW_TOTALS:
-                _require_steps(small, steps, arithmetic, matrix.denominator.bit_length())
-                return _arrivals_in_integers(matrix, masses, goal, steps)
-        return _arrivals(small, masses, goal, steps, arithmetic)
-
-    law = evaluate(compute, Inputs.of(operator, start), digits, what="A passage probability")
-    return list(publish_array(at_most_one(law)).tolist())
-
-
-def _require_steps(
-    operator: TransitionOperator, steps: int, arithmetic: Arithmetic, bits: float
-) -> None:
-    """Refuse too many steps, if each makes the numbers `bits` longer."""
-    count = min(steps, 10**100)
-    words = 1 + count * bits / 64
-    entries = min(operator.n_entries, 10**100)
-    require_affordable(
-        f"Following {magnitude(steps)} steps",
-        memory=count * (arithmetic.entry_bytes + 32) + 16 * words * (count + 2 * operator.size),
-        seconds=count
-        * (1e-5 + entries * arithmetic.entry_seconds / 4 * (1 + words / 100) + 1e-8 * words**1.5),
-        way_out=f"take fewer steps, or {arithmetic.way_out}",
-    )
-
-
-def _arrivals(
-    operator: TransitionOperator, masses: Array, goal: Array, steps: int, arithmetic: Arithmetic
-) -> Array:
-    masses = powers.lifted(masses)
-    arrivals, zero = arithmetic.zeros(steps + 1), arithmetic.number(0)
-    with stepping_scope(operator, 1, arithmetic):
-        for step in range(steps + 1):
-            if step:
-                before, masses = masses, operator.push(masses, arithmetic)
-                # Rounded rows miss 1 by the same amount at every step, which would add up.
-                if isinstance(arithmetic, Floats) and (total := masses.sum()):
-                    masses = masses * (before.sum() / total)
-            arrivals[step] = masses[goal].sum()
-            masses[goal] = zero
-    return powers.lowered(arrivals)
-
-
-def _arrivals_in_integers(
-    matrix: powers.WholeMatrix, masses: Array, goal: Array, steps: int
-) -> Array:
-    """Return `_arrivals` with one gcd for each step, not one for each entry."""
-    law, arrivals = powers.whole_numerators(Quotient(masses[None])), []
-    for step in range(steps + 1):
-        law = matrix.step(law, 1) if step else law
-        arrivals.append(law.numerators[0, goal].sum() / law.denominator)
-        law.numerators[0, goal] = 0
-    return np.fromiter(arrivals, object)

@@ -21,12 +21,26 @@ def stored(matrix: Callable[..., Any], n: int, rng: np.random.Generator) -> Chai
     return Chain(matrix(n, rng), labels={"goal": [n - 1]})
 
 
-def path(n: int, rng: np.random.Generator, ends: float = 0.5) -> scipy.sparse.csr_array:
-    """A lazy walk on a line, which leaves its two ends with probability `ends`."""
+def path(n: int, rng: np.random.Generator) -> scipy.sparse.csr_array:
+    """A lazy walk on a line."""
     rates = rng.integers(8, 32, n - 1) / 64
-    up, down = np.append(ends, rates[1:]), np.append(rates[:-1], ends)
-    stay = 1 - np.append(up, 0) - np.append(0, down)
-    return scipy.sparse.diags_array([down, stay, up], offsets=[-1, 0, 1]).tocsr()
+    stay = 1 - np.append(rates, 0) - np.append(0, rates)
+    return scipy.sparse.diags_array([rates, stay, rates], offsets=[-1, 0, 1]).tocsr()
+
+
+def descent(n: int, rng: np.random.Generator) -> scipy.sparse.csr_array:
+    """Two jumps forward from each state, so that each is a class, and five states that absorb."""
+    states = np.arange(n)
+    targets = np.minimum(states[:, None] + rng.integers(1, 50, (n, 2)), n - 1)
+    targets[-5:] = states[-5:, None]
+    return scipy.sparse.csr_array(
+        (np.full(2 * n, 0.5), (states.repeat(2), targets.ravel())), (n, n)
+    )
+
+
+def twins(n: int, rng: np.random.Generator) -> Chain:
+    """A dense float chain that lumps into pairs."""
+    return Chain(np.kron(dense_floats(n // 2, rng), np.full((2, 2), 0.5)), labels={"goal": [0, 1]})
 
 
 def genetic(mu: Any, beta: Any, shape: tuple[int, int], rng: np.random.Generator) -> Chain:
@@ -46,10 +60,11 @@ INPUTS: dict[str, tuple[Callable[..., Chain], tuple[Any, ...], tuple[Any, ...]]]
     "dense floats": (partial(stored, dense_floats), (10, 100, 1000), (10, 100, 600)),
     "dense Fractions": (partial(stored, dense_fractions), (5, 30, 100), (5, 20, 60)),
     "float path": (partial(stored, path), (10, 10**4, 10**5), (10, 100, 600)),
-    "absorbing path": (partial(stored, partial(path, ends=0)), (10, 10**4, 10**5), (10, 100, 600)),
+    "descent": (partial(stored, descent), (10, 10**4, 10**5), (10, 100, 600)),
     "sparse floats": (partial(stored, sparse_floats), (10, 300, 3000), (10, 100, 600)),
     "exact GA": (partial(genetic, "1/10", "log(2)"), ((2, 2), (2, 4), (3, 3)), ((2, 2), (2, 4))),
     "float GA": (partial(genetic, 0.1, 0.7), ((2, 2), (3, 3), (3, 5)), ((2, 2), (3, 3), (2, 5))),
+    "symbolic GA": (partial(genetic, "mu", "log(2)"), ((1, 2), (2, 2)), ((1, 2), (2, 2))),
     "irrational SA": (partial(annealer, 1), (3, 6, 8), (3, 5, 6)),
     "float SA": (partial(annealer, 0.7), (3, 8, 11), (3, 7, 9)),
 }
@@ -60,7 +75,9 @@ def ends(chain: Chain) -> tuple[Any, Any]:
 
 
 def read(values: Any) -> None:
-    values.mean(), values.largest(), values.smallest(), values.to_numpy(), repr(values)
+    values.mean(), values.to_numpy(), repr(values)
+    with suppress(mx.InputError):  # with symbols there is no order
+        values.largest(), values.smallest()
 
 
 SOLVES: dict[str, Callable[[Chain], object]] = {
@@ -73,6 +90,7 @@ SOLVES: dict[str, Callable[[Chain], object]] = {
     ),
     "cyclic_classes": Chain.cyclic_classes,
     "stationary_distributions, read": lambda c: read(c.stationary_distributions()[0]),
+    "Distribution.probability": lambda c: c.limit_distribution(mx.UNIFORM).probability("goal"),
     "hitting_probabilities": lambda c: c.hitting_probabilities("goal"),
     "hitting_times, read": lambda c: read(c.hitting_times("goal")),
     "hitting_time_variances": lambda c: c.hitting_time_variances("goal"),
@@ -112,3 +130,10 @@ def cases() -> Iterator[Case]:
         for name, call in calls.items():
             for kind, (build, *sizes) in INPUTS.items():
                 yield Case(f"{name}, {kind}", sizes[place], build, partial(answer, call))
+    yield Case("lump, dense floats in pairs", (10, 100, 1000), twins, Chain.lump)
+    million = {name: SOLVES[name] for name in ("classes and period", "hitting_times, read", "lump")}
+    million["expected_rewards of each state"] = lambda c: c.expected_rewards(
+        np.linspace(1, 2, c.n_states), "goal"
+    )
+    for name, call in million.items():
+        yield Case(f"{name}, long float path", (10, 10**5, 10**6), partial(stored, path), call)

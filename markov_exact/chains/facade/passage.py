@@ -13,6 +13,7 @@ from markov_exact.chains import (
     fundamental,
     kemeny,
     passage,
+    passage_law,
     recurrence,
     reversibility,
     sensitivity,
@@ -70,7 +71,7 @@ class PassageMethods(ChainBase):
         `start` is a state, a mapping from states to probabilities, or `UNIFORM`.
         """
         law, steps = read_start(start, self.states), whole_number("steps", steps)
-        return passage.hitting_time_distribution(
+        return passage_law.hitting_time_distribution(
             self.operator, self._target(target), law, steps, digits
         )
 
