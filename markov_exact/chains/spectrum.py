@@ -16,6 +16,7 @@ from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.reductions import Preserves, reduced
+from markov_exact.chains.reversibility import Reversed
 from markov_exact.chains.spectrum_blocks import Blocks, Test
 from markov_exact.chains.spectrum_floats import estimated_slems
 from markov_exact.errors import FloatRangeError, InputError, TooLargeError, excerpt
@@ -91,7 +92,8 @@ def characteristic_polynomial(operator: TransitionOperator, variable: Any = "x")
 
 
 def _small(operator: TransitionOperator) -> TransitionOperator:
-    return reduced(operator, Preserves.ENTRIES).small
+    small = reduced(operator, Preserves.ENTRIES).small
+    return small.parent if isinstance(small, Reversed) else small  # it is similar to its transpose
 
 
 def _has_no_gap(operator: TransitionOperator) -> bool:
@@ -133,7 +135,7 @@ def _for_floats(operator: TransitionOperator, of: Quantity, what: str) -> Interv
     """Prove the modulus, unless the chain is too large for that and an estimate is good enough."""
     suffices = _test(of, PROVED_FLOAT_DIGITS, True)
     for modulus in estimated_slems(operator, suffices):
-        if modulus is not None and modulus.high < 1 and _test(of, 9, True)(modulus):
+        if modulus is not None and modulus.high < 1 and suffices(modulus):
             return modulus
     try:
         return _proved(operator, suffices, of, FLOAT_DIGITS, what, True)

@@ -36,13 +36,14 @@ from markov_exact.linalg.matrices import (
     row_sums,
     stored_values,
     submatrix,
+    to_dense,
     with_values,
 )
 
 Test = Callable[[Interval], bool]  # of whether an enclosure of a modulus is narrow enough
 
 _BOUND_BITS = 112
-_MOST_SPARSE_BALLS = 500_000
+_FEW_BALLS, _MOST_SPARSE_BALLS = 100_000, 500_000
 
 
 class ClassBlock(Eigenproblem):
@@ -87,10 +88,14 @@ class ClassBlock(Eigenproblem):
         return matrix if members is None else submatrix(matrix, members, members)
 
     def _float_rows(self) -> FloatRows | None:
-        found = _float_weights(self.operator) if is_dense(self.operator) else None
-        if found is None or isinstance(found[0], SparseMatrix):
+        operator = self.operator
+        is_full = is_dense(operator) or operator.n_entries > max(_FEW_BALLS, operator.size**2 // 50)
+        if not is_full or (found := _float_weights(operator)) is None:
             return None
-        rows = found[0] if self.members is None else found[0][self.members]
+        rows = found[0]
+        if self.members is not None:
+            rows = submatrix(rows, self.members, np.arange(operator.size))
+        rows = to_dense(rows, LOOSE_FLOATS)
         if self.is_stochastic and self.members is not None:  # the other columns are exactly 0
             return FloatRows(rows[:, self.members], True, None, found[1])
         return FloatRows(rows, True, self.members, found[1])

@@ -5,7 +5,7 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 import pytest
-from flint import arb, arb_mat, fmpq, fmpq_mat
+from flint import acb, arb, arb_mat, fmpq, fmpq_mat
 from helpers import assert_digits
 from scipy.linalg import schur
 
@@ -14,6 +14,7 @@ from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.linalg.eigen import krylov
 from markov_exact.linalg.eigen.deflation import Deflation
+from markov_exact.linalg.eigen.discs import moduli_beyond
 from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues
 from markov_exact.linalg.eigen.norms import proved_norm
 from markov_exact.linalg.eigen.operands import BallOperand, FloatOperand, FloatRows
@@ -70,6 +71,14 @@ def test_every_step_of_a_deflation_holds(name):
         operand = BallOperand(Balls(112).array(disguised(diagonal, upper, 1)))
         Deflation(operand).moduli(operand, 80, seen.extend)
     assert all(max(map(abs, diagonal)) in Interval.from_ball(ball) for ball in seen)
+
+
+def test_a_modulus_just_beyond_the_radius_stays_narrow():
+    with working_precision(100):
+        (found,) = moduli_beyond([acb(1), acb(arb(0.5, 0.1))], 1 - 1e-12)
+        assert found == 1
+        (found,) = moduli_beyond([acb(1), acb(arb(0.5, 0.75))], 0.9)
+        assert found.contains(1.25)
 
 
 def test_a_wrong_guess_proves_nothing(monkeypatch):

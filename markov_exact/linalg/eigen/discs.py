@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 from flint import acb, arb
@@ -81,10 +80,12 @@ class Discs:
 def moduli_beyond(balls: list[acb], radius: float) -> list[arb]:
     """Return, falling, the moduli proved to exceed `radius`, if the balls hold only out there."""
     moduli = [abs(ball) for ball in balls]
+    if not all(modulus.is_finite() for modulus in moduli):
+        return []
     counted = [modulus for modulus in moduli if modulus > radius]
     # A hull that reaches inside may hold any number of eigenvalues, or none.
-    rest = reduce(arb.union, (x for x in moduli if not x > radius), arb(0, radius))
-    return falling(counted + [rest] * len(moduli))[: len(counted)]
+    rest = max([arb(radius), *(x.upper() for x in moduli if not x > radius)])
+    return [x if x > rest else x.union(rest) for x in falling(counted)] if counted else []
 
 
 def _box(centre: complex, radius: float) -> acb:

@@ -70,22 +70,20 @@ class Numerical:
         require_provable(self.size)  # before the entries are built
         for operand in self._operands(bits):
             is_lazy = self._is_lazy(operand)
-            methods = [self._deflated, self._whole]
+            # Each method, and whether more bits would narrow what it finds.
+            methods = [
+                (self._deflated, operand.is_refinable),
+                (self._whole, is_lazy and isinstance(operand, BallOperand)),
+            ]
             if is_lazy or (self.size <= _WHOLE_UP_TO_SIZE and bits <= FLOAT_PROOF_BITS):
                 methods.reverse()
-            for method in methods:
-                found = method(operand, bits, suffices)
-                if found is None:
+            for method, narrows in methods:
+                if (found := method(operand, bits, suffices)) is None:
                     continue
-                narrows = (
-                    operand.is_refinable
-                    if method == self._deflated
-                    else is_lazy and isinstance(operand, BallOperand)
-                )
                 if narrows or suffices(found):
                     return found
-                if method == self._deflated or is_lazy:
-                    break  # the entries are too rough
+                if is_lazy or self.size > _WHOLE_UP_TO_SIZE:
+                    break  # the entries are too rough, so the other method would fail too
         return None
 
     def by_inertia(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:

@@ -29,7 +29,7 @@ from markov_exact.linalg.eigen.polynomials import (
 from markov_exact.linalg.eigen.twins import without_twins
 from markov_exact.linalg.matrices import Matrix, SparseMatrix, to_dense
 
-PROVED_FLOAT_DIGITS = 10  # of an enclosure whose midpoint is given as a float: nine, and a spare
+PROVED_FLOAT_DIGITS = 9  # of an enclosure's width; the float at its middle is twice as close
 _ALWAYS_EXACT_UP_TO = 8
 _QUICKLY_EXACT_UP_TO = 24
 _QUICK_SECONDS = 0.01
