@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import count
 from typing import TypeVar
 
 import numpy as np
@@ -18,8 +19,9 @@ _MAX_INDEX_DIGITS = 18  # so that it fits in int64
 
 def distinct(items: Sequence[T]) -> tuple[list[T], Array]:
     """Return the distinct items in order of appearance, and each item's position among them."""
-    codes = {item: code for code, item in enumerate(dict.fromkeys(items))}
-    return list(codes), np.fromiter(map(codes.__getitem__, items), np.int64, len(items))
+    seen: dict[T, int] = {}
+    firsts = np.fromiter(map(seen.setdefault, items, count()), np.int64, len(items))
+    return list(seen), (np.cumsum(firsts == np.arange(len(items))) - 1)[firsts]
 
 
 class Fields:

@@ -153,7 +153,7 @@ def _bare(text: str) -> str:
     text = _COMMENT.sub("", text) if "#" in text or "```" in text else text
     if _PRINTED_ARRAY.fullmatch(text):
         return re.sub(r"\] ?,?", "\n", " ".join(text.split())).replace("[", "")
-    return _ATTRIBUTES.sub(r"\1", text) if "{" in text else text
+    return _ATTRIBUTES.sub(r"\1", text) if "}\n" in text or text.endswith("}") else text
 
 
 def _is_rule(cells: list[str]) -> bool:

@@ -24,12 +24,13 @@ from markov_exact.chains.states import States, read_states
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import FormatError, MarkovError, NotStochasticError, excerpt
 from markov_exact.formats.notes import Note, decode
-from markov_exact.formats.numbers import Place, read_floats, read_formulas
+from markov_exact.formats.numbers import Place, read_floats, read_formulas, read_short_decimals
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.matrices import SparseMatrix
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _UNCHECKED_ROW_BITS = 2**33
+_MOSTLY_DISTINCT = 0.1  # below this share, reading each distinct text as a formula is quicker
 _DENSE_FROM = 0.25  # the share of entries that are not zero
 
 
@@ -137,9 +138,14 @@ def _built(
     declared |= {name: _symbol(name, facts) for name, facts in note.symbols.items()}
     values, table = listing.values, None
     if listing.texts is not None:
-        texts = [note.exact.get(text, text) for text in listing.texts]
+        texts = [note.exact.get(x, x) for x in listing.texts] if note.exact else listing.texts
         if floats or note.floats:
             values = read_floats(texts, listing.place)[values]
+        elif (
+            len(texts) > _MOSTLY_DISTINCT * len(values)
+            and (decimals := read_short_decimals(texts)) is not None
+        ):  # their common denominator is short too, so they need no check for room
+            values = decimals[values]
         else:
             table = _formulas(texts, listing.place, declared)
             _require_room(table, values, rows if convention == "rows" else columns)

@@ -6,7 +6,10 @@ import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -22,6 +25,7 @@ Place = Callable[[int], str]  # names the place of the text at a position, for a
 MAX_EXPANSION_BITS = 2**28
 
 _DECIMAL = re.compile(rf"[-+]?{UNSIGNED_DECIMAL}")
+_SHORT_DECIMALS = re.compile(r"(?:[0-9]{1,20}+(?:\.[0-9]{1,30}+)?+(?:[eE][-+]?[0-9]{1,2}+)?+\n)*+")
 
 
 def read_formula(text: str, symbols: Collection[str] = ()) -> Expression:
@@ -53,6 +57,19 @@ def read_formulas(
                 "80 million digits; use smaller exponents."
             )
     return formulas
+
+
+def read_short_decimals(texts: Sequence[str]) -> Array | None:
+    """Return the texts as an array of Fractions, or None unless all are short plain decimals.
+
+    >>> read_short_decimals(["0.25", "1e-2"]).tolist(), read_short_decimals(["0.25", "1/3"])
+    ([Fraction(1, 4), Fraction(1, 100)], None)
+    """
+    lines = "\n".join([*texts, ""])
+    if lines.count("\n") != len(texts) or not _SHORT_DECIMALS.fullmatch(lines):
+        return None
+    ratios = map(Decimal.as_integer_ratio, map(Decimal, texts))  # exact in any decimal context
+    return np.fromiter(starmap(Fraction, ratios), object, len(texts))
 
 
 def read_floats(texts: Sequence[str], place: Place) -> Array:

@@ -215,6 +215,14 @@ def test_printed_floats_are_refused_with_both_remedies(tmp_path, header):
         np.testing.assert_allclose(found, matrix, 1e-15)
 
 
+def test_a_table_of_distinct_decimals_is_exact(saved):
+    rng = np.random.default_rng(1)
+    cells = [[f"{x:.18e}" for x in row] for row in rng.random((12, 12)) ** 9]
+    chain = mx.read_chain(saved("chain.csv", "\n".join(map(",".join, cells))), normalize=True)
+    rows = [list(map(Fraction, row)) for row in cells]
+    assert chain.matrix().tolist() == [[x / sum(row) for x in row] for row in rows]
+
+
 def test_networkx_attributes_give_the_weights(saved):
     edges = [(i, j, float(p)) for i, row in enumerate(MATRIX) for j, p in enumerate(row)]
     text = "".join(f"{i} {j} {{'weight': {p}}}\n" for i, j, p in edges)
