@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
@@ -26,7 +26,7 @@ from markov_exact.chains import passage_enclosure
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Coarsened
 from markov_exact.chains.reductions import Preserves, Reduction
-from markov_exact.errors import TooLargeError, UndecidedError
+from markov_exact.errors import FloatRangeError, TooLargeError, UndecidedError
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import Matrix, require_dense_fits
 from markov_exact.models.genetic.exact_steps import BEYOND_FLOATS, BallStep
@@ -71,6 +71,20 @@ class _BlockOperator(TransitionOperator):
     def _homes(self) -> Array:
         """The state that holds each multiset."""
         return np.arange(self.size)
+
+    @contextmanager
+    def _last_resort(self) -> Iterator[None]:
+        """Say why floats failed on a chain so large that balls cannot take over."""
+        try:
+            yield
+        except (FloatsExhausted, FloatingPointError):
+            if self.size <= STORED_UP_TO:
+                raise
+            raise FloatRangeError(
+                f"On {magnitude(self.size)} multisets only floats are within reach, and this chain "
+                "makes some moves too rarely for them; use a mu further from 0 and 1, a smaller "
+                "beta, or a smaller model."
+            ) from None
 
     def _require_solvable(self, size: int, arithmetic: Arithmetic) -> None:
         """Refuse a dense solve before its matrix is built, which may itself take long."""
@@ -117,7 +131,8 @@ class _BlockOperator(TransitionOperator):
             first, second = (unstored, stored) if self.size > STORED_UP_TO else (stored, unstored)
             with suppress(FloatsExhausted, FloatingPointError):
                 return first()
-            return second()
+            with self._last_resort():
+                return second()
         is_modest = isinstance(arithmetic, Balls) and arithmetic.bits < BEYOND_FLOATS
         if self.size > STORED_UP_TO and not is_modest:
             raise TooLargeError(
@@ -125,7 +140,8 @@ class _BlockOperator(TransitionOperator):
                 "cannot prove 12 digits; pass digits=8, or use to_float() or a smaller model."
             )
         if self.size > STORED_UP_TO:
-            return unstored()
+            with self._last_resort():
+                return unstored()
         with suppress(FloatsExhausted, UndecidedError):
             if is_modest and self.size >= _REFINED_FROM:
                 return unstored()
@@ -136,7 +152,8 @@ class _BlockOperator(TransitionOperator):
         from markov_exact.models.genetic.large.refinement import cost
 
         if self.size > STORED_UP_TO:
-            return self.large.stationary_balls(balls.bits)
+            with self._last_resort():
+                return self.large.stationary_balls(balls.bits)
         if self.size < _REFINED_FROM or self.law.multisets.M == 1:
             return None
         dense = self.law.least_solve_seconds(self.size, balls)
@@ -157,7 +174,8 @@ class _BlockOperator(TransitionOperator):
         if self.size <= STORED_UP_TO:
             with suppress(FloatsExhausted):
                 return super().stationary(subset, arithmetic)
-        return Quotient(self._gathered(self.large.stationary()))
+        with self._last_resort():
+            return Quotient(self._gathered(self.large.stationary()))
 
 
 class MultisetOperator(_BlockOperator):
@@ -174,6 +192,11 @@ class MultisetOperator(_BlockOperator):
 
     def _is_unstored(self, arithmetic: Arithmetic) -> bool:
         return isinstance(arithmetic, Floats) and self.may_go_large and self.size > STORED_UP_TO
+
+    def push_cost(self, arithmetic: Arithmetic) -> int:
+        if self._is_unstored(arithmetic) and self.large.is_factored:
+            return int(2 * self.large.step_seconds / arithmetic.entry_seconds)
+        return self.n_entries
 
     def row(self, index: int, arithmetic: Arithmetic) -> tuple[Array, Array]:
         matrix, totals = self.law.rows(self.law.multisets.genomes[[index]], arithmetic)

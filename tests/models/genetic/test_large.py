@@ -18,7 +18,8 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.models.genetic import operators
 from markov_exact.models.genetic.exact_steps import BallStep
-from markov_exact.models.genetic.large import refinement, solver, steps
+from markov_exact.models.genetic.large import refinement, solver, steps, stopped
+from markov_exact.models.genetic.large.factored_step import FactoredStep
 
 MODELS = [
     (3, 3, 1e-6, "log(2)"),
@@ -125,6 +126,72 @@ def test_float_entries_lie_within_their_stated_error(parameters):
     with working_precision(100):
         ratios = operator.row(40, Balls(100))[1] / operator.dense(FLOATS)[40]
         assert all(abs(ratio - 1) < operator.float_error < 1e-12 for ratio in ratios)
+
+
+needs_long_doubles = pytest.mark.skipif(not steps.HAS_LONG_DOUBLES, reason="no long doubles")
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.float64, pytest.param(np.longdouble, marks=needs_long_doubles)]
+)
+@pytest.mark.parametrize(
+    "parameters",
+    [(1, 56, 1e-300, 1.1, "uniform"), (1, 57, "sqrt(2)/7", 0.3), (2, 3, 0.99, 90, "one-point")],
+    ids=str,
+)
+def test_a_factored_step_lies_within_its_stated_error(parameters, dtype):
+    law = model(*parameters).law
+    step, unit = FactoredStep(law, dtype), float(np.finfo(dtype).eps) / 2
+    masses = np.eye(step.size) * steps.MOST_MASS
+    with working_precision(150), np.errstate(under="ignore"):
+        truth = operators.MultisetOperator(law).dense(Balls(150)) * steps.MOST_MASS
+        sides = (step.push(masses).T, steps.UNDERFLOW), (step.pull(masses), step.pull_underflow)
+        for found, underflow in sides:
+            for entry, ball in zip(found.flat, truth.flat, strict=True):
+                top, bottom = entry.as_integer_ratio()
+                assert abs(arb(top) / bottom - ball) < ball * step.roundings * unit + underflow
+
+
+@needs_long_doubles
+@pytest.mark.parametrize("parameters", [MODELS[3], MODELS[6], *MODELS[8:]], ids=str)
+def test_a_residual_in_long_doubles_proves_more(monkeypatch, parameters):
+    monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0)
+    monkeypatch.setattr(solver, "_STORED_ENTRY_SECONDS", 1)
+    monkeypatch.setattr(stopped, "_NARROW", 0)
+    ga = model(*parameters)
+    large, goal = solver.LargeChain(ga.law), ga.labels["all_optimal"].blocks
+    pi = ga.chain().stationary_distribution(digits=30)
+    times = ga.chain().hitting_times("all_optimal", digits=30)
+    with working_precision(64):
+        balls = list(map(mx.Interval.from_ball, large.hitting_times(goal, Balls(64))))
+    for block, size in enumerate(ga.multisets.sizes):
+        state = ga.states[next(ga.multisets.members(block))]
+        mass = large.enclosure(np.array([block]))
+        assert mass.overlaps(pi[state] * size) and mass.is_narrow(12)
+        assert balls[block].overlaps(times[state])
+
+
+@needs_long_doubles
+def test_a_law_with_no_likely_state_is_proved():
+    """Each of 2**20 populations is as likely as any other, so excursions are long."""
+    ga = mx.GeneticAlgorithm(range(16), 5, 0.5, 1)
+    enclosure = ga.stationary_enclosure("all_optimal")
+    assert enclosure.overlaps(mx.Interval(2.0**-20)) and enclosure.is_narrow(10)
+
+
+def test_the_gap_of_a_rule_that_cycles(monkeypatch):
+    """The slowest eigenvalue is near -1, and the cycle passes between the uniform populations."""
+
+    def alternate(parents):
+        if set(parents) == {"11"}:
+            return ["11"]
+        return ["01", "10"] if sum(a == b for a, b in parents) >= 3 else ["00"]
+
+    expected = mx.GeneticAlgorithm([0] * 4, 5, 0.008, 0, alternate).chain().spectral_gap(digits=12)
+    monkeypatch.setattr(operators, "_BALLS_UP_TO", 0)
+    monkeypatch.setattr("markov_exact.chains.spectrum_floats.DENSE_PROVED_UP_TO", 0)
+    found = mx.GeneticAlgorithm([0] * 4, 5, 0.008, 0, alternate).chain().spectral_gap()
+    assert_digits(found, expected.lower)
 
 
 def test_the_bounds_notice_a_wrong_solution():
@@ -256,6 +323,14 @@ def test_a_hopeless_solve_is_refused_before_its_matrix_is_built(monkeypatch, par
 def test_hitting_times_out_of_reach_are_refused_with_the_way_out(parameters, way_out):
     with mx.time_limit(60), pytest.raises(mx.TooLargeError, match=way_out):
         model(*parameters).chain().hitting_times("has_optimum")
+
+
+def test_moves_too_rare_for_floats_are_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr(operators, "STORED_UP_TO", 0)
+    chain = mx.GeneticAlgorithm([0, 2, 3, 1], 8, 1e-200, 20).chain()
+    for ask in (chain.stationary_distribution, lambda: chain.hitting_times("all_optimal")):
+        with pytest.raises(mx.FloatRangeError, match="too rarely"):
+            ask()
 
 
 def test_at_rate_one_half_selection_leaves_no_trace():

@@ -36,9 +36,9 @@ class Excursions(StoppedSums):
     """Column u of `sums`: `SCALE` times the visits from anchor u up to the next, end included."""
 
     def __init__(self, step: Step, anchors: Array) -> None:
-        self._start = np.zeros((step.size, len(anchors)))
-        self._start[anchors, np.arange(len(anchors))] = SCALE
-        super().__init__(step, anchors, step.push(self._start), push=True)
+        ends = np.zeros((step.size, len(anchors)))
+        ends[anchors, np.arange(len(anchors))] = SCALE
+        super().__init__(step, anchors, ends, push=True)
 
     def masses(self, *, proven: bool) -> Bounds:
         """Return the stationary masses times a common unknown factor."""
@@ -50,7 +50,7 @@ class Excursions(StoppedSums):
             root = int(np.argmax([weight.mid() for weight in guess.tolist()]))
             trees = [_tree_weights(x[self.stops].T, root) for x in visits]
             weights = _rounded(*(each * (_ANCHOR_SCALE / trees[1][root]) for each in trees))
-        return _mixed(Bounds(*(self.away(x) + self._start for x in visits)), weights)
+        return _mixed(Bounds(*(self.away(x) + self._ends for x in visits)), weights)
 
 
 class Passages(StoppedSums):
@@ -62,10 +62,9 @@ class Passages(StoppedSums):
 
     def __init__(self, step: Step, anchors: Array, goal: Array) -> None:
         self._anchors, self._goal = anchors, goal
-        ends = np.zeros((step.size, len(anchors) + 1))
-        ends[anchors, np.arange(len(anchors))] = ends[goal, -1] = _CERTAINTY
-        source = np.c_[step.pull(ends), np.full(step.size, _CERTAINTY)]
-        super().__init__(step, np.r_[anchors, goal], source, push=False)
+        ends, constant = np.zeros((step.size, len(anchors) + 2)), np.zeros(len(anchors) + 2)
+        ends[anchors, np.arange(len(anchors))] = ends[goal, -2] = constant[-1] = _CERTAINTY
+        super().__init__(step, np.r_[anchors, goal], ends, constant, push=False)
 
     def times(self, *, proven: bool) -> Bounds:
         """Return the expected steps to the goal."""

@@ -42,6 +42,14 @@ def _transform(rows: Array, members: Array, starts: Array, tables: Array, factor
                     rows[target, column] *= factor
 
 
+def _transform_by_length(rows: Array, fibres: Fibres, tables: Array, factor: float) -> None:
+    lengths = np.diff(fibres.starts)
+    for length in np.flatnonzero(np.bincount(lengths)):
+        members = fibres.members[np.arange(length)[:, None] + fibres.starts[:-1][lengths == length]]
+        table = tables[length - 1, :length, :length]
+        rows[members] = np.tensordot(table, rows[members], axes=1) * factor
+
+
 def transform(rows: Array, fibres: Fibres, tables: Array, factor: float = 1.0) -> None:
     """Multiply, in place, the k + 1 rows of each fibre by ``factor * tables[k]``."""
 
@@ -49,7 +57,9 @@ def transform(rows: Array, fibres: Fibres, tables: Array, factor: float = 1.0) -
         low, high = ((len(fibres.starts) - 1) * edge // parts for edge in (part, part + 1))
         _transform(rows, fibres.members, fibres.starts[low : high + 1], tables, factor)
 
-    if len(fibres.members) * rows.shape[1] < _THREADS_PAY_FROM:
+    if rows.dtype.type is np.longdouble:  # which numba lacks
+        _transform_by_length(rows, fibres, tables, factor)
+    elif len(fibres.members) * rows.shape[1] < _THREADS_PAY_FROM:
         work(0, 1)
     else:
         in_threads(work)

@@ -20,12 +20,20 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.errors import UndecidedError
 from markov_exact.limits import magnitude, require_affordable
+from markov_exact.models.genetic.candidates import UserRule
 from markov_exact.models.genetic.exact_steps import BEYOND_FLOATS
 from markov_exact.models.genetic.large import refinement
 from markov_exact.models.genetic.large.excursions import Bounds, Excursions, Passages
 from markov_exact.models.genetic.large.factored_step import FactoredStep
 from markov_exact.models.genetic.large.slow_modes import slow_gap
-from markov_exact.models.genetic.large.steps import SCALE, SCALE_BITS, UNDERFLOW, Step, StoredStep
+from markov_exact.models.genetic.large.steps import (
+    HAS_LONG_DOUBLES,
+    SCALE,
+    SCALE_BITS,
+    UNDERFLOW,
+    Step,
+    StoredStep,
+)
 from markov_exact.models.genetic.large.stopped import require_solvable
 from markov_exact.models.genetic.law import Generation, mutated
 
@@ -43,11 +51,11 @@ class LargeChain:
 
     def __init__(self, law: Generation) -> None:
         self.law, self.size = law, law.multisets.n_blocks
-        self.is_factored = (
-            self.size > _STORED_IS_FASTER
-            and FactoredStep.suits(law)
-            and FactoredStep.estimate_seconds(law) < _STORED_ENTRY_SECONDS * self.size**2
-        )
+        may_factor = self.size > _STORED_IS_FASTER and FactoredStep.suits(law)
+        self.step_seconds = FactoredStep.estimate_seconds(law) if may_factor else math.inf
+        self.is_factored = may_factor and self.step_seconds < _STORED_ENTRY_SECONDS * self.size**2
+        # A stored matrix has the accuracy of any float chain. Its worst case is far too wide.
+        self._proves_floats = self.is_factored and HAS_LONG_DOUBLES
 
     @cached_property
     def step(self) -> Step:
@@ -59,8 +67,12 @@ class LargeChain:
         columns = np.asarray(operand, dtype=float).reshape(self.size, -1)
         with np.errstate(under="ignore"):
             shifts = SCALE_BITS - np.frexp(np.abs(columns).max(axis=0))[1]
-            result = (self.step.push if push else self.step.pull)(np.ldexp(columns, shifts))
-        if arithmetic == FLOATS and columns.min() >= 0:
+            # Rounding leaks the same share of a state's mass at every step, which would add up.
+            scaled, sums = np.ldexp(columns, shifts), self.step.row_sums
+            result = self.step.push(scaled / sums) if push else self.step.pull(scaled) / sums
+        # A push loses under 2**-1200 of the largest mass, which a caller may choose to ignore.
+        is_watched = not push or np.geterr()["under"] == "raise"
+        if arithmetic == FLOATS and is_watched and columns.min() >= 0:
             least = 2.0**50 * (UNDERFLOW if push else self.step.pull_underflow)
             if (result.min(axis=0) < least)[columns.any(axis=0)].any():
                 raise FloatsExhausted
@@ -94,7 +106,7 @@ class LargeChain:
         """Return the states between which to follow excursions, unless that is too much work."""
         resting = self.law.multisets.uniform.tolist() if self._rests else []
         if self.is_factored:
-            require_solvable(self.size, len(resting) + 1, FactoredStep.estimate_seconds(self.law))
+            require_solvable(self.size, len(resting) + 1, self.step_seconds)
         return np.setdiff1d([*resting, self._likely_state(goal)], goal)
 
     @cached_property
@@ -107,12 +119,12 @@ class LargeChain:
             return self._excursions.masses(proven=proven)
 
     def stationary(self) -> Array:
-        """Return the stationary law, if the residuals put each entry within 1e-9 of itself."""
-        masses = self._masses(proven=False)
+        """Return the stationary law, if the bounds put each entry within 1e-9 of itself."""
+        masses = self._masses(proven=self._proves_floats)
         total = masses.guess.sum()
         with np.errstate(under="ignore"):
             # The total's error adds as much again.
-            _require_settled(masses, 5e-10 * masses.guess + total * 2.0**-1070)
+            _require_settled(masses, 4.9e-10 * masses.guess + total * 2.0**-1070)
             return np.asarray(masses.guess / total)
 
     def hitting_times(self, goal: Array, arithmetic: Arithmetic) -> Array:
@@ -120,7 +132,7 @@ class LargeChain:
         with np.errstate(all="ignore"):
             anchors = self._anchors(goal)
             passages = Passages(self.step, anchors, goal)
-            times = passages.times(proven=isinstance(arithmetic, Balls))
+            times = passages.times(proven=self._proves_floats or isinstance(arithmetic, Balls))
         if isinstance(arithmetic, Balls):
             return self._balls(times, arithmetic.bits, "hitting times are")
         _require_settled(times, 1e-9 * times.lower)
@@ -175,6 +187,8 @@ class LargeChain:
 
     def gap(self) -> float | None:
         """Return the spectral gap if it comes from slow moves between uniform populations."""
+        if isinstance(self.law.rule, UserRule):  # it may cycle, and the series is taken around 1
+            return None
         mu = LOOSE_FLOATS.number(self.law.mu)
         if mu > _RARE_JUMPS ** (1 / self.law.multisets.L) or not self._rests:
             return None

@@ -25,6 +25,9 @@ MOST_MASS = 2.0**340
 # What underflow can change in one entry of a push of at most MOST_MASS: each of under 2**40
 # operations loses at most 2**-1022, or that over SCALE times the mass, and none is magnified.
 UNDERFLOW = 2.0**-940
+# Long doubles are no longer than doubles on Windows and on Apple's processors.
+LONG_ULP = max(float(np.finfo(np.longdouble).eps), 2.0**-63)
+HAS_LONG_DOUBLES = LONG_ULP < 2.0**-52
 _FACTORED_UP_TO, _SMALL_POPULATION = 5000, 16
 
 
@@ -45,10 +48,20 @@ class Step(ABC):
     def pull(self, values: Array) -> Array:
         """Return ``R @ values``, for a matrix `values`."""
 
+    @property
+    def in_long_doubles(self) -> Step | None:
+        """The same step with roundings of half a `LONG_ULP`, if there is one and that is less."""
+        return None
+
     @cached_property
+    def row_sums(self) -> Array:
+        """The column of the rows' sums, which rounding has moved from 1."""
+        return np.asarray(self.pull(np.full((self.size, 1), SCALE)) / SCALE)
+
+    @property
     def leak(self) -> float:
-        """How far rounding moves a row's sum from 1, on average. It adds up over the steps."""
-        return float(np.abs(self.pull(np.full((self.size, 1), SCALE)) / SCALE - 1).mean())
+        """How far a row's sum is from 1, on average. It adds up over the steps."""
+        return float(np.abs(self.row_sums - 1).mean())
 
 
 class StoredStep(Step):

@@ -14,13 +14,21 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array, FloatsExhausted
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
-from markov_exact.models.genetic.large.steps import MOST_MASS, SCALE, UNDERFLOW, Step, StoredStep
+from markov_exact.models.genetic.large.steps import (
+    LONG_ULP,
+    MOST_MASS,
+    SCALE,
+    UNDERFLOW,
+    Step,
+    StoredStep,
+)
 from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED
 
 ULP = 2.0**-52
 _KRYLOV_ENTRIES = 2 * 10**8
 _MOST_SWEEPS, _MOST_ROUNDS = 400, 60
 _TYPICAL_STEPS = 200
+_NARROW = 1e-10  # a wider bound is worth a step in long doubles
 
 
 def _restart(entries: int) -> int:
@@ -39,10 +47,17 @@ def require_solvable(size: int, n_columns: int, step_seconds: float) -> None:
 
 
 class StoppedSums:
-    """The `sums` for the columns of `source`, which one step may have computed."""
+    """The `sums` for a source that is `constant` plus one step from the columns `ends`.
 
-    def __init__(self, step: Step, stops: Array, source: Array, *, push: bool) -> None:
-        self.step, self.stops, self._source, self._pushes = step, stops, source, push
+    These are zero except on the stopping states.
+    """
+
+    def __init__(
+        self, step: Step, stops: Array, ends: Array, constant: Array | float = 0, *, push: bool
+    ) -> None:
+        self.step, self.stops, self._pushes = step, stops, push
+        self._ends, self._constant = ends, constant
+        self._source = self._apply(step, ends) + constant
         self._underflow = UNDERFLOW if push else step.pull_underflow
         # This is added to every source, so that relative residuals mean something.
         self._floor = 2.0**60 * self._underflow
@@ -53,8 +68,11 @@ class StoppedSums:
         columns[self.stops] = 0
         return columns
 
+    def _apply(self, step: Step, columns: Array) -> Array:
+        return step.push(columns) if self._pushes else step.pull(columns)
+
     def _advance(self, columns: Array) -> Array:
-        return (self.step.push if self._pushes else self.step.pull)(self.away(columns))
+        return self._apply(self.step, self.away(columns))
 
     @cached_property
     def _factors(self) -> BlockFactors | None:
@@ -146,19 +164,47 @@ class StoppedSums:
 
         If the residual of x is at most t (I - A) z in each entry, then the error of x is at most
         t z, because the inverse of I - A is nonnegative. A `proven` bound allows for the worst
-        rounding of a step, and any other for the rounding that its row sums show.
+        rounding of a step. Any other is an estimate, from the rounding that its row sums show.
         """
         sums, ages = self.sums, self.ages.copy()
         arriving, moved = self._source + self._advanced[0], self._advanced[1]
         # Any z will do, and its entries on the stopping states do not enter A z.
         ages[self.stops] = (moved + sums + self._floor / ULP)[self.stops]
-        # k roundings cost under 1.01 k / 2 ulps; the four ulps cover the lines below.
-        slack = (0.51 * self.step.roundings + 4) * ULP if proven else self.step.leak
-        residual = np.abs(arriving - sums) + slack * arriving + 4 * self._underflow
+        slack = self._slack * ULP if proven else self.step.leak
         drop = ages - moved - slack * (ages + moved) - 2 * self._underflow
         if not drop.min() > 0:
             raise FloatsExhausted("the iteration on so large a chain did not converge")
-        return np.asarray((residual / drop).max(axis=0) * (1 + 16 * ULP) * ages)
+        # The errors of all columns add up in an answer.
+        is_wide = proven and slack * self.length * sums.shape[1] > _NARROW
+        if is_wide and self._corrected is not None:
+            shift, residual = self._corrected
+        else:
+            shift = np.zeros(1)
+            residual = np.abs(arriving - sums) + slack * arriving + 4 * self._underflow
+        return np.asarray((shift + (residual / drop).max(axis=0) * ages) * (1 + 16 * ULP))
+
+    @property
+    def _slack(self) -> float:
+        """The ulps of a step. k roundings cost under 1.01 k / 2; four more cover the residual."""
+        return 0.51 * self.step.roundings + 4
+
+    @cached_property
+    def _corrected(self) -> tuple[Array, Array] | None:
+        """Bounds on a correction to the `sums`, and on the residual after it.
+
+        A residual in long doubles shows the rounding that took place, not the worst that might.
+        """
+        if (long_step := self.step.in_long_doubles) is None:
+            return None
+        sums = self.sums
+        arriving = self._apply(long_step, self.away(sums) + self._ends) + self._constant
+        residual = (arriving - sums + self._floor).astype(float)
+        change = self.correction(residual, sums, 1e-3)
+        # Changes of both signs are at most `share` of the sums, and so is their step's rounding.
+        share = np.max((np.abs(change) + np.abs(residual)) / sums, axis=0)
+        rounding = self._slack * (LONG_ULP + ULP * share) * (arriving.astype(float) + sums)
+        left = np.abs(residual + self._advance(change) - change)
+        return np.abs(change), left + rounding + self._floor + 8 * self._underflow
 
     def bounds(self, *, proven: bool) -> tuple[Array, Array]:
         """Return floats below and above the true sums, in the sense of `errors`."""
