@@ -14,6 +14,7 @@ from markov_exact.errors import UndecidedError
 
 SIGNS_ALLOWED = {">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}
 _MAX_REWRITTEN_BITS = 100  # to rewrite a logarithm or a root, sympy factors the number in it
+_MAX_BITS = 2**16
 
 
 class Goal(NamedTuple):
@@ -29,11 +30,12 @@ def holds_for_constant(formula: Expression, relation: str) -> bool:
     values = (node.value for node in formula.walk())
     height = max((int(value.height_bits()) for value in values if value is not None), default=0)
     if formula.value is None and height > _MAX_REWRITTEN_BITS:
-        with working_precision(8 * height):
-            ball = enclose(formula)
-            if not (ball > 0 or ball < 0):
-                raise UndecidedError("A constant with long numbers in it is zero or very near it.")
-            return (1 if ball > 0 else -1) in SIGNS_ALLOWED[relation]
+        for bits in (2 * _MAX_REWRITTEN_BITS, min(8 * height, _MAX_BITS)):
+            with working_precision(bits):
+                ball = enclose(formula)
+                if ball > 0 or ball < 0:
+                    return (1 if ball > 0 else -1) in SIGNS_ALLOWED[relation]
+        raise UndecidedError("A constant with long numbers in it is zero or very near it.")
     return sign(formula) in SIGNS_ALLOWED[relation]
 
 

@@ -34,6 +34,7 @@ from markov_exact.claims.ranges import Range, bounds, precision_for
 from markov_exact.claims.rewriting import (
     choices_in,
     factors_of,
+    gathered,
     options_of,
     replaced,
     shortest,
@@ -139,9 +140,9 @@ def _bernstein(goal: Goal) -> list[Goal]:
 
 
 def _bounds(goal: Goal) -> list[Goal]:
-    """Interval arithmetic settles the sign."""
+    """Interval arithmetic settles the sign. It is exact on a sum once equal terms are gathered."""
     with working_precision(precision_for(goal.box)):
-        low = bounds(goal.formula, goal.box)[0]
+        low = bounds(gathered(goal.formula), goal.box)[0]
         return _closed(low > 0 or (low == 0 and goal.relation == ">="))
 
 

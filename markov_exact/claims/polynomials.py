@@ -14,8 +14,10 @@ from markov_exact.arithmetic.rational_function import (
     polynomial_ring,
     to_univariate,
 )
+from markov_exact.limits import magnitude, require_affordable
 
 _SHORT_NODES = 200
+_BITS_PER_SECOND = 10**7  # an isolation takes some tens of changes of variable
 _HIGH_POWER, _HIGH_MULTIPLE = 2000, 100
 
 
@@ -58,7 +60,19 @@ def as_univariate(formula: Expression) -> tuple[str, fmpz_poly, fmpz_poly] | Non
     function = expanded(formula)
     if [atom.op for atom in function.atoms] != ["symbol"]:
         return None
+    _require_affordable(max(function.top.total_degree(), function.bottom.total_degree()), 0, 0)
     return function.atoms[0].args[0], to_univariate(function.top), to_univariate(function.bottom)
+
+
+def _require_affordable(degree: Any, height: int, end_height: int) -> None:
+    """Refuse to isolate roots, from the bits of the polynomial after one change of variable."""
+    bits = int(degree) * (int(degree) * (end_height + 2) + height)
+    require_affordable(
+        f"Isolating the roots of a polynomial of degree {magnitude(int(degree))}",
+        memory=bits,
+        seconds=bits // _BITS_PER_SECOND,
+        way_out="use lower powers and shorter numbers",
+    )
 
 
 def squarefree_part(polynomial: fmpz_poly, odd_only: bool = False) -> fmpz_poly:
@@ -101,5 +115,7 @@ def on_half_line(polynomial: Any, degree: int, low: fmpq | None, high: fmpq | No
 
 def sign_changes(polynomial: fmpz_poly, low: fmpq | None, high: fmpq | None) -> int:
     """Return Descartes' bound on the number of roots in (low, high); 0 and 1 are exact."""
+    end_height = max(int(end.height_bits()) for end in (low, high) if end is not None)
+    _require_affordable(polynomial.degree(), int(polynomial.height_bits()), end_height)
     signs = [c > 0 for c in on_half_line(polynomial, polynomial.degree(), low, high) if c != 0]
     return sum(a != b for a, b in pairwise(signs))

@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from flint import fmpq
+
 from markov_exact.arithmetic.calculus import derivative
-from markov_exact.arithmetic.expression import LEAVES, ONE, OPERATORS, Expression, apply
+from markov_exact.arithmetic.expression import (
+    LEAVES,
+    ONE,
+    OPERATORS,
+    ZERO,
+    Expression,
+    apply,
+    linear_terms,
+    rational,
+)
 from markov_exact.arithmetic.factoring import factored
+from markov_exact.arithmetic.parser import MAX_DEPTH
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.claims.polynomials import as_function
 from markov_exact.errors import TooLargeError
+
+_MAX_FACTORED_DEGREE = 2000  # a polynomial of higher degree counts as one factor
 
 slope_of = lru_cache(maxsize=512)(derivative)
 
@@ -23,6 +38,22 @@ def shortest(formula: Expression) -> Expression:
     except TooLargeError:
         return formula
     return min(forms, key=lambda form: sum(1 for _ in form.walk()))
+
+
+def gathered(formula: Expression) -> Expression:
+    """Return a sum with its equal terms gathered, or the formula itself if it has none.
+
+    >>> from markov_exact.arithmetic.parser import parse_expression as read
+    >>> gathered(read("x + exp(y) - x/2"))
+    Expression('1/2*x + exp(y)')
+    """
+    terms = linear_terms(formula)
+    factors: dict[Expression, fmpq] = defaultdict(fmpq)
+    for factor, term in terms:
+        factors[term] += factor
+    if len(factors) == len(terms) or len(factors) > MAX_DEPTH:
+        return formula
+    return sum((rational(factor) * term for term, factor in factors.items()), ZERO)
 
 
 def substituted(formula: Expression, name: str, value: Expression) -> Expression:
@@ -70,7 +101,8 @@ def factors_of(formula: Expression) -> tuple[int, list[tuple[Expression, int]]]:
     one = function.top.context().constant(1)
     overall, factors = 1, []
     for part, side in ((function.top, 1), (function.bottom, -1)):
-        constant, found = factored(part)
+        is_small = part.total_degree() <= _MAX_FACTORED_DEGREE
+        constant, found = factored(part) if is_small else (1, [(part, 1)])
         overall *= constant
         factors += [
             (RationalFunction(factor, one, function.atoms).to_expression(), side * count)

@@ -174,7 +174,9 @@ def test_the_false_claim_is_not_refuted_for_a_true_gibbs_sampler(monkeypatch):
     def metropolis(step, string):
         E, T = tsp._program().landscape, tsp._program().temperature(step)
         rises = {x: rational(max(E[x] - E[string], 0)) for x in tsp.literal.neighbours(string)}
-        return {x: apply("exp", -rise / T if rise.value else rise) / 25 for x, rise in rises.items()}
+        return {
+            x: apply("exp", -rise / T if rise.value else rise) / 25 for x, rise in rises.items()
+        }
 
     monkeypatch.setattr(tsp, "_moves", metropolis)
     (outcome,) = verify("tsp-gibbs-annealing")

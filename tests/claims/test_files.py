@@ -1,3 +1,4 @@
+import json
 import random
 import re
 import subprocess
@@ -7,6 +8,7 @@ from fractions import Fraction
 import pytest
 
 import markov_exact as mx
+from markov_exact.claims import tables
 from markov_exact.claims.files import read_claims
 from markov_exact.claims.verification import verify
 
@@ -149,11 +151,38 @@ def test_many_odd_files_give_verdicts_or_plain_errors(write):
 
 def test_pytest_collects_claim_files(write, tmp_path, monkeypatch):
     write(GOOD + GOOD.replace("version = 1", "").replace('"bound"', '"false"').replace("2*mu", "1"))
+    write(SAMPLED, "sampled.claims.toml")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     command = [sys.executable, "-m", "pytest", "-p", "markov_exact.claims.pytest_plugin", "-q"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-    assert "1 failed, 1 passed" in run.stdout
+    assert "2 failed, 1 passed" in run.stdout and "bound: checked at points only" in run.stdout
     assert "false: refuted: it fails: gap >= g" in run.stdout
+
+
+SAMPLED = GOOD.replace("gap >= g", "mixing_time*g >= 1/9")
+
+
+@pytest.mark.parametrize("scope", ["", 'scope = "sample"', 'scope = "exhaustive"'])
+def test_points_never_pass_for_the_interval_that_they_lie_in(write, scope):
+    text = SAMPLED.replace("let =", f"{scope}\nlet =")
+    report = verify(write(text))
+    (outcome,), (data,) = report, report.to_json()["claims"]
+    assert (report.exit_status, data["status"], data["passed"]) == (3, "checked", False)
+    assert 'add expect = "checked"' in outcome.problem
+    points = [point["mu"] for point in data["sampled"][0]["points"]]
+    assert "1/2" in points and all(f"mu = {mu}" in outcome.details()["Points"] for mu in points)
+    for shown in (tables.markdown_table(report), tables.junit_xml(report)):
+        assert "checked at points only" in shown and f"only {len(points)} points of ga" in shown
+    accepted = verify(write(text.replace("let =", 'expect = "checked"\nlet =')))
+    assert accepted and accepted.summary == "1 claim: 1 checked at points only"
+
+
+def test_a_baseline_notices_points_in_place_of_a_proof(write):
+    sample = 'scope = "sample"\nexpect = "checked"\nlet ='
+    earlier = verify(write(GOOD.replace("let =", sample))).to_json()
+    baseline = write(json.dumps(earlier), "results.json")
+    report = verify(write(SAMPLED.replace("let =", sample)), baseline=baseline)
+    assert any("now checked at points only" in line for line in report.regressions)
 
 
 def test_the_plugin_loads_no_numerics():

@@ -18,6 +18,7 @@ HALF = {"mu": "(0, 1/2]"}
 UNIT = {"x": "[0, 1]"}
 POSITIVE = {"x": "(0, inf)"}
 SQUARE = {"x": "[0, 1]", "y": "[0, 1]"}
+MANY = [f"x{k}" for k in range(20)]
 RELATIONS = {">": {1}, ">=": {0, 1}, "<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}}
 
 TRUE = [
@@ -63,6 +64,9 @@ TRUE = [
     ("(1 - x)**20000 >= 1 - 20000*x", UNIT),
     ("x**1000000 <= x <= x**0.123456789", UNIT),
     ("(x - y)**2 * exp(x) * (1e30 - x) * (2e30 - x) >= 0", SQUARE),
+    ("x**1000000 - 3*x + 3 > 0", {"x": "[-1, 1/2]"}),
+    ("log(1 + x) <= 2**2**20", UNIT),
+    (f"max({', '.join(MANY)}) <= {' + '.join(MANY)}", dict.fromkeys(MANY, "[0, 1]")),
     ("x**3000 * x == x**3001", None),
     ("exp(-1e9*x) <= 1 - x/2", UNIT),
     ("sin(x) >= 2*x/pi", {"x": "[0, pi/2]"}),
@@ -229,6 +233,12 @@ def test_a_ready_function_of_high_degree():
     assert_proved(verdict := prove_sign(function, ">", HALF, statement="Bernoulli"))
     assert verdict.statement == "Bernoulli"
     assert prove_sign(function, ">", {"mu": "[0, 1/2]"}).counterexample == {"mu": 0}
+
+
+def test_a_degree_too_high_to_expand_is_left_to_the_search():
+    assert mx.prove("x**3000000 + x**7 > 9 + x", UNIT).status == "refuted"
+    with mx.time_limit(1):
+        assert mx.prove("(3*x**99999 - 1)**2 + x**3 != 1", UNIT, budget=300).status != "proved"
 
 
 def test_sympy_relations_and_other_forms_of_domain():

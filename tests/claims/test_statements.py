@@ -305,9 +305,7 @@ def test_a_dip_between_the_points_is_followed():
 def test_every_variable_of_a_large_grid_varies():
     box = dict.fromkeys("abcd", read_range("x", "[0, 1]"))
     points = list(spread_points(box, (1, 8), 5))
-    assert len(set(points)) == 200 and all(
-        len(set(axis)) == 11 for axis in zip(*points, strict=True)
-    )
+    assert len(points) == 200 and all(len(set(axis)) == 11 for axis in zip(*points, strict=True))
 
 
 def test_the_fallback_reaches_extreme_points():
@@ -383,6 +381,8 @@ def test_orders_and_limits():
     asymptotics = {"order": {"k": "gap"}, "limit": {"c": "gap / mu**r_d"}}
     assert check("k == r_d and c == c_d", **asymptotics, **MAJORITY | {"M": "1..5"})
     assert check("p == 4/5", limit={"p": "pi_all_optimal"}, **W)
+    negative = W | {"mu": "x - 1e-9", "x": HALF}
+    assert check("p < 1", limit={"p": "pi_all_optimal"}, **negative).status == "undecided"
 
 
 @pytest.mark.parametrize("change", [{"w": -1}, {"mu": "(0, 2)"}, {"M": 0}, {"w": "(0, 2)"}])

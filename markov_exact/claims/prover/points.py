@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from itertools import islice, product
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, TypeAlias
 
 from flint import arb, fmpq
@@ -17,7 +19,7 @@ from markov_exact.errors import MarkovError
 Point: TypeAlias = Mapping[str, Any]
 
 _WIDE_RATIO_BITS = 6
-_MAX_GRID = 400
+_GRID_COORDINATES = 1200  # in all the points of one grid
 
 
 def simplest_between(low: fmpq, high: fmpq) -> fmpq:
@@ -67,8 +69,20 @@ def landmarks(span: Range, zooms: tuple[int, ...] = ()) -> list[fmpq]:
 
 def grid(box: Box, zooms: tuple[int, ...] = ()) -> Iterator[Point]:
     """Yield a limited number of points whose coordinates are `landmarks`."""
-    points = product(*(landmarks(span, zooms) for span in box.values()))
-    return (dict(zip(box, point, strict=True)) for point in islice(points, _MAX_GRID))
+    most = _GRID_COORDINATES // max(len(box), 2)
+    points = combinations([landmarks(span, zooms) for span in box.values()], max(most, 1))
+    return (dict(zip(box, point, strict=True)) for point in points)
+
+
+def combinations(axes: Sequence[Sequence[fmpq]], most: int) -> Iterator[tuple[fmpq, ...]]:
+    """Yield each choice of one value from every axis, or a seeded sample of `most` choices."""
+    if math.prod(map(len, axes)) <= most:
+        yield from product(*axes)
+        return
+    yield tuple(axis[0] for axis in axes)
+    draw = random.Random(0).random  # the one method that is the same in every version of Python
+    for _ in range(most - 1):
+        yield tuple(axis[int(draw() * len(axis))] for axis in axes)
 
 
 def as_box(point: Point) -> Box:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from flint import fmpq, fmpz_poly
@@ -17,13 +18,14 @@ from markov_exact.claims.prover import univariate
 from markov_exact.claims.prover.points import Point, fails_at, grid, middle, rough_sign
 from markov_exact.claims.prover.touching import touching_points
 from markov_exact.claims.ranges import Box, Range, precision_for
-from markov_exact.errors import MarkovError
+from markov_exact.errors import MarkovError, TooLargeError
 
 _ZOOMS = (1, 3, 12, 40, 450)
 _MAX_NESTING = 14
 _COSTLY_FROM = _MAX_NESTING - 2  # rules that are slow or branch widely stay near the top
 _FIRST_SHARE, _LATER_SHARE = 600, 80  # the work that one box may take before it is split
 _MAX_END_BITS = 4000
+_FEW_CASES = 4
 _NODES_PER_UNIT, _BITS_PER_UNIT = 40, 128
 
 
@@ -47,12 +49,11 @@ class Search:
         if _expanded(goal) is None:
             point = refute(goal)
             return self._subdivide(goal) if point is None else Outcome(point=point)
-        if any(
-            atom.op != "symbol" for atom in as_function(goal.formula).atoms
-        ):  # spare a very high degree
-            self._floor = max(0, self.budget - _FIRST_SHARE)
-            if steps := self._direct(goal, _MAX_NESTING):
-                return Outcome(steps)
+        if any(atom.op != "symbol" for atom in as_function(goal.formula).atoms):
+            # It holds a very high power, on which a short search costs less than isolating roots.
+            outcome = Search(min(self.budget, 2 * _FIRST_SHARE))._subdivide(goal)
+            if outcome.open_box is None:
+                return outcome
         self._floor = -1
         steps = self._first(goal, _univariate_steps(goal), 0)
         return Outcome(steps, None if steps else refute(goal), goal.box)
@@ -85,6 +86,7 @@ class Search:
 
     def _first(self, goal: Goal, candidates: Iterator[Step], nesting: int) -> list[Step] | None:
         cost = 1 + sum(1 for _ in goal.formula.walk()) // _NODES_PER_UNIT
+        cost += len(goal.box) ** 2 // _NODES_PER_UNIT  # each variable is tried against the others
         floor = self._floor
         for step in candidates:
             if nesting == _MAX_NESTING:  # one line of attack must leave work for the others
@@ -166,9 +168,10 @@ def _split_step(goal: Goal, depth: int) -> Step | None:
 
 
 def _univariate_steps(goal: Goal) -> Iterator[Step]:
-    found = as_univariate(goal.formula)
-    if found and goal.relation != "==" and (step := univariate.roots_step(goal, *found[:2])):
-        yield step
+    with suppress(TooLargeError):
+        found = as_univariate(goal.formula)
+        if found and goal.relation != "==" and (step := univariate.roots_step(goal, *found)):
+            yield step
 
 
 def _promising_steps(goal: Goal, nesting: int) -> Iterator[Step]:
@@ -202,6 +205,8 @@ def _structural_steps(goal: Goal, signs: set[Any], is_near_top: bool) -> Iterato
     if any(atom.op in ("floor", "ceil") and atom.symbols for atom in atoms):
         yield ["rounding", 0]
     if choices := rewriting.choices_in(goal.formula):
+        # Among many values, trying each as the one that wins costs more than going through all.
+        yield from (["cases", place] for place, x in enumerate(choices) if len(x.args) > _FEW_CASES)
         for rule in ("branch", "weaken"):
             for place, node in enumerate(choices):
                 yield from ([rule, place, i] for i in range(len(rewriting.options_of(node))))
@@ -217,6 +222,8 @@ def _structural_steps(goal: Goal, signs: set[Any], is_near_top: bool) -> Iterato
     for place, atom in enumerate(atoms):
         if atom.op == "pow" and atom.args[1].value == fmpq(1, 2) and atom.symbols:
             yield from (["square", place, larger] for larger in (0, 1))
+    if len(atoms) > 1 and all(atom.op == "symbol" for atom in atoms):
+        yield from (["quadratic", place] for place in range(len(atoms)))
     if is_near_top and goal.relation == ">=":
         for name in sorted(goal.formula.symbols):
             for at in touching_points(goal, name):
@@ -230,8 +237,6 @@ def _structural_steps(goal: Goal, signs: set[Any], is_near_top: bool) -> Iterato
         yield from (["logarithms", place] for place in powers if has_powers)
     if has_powers and is_near_top:
         yield from _end_steps(goal)
-    if len(atoms) > 1 and all(atom.op == "symbol" for atom in atoms):
-        yield from (["quadratic", place] for place in range(len(atoms)))
     if len(terms) > 1:
         yield from (["terms", place] for place in range(len(terms) if goal.relation == ">" else 1))
     for name in sorted(goal.formula.symbols):

@@ -12,6 +12,8 @@ from markov_exact.claims.prover.points import grid, middle, rough_sign
 from markov_exact.claims.rewriting import factors_of, replaced, shortest, slope_of, substituted
 from markov_exact.errors import MarkovError
 
+_MAX_DIAGONALS = 4
+
 
 def solutions(formula: Expression, name: str) -> Iterator[Expression]:
     """Yield values of a variable at which a factor is zero, where undoing functions finds them.
@@ -45,7 +47,8 @@ def _undone(atom: Expression, value: Expression, name: str) -> Iterator[Expressi
 def touching_points(goal: Goal, name: str) -> Iterator[Expression]:
     """Yield values of one variable at which the formula seems zero, whatever the others are."""
     others = {other: span for other, span in goal.box.items() if other != name}
-    guesses = [*map(symbol, others), rational(middle(goal.box[name]))]
+    diagonals = map(symbol, others) if len(others) <= _MAX_DIAGONALS else ()
+    guesses = [*diagonals, rational(middle(goal.box[name]))]
     with suppress(MarkovError):
         guesses += solutions(slope_of(goal.formula, name), name)
     for guess in dict.fromkeys(guesses):

@@ -89,10 +89,11 @@ def _around_cluster(polynomial: fmpz_poly, a: fmpq, b: fmpq, count: int, bits: i
     return window
 
 
-def roots_step(goal: Goal, name: str, top: fmpz_poly) -> Step | None:
+def roots_step(goal: Goal, name: str, top: fmpz_poly, bottom: fmpz_poly) -> Step | None:
     """Return the step that proves the goal, if it is true."""
     span = goal.box[name]
-    if {-1, 1} <= {sign(top(point)) for point in landmarks(span, _ZOOMS)}:
+    signs = {sign(top(point)) * sign(bottom(point)) for point in landmarks(span, _ZOOMS)}
+    if {-1, 1} <= signs or not signs <= SIGNS_ALLOWED[goal.relation]:
         return None
     found = isolate(squarefree_part(top, odd_only=goal.relation == ">="), span)
     return None if found.roots else ["roots", *map(str, found.cuts)]

@@ -209,7 +209,8 @@ class Examination:
         """Return whether the statement is settled at a root, by its two neighbouring stretches."""
 
         def signs(condition: Condition) -> set[int]:
-            return cut.signs_at(root, condition, SIGNS[condition.relation])
+            with within_reach():
+                return cut.signs_at(root, condition, SIGNS[condition.relation])
 
         is_admitted = True
         try:

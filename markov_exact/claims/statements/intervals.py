@@ -170,8 +170,11 @@ class Decomposition:
 def asymptotic(case: Case, kind: str, formula: Expression) -> Any:
     """Return the "limit" of a formula as the case's variable falls to 0, or its "order"."""
     ((name, span),) = case.box.items()
-    scope = ExactScope(case, Pieces(Line(name, span)))
+    line = Line(name, span)
+    scope = ExactScope(case, Pieces(line))
     first = scope.side(formula).pieces[0].trimmed()
+    if scope.has_chain:  # up to the first break, the model is valid everywhere or nowhere
+        _ = Point(case, {name: line.between(None, min(line.breaks, default=None))}).subject.chain
     if any(str(atom) != name for atom in first.atoms):
         raise OutOfReach("an eigenvalue has no closed form")
     value = limit(first, name) if kind == "limit" else leading_order(first, name).exponent

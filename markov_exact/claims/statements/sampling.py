@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import count, product
 from typing import TypeAlias
 
 from flint import fmpq
 
 from markov_exact.arithmetic.decimals import decimal_exponent
-from markov_exact.claims.prover.points import landmarks, simplest_between
+from markov_exact.claims.prover.points import combinations, landmarks, simplest_between
 from markov_exact.claims.ranges import Box, Range
 from markov_exact.claims.statements.specification import Condition
 
@@ -24,18 +22,7 @@ _PROMISING = fmpq(9, 10)  # a dip is followed if it promises to cut the slack to
 def grid(box: Box, zooms: tuple[int, ...] = (), parts: int = 1) -> Iterator[Values]:
     """Yield the middle, the closed ends, points near the ends, and cuts into equal `parts`."""
     axes = [landmarks(span, zooms) + _spaced(span, parts) for span in box.values()]
-    total = math.prod(map(len, axes))
-    if total <= _MAX_POINTS:
-        yield from product(*axes)
-        return
-    # A stride of the golden share of all combinations varies every variable, not just the last.
-    stride = next(k for k in count(total * 618_034 // 10**6) if math.gcd(k, total) == 1)
-    for step in range(_MAX_POINTS):
-        place, values = step * stride, []
-        for axis in axes:
-            place, choice = divmod(place, len(axis))
-            values.append(axis[choice])
-        yield tuple(values)
+    return combinations(axes, _MAX_POINTS)
 
 
 def _spaced(span: Range, parts: int) -> list[fmpq]:
