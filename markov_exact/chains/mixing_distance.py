@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
-from itertools import accumulate
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
     RATIONALS,
-    UNIT_ROUNDOFF,
     Arithmetic,
     Array,
     Balls,
@@ -31,11 +30,11 @@ from markov_exact.arithmetic.precision import (
     working_precision,
 )
 from markov_exact.arithmetic.values import Number, Quotient, publish
+from markov_exact.chains.law_errors import advance_errors, sharp_stationary, stationary_error
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.propagation import (
     advance,
     common_partition,
-    float_products,
     following_seconds,
     point_masses,
     product_seconds,
@@ -51,14 +50,14 @@ from markov_exact.chains.worst_starts import worst_starts
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import magnitude, memory_allowed, require_affordable, seconds_allowed
 from markov_exact.linalg.contraction import CANCELLATION, require_digits_left
-from markov_exact.linalg.decay import small_distances
+from markov_exact.linalg.decay import ERROR_ALLOWED, small_distances
 from markov_exact.linalg.powers import whole_numerators
 
 _DECAY_PRODUCT_SECONDS = 10.0  # past this, one start is followed in balls instead
 _BITS_BEFORE_EXACT = 2048
 _BITS_BEFORE_DEVIATION, _FEWEST_SQUARES = 300, 8
-_DISTANCE_A_ROUNDING = UNIT_ROUNDOFF / 5e-10  # the least distance of which it leaves nine digits
 _STORED_ERROR, _MODEL_ERROR = 1e-15, 2e-14  # relative, in a float entry
+_SHARPENED_FROM = 20  # states; with fewer, a solve errs no more than a start does
 
 
 def total_variation(
@@ -254,23 +253,26 @@ def _float_distances(
     reduction: Reduction, steps: list[int], start: Start | None
 ) -> dict[int, Number]:
     """Return those of the distances that floats give to nine digits."""
-    small = reduction.small
+    small, is_stored = reduction.small, isinstance(reduction.small, StoredOperator)
+
+    def by_subtraction(pi: Array, pi_error: float) -> dict[int, float]:
+        distances = _distances(reduction, pi, steps, start, FLOATS)
+        errors = pi_error + advance_errors(small, small.size if start is None else 1, steps)
+        kept = distances >= np.maximum(CANCELLATION, errors / (2 * ERROR_ALLOWED))
+        return dict(compress(zip(steps, distances, strict=True), kept))
+
     as_floats = Inputs(Kind.FLOAT, small.is_rational)
     pi = evaluate(partial(stationary_masses, small), as_floats).numerators
-    distances = _distances(reduction, pi, steps, start, FLOATS)
-    # In a slow chain each step adds to the error of the law, and subtracting pi magnifies it.
-    products = cache(partial(float_products, small, small.size if start is None else 1))
-    found = {
-        count: distance
-        for count, distance, roundings in zip(
-            steps, distances, accumulate(map(products, strides(steps))), strict=True
-        )
-        if distance >= max(CANCELLATION, roundings * _DISTANCE_A_ROUNDING)
-    }
+    found = by_subtraction(pi, pi_error := stationary_error(small))
+    # The worst start is as far from pi as any law, so the error in pi shrinks with its distance.
+    # Another start may be nearer than that.
+    if start and is_stored and small.size >= _SHARPENED_FROM and len(found) < len(steps):
+        with suppress(FloatsExhausted, FloatingPointError):
+            pi, pi_error = sharp_stationary(small)
+            found |= by_subtraction(pi, pi_error)
     tiny = [count for count in steps if count and count not in found]
     if tiny and product_seconds(small.size, FLOATS) < _DECAY_PRODUCT_SECONDS:
         laws = None if start is None else start.masses(reduction.partition, FLOATS)[None]
-        is_stored = isinstance(small, StoredOperator)
         error = small.float_error or (_STORED_ERROR if is_stored else _MODEL_ERROR)
-        found |= small_distances(small.dense(FLOATS), pi, laws, tiny, error)
+        found |= small_distances(small.dense(FLOATS), error, pi, pi_error, laws, tiny)
     return {count: publish(min(distance, 1.0)) for count, distance in found.items()}

@@ -28,11 +28,13 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, Refined, Singletons
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.starts import Start
+from markov_exact.chains.stored import StoredOperator
 from markov_exact.limits import magnitude, memory_allowed, require_affordable
 from markov_exact.linalg import powers
 from markov_exact.linalg.matrices import require_dense_fits, stored_values
+from markov_exact.linalg.short_sums import vector_times
 
-# Each float step may add a few roundings to the relative error of an entry.
+# Each float step may add some tens of roundings to the relative error of an entry.
 MOST_FLOAT_STEPS = 200_000
 _CALL_SECONDS, _WORD_SECONDS = 1e-5, 7e-10
 _EXACT_SQUARE_BYTES = 2**31
@@ -156,12 +158,6 @@ def strides(steps: list[int]) -> list[int]:
     return [later - earlier for earlier, later in pairwise([0, *steps])]
 
 
-def float_products(operator: TransitionOperator, n_laws: int, steps: int) -> int:
-    """Return how many roundings of a law `advance` lets add up in floats."""
-    stepping, squaring = advance_seconds(operator, n_laws, steps, FLOATS)
-    return 2 * steps.bit_length() if squaring < stepping else steps
-
-
 def _whole_step_seconds(operator: TransitionOperator, words: float) -> float:
     """Estimate the time in which one law, with numerators of so many `words`, takes a step."""
     whole, size, entries = whole_matrix(operator), operator.size, operator.n_entries
@@ -184,18 +180,22 @@ def stepping_scope(
 
 def step(operator: TransitionOperator, laws: Array, arithmetic: Arithmetic) -> Array:
     """Return ``laws @ P``."""
-    if _steps_by_matrix(operator, len(laws)):
+    if steps_by_matrix(operator, len(laws)):
         return arithmetic.matmul(laws, operator.dense(arithmetic))
+    is_full = isinstance(operator, StoredOperator) and operator.n_entries >= operator.size**2
+    if is_full and isinstance(arithmetic, Floats):
+        return vector_times(laws[0], operator.dense(arithmetic))[None]
     return np.stack([operator.push(law, arithmetic) for law in laws])
 
 
-def _steps_by_matrix(operator: TransitionOperator, n_laws: int) -> bool:
+def steps_by_matrix(operator: TransitionOperator, n_laws: int) -> bool:
+    """Return whether `step` multiplies full matrices."""
     return n_laws > 1 and operator.n_entries >= operator.size**2
 
 
 def step_seconds(operator: TransitionOperator, n_laws: int, arithmetic: Arithmetic) -> float:
     """Estimate the time of one `step`."""
-    if _steps_by_matrix(operator, n_laws):
+    if steps_by_matrix(operator, n_laws):
         return product_seconds(operator.size, arithmetic)
     entries = min(operator.n_entries, 10**100)
     return min(n_laws, 10**100) * (_CALL_SECONDS + entries * arithmetic.entry_seconds / 2)

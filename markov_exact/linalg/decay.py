@@ -6,55 +6,57 @@ The deviation's own powers shrink together with their errors.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array
+from markov_exact.arithmetic.arithmetics import SMALLEST_FLOAT, UNIT_ROUNDOFF, Array
 from markov_exact.linalg import powers
+from markov_exact.linalg.short_sums import sliced_product
 
-_PRODUCT_ERROR = 5e-16  # of one row of one product, over the row's size
-_ERROR_ALLOWED = 5e-10
+ERROR_ALLOWED = 5e-10  # relative, for nine digits
+_PRODUCT_ERROR = 5e-16  # of one row of a `sliced_product`, over the row's size
 _MOST_SQUARINGS = 400
-_POLISHING_STRIDES = 20
 _MOST_STRIDES = 2200  # every two strides at least halve the distance
 _VANISHED = 2.0**-560  # lifted
 
 
 def small_distances(
-    matrix: Array, pi: Array, laws: Array | None, steps: Sequence[int], entry_error: float
+    matrix: Array,
+    entry_error: float,
+    pi: Array,
+    pi_error: float,
+    laws: Array | None,
+    steps: Sequence[int],
 ) -> dict[int, float]:
     """Return the largest distance of ``laws @ matrix**n`` from `pi` for each n of rising `steps`.
 
-    Without `laws`, all states are starts. `entry_error` is the relative error of `matrix`.
-    An n is left out if the error carried along could reach its ninth digit.
+    Without `laws`, all states are starts. `entry_error` is relative, and `pi_error` a sum over
+    entries. An n is left out if the error carried along could reach its ninth digit.
     """
     found: dict[int, float] = {}
     with np.errstate(under="ignore"):
-        ladder = _powers_before_mixing(powers.lifted(matrix), pi, steps[-1])
-        stride, power = 1 << (len(ladder) - 1), powers.lowered(ladder[-1])
-        for _ in range(_POLISHING_STRIDES):  # a solver's error in pi decays like any deviation
-            pi = pi @ power
-        pi = pi / pi.sum()
-        factor, noise = power - pi, entry_error + len(ladder) * _PRODUCT_ERROR
+        ladder = _powers_before_mixing(matrix, pi, steps[-1])
+        stride, factor = 1 << (len(ladder) - 1), ladder[-1] - pi
+        # Probabilities that are off by a share e move the law of m steps by at most e sqrt(m),
+        # by Hellinger's distance between the paths, and its limit by e for each state on a tree.
+        drift = min(math.sqrt(stride), len(pi)) * UNIT_ROUNDOFF
+        noise = entry_error + drift + len(ladder) * _PRODUCT_ERROR
         worst = _Deviation(np.identity(len(pi)), pi, 0.0)
         # A start near pi has errors of its own, far smaller than those of the worst start.
-        followed = worst if laws is None else _Deviation(laws, pi, noise)
+        followed = worst if laws is None else _Deviation(laws, pi, pi_error + 2 * _PRODUCT_ERROR)
         for count in steps:
             strides, rest = divmod(count, stride)
             while len(worst.sizes) <= min(strides, _MOST_STRIDES) and worst.sizes[-1] > _VANISHED:
                 worst.advance(factor, noise, worst)
                 if followed is not worst:
                     followed.advance(factor, noise, worst)
-            if followed.bounds()[-1] < SMALLEST_FLOAT * powers.LIFT:
+            if followed.sizes[-1] + followed.errors[-1] < SMALLEST_FLOAT * powers.LIFT:
                 found[count] = 0.0
             elif strides == len(worst.sizes) - 1:
-                mixed = followed.rows
-                for level, square in enumerate(ladder):
-                    if rest >> level & 1:
-                        mixed = mixed @ powers.lowered(square)
-                size, error = _norm(mixed), followed.errors[-1] + noise * followed.sizes[-1]
-                if error <= _ERROR_ALLOWED * size:
+                size = _norm(followed.after(rest, ladder))
+                if followed.errors[-1] + noise * followed.sizes[-1] <= ERROR_ALLOWED * size:
                     found[count] = size / 2 / powers.LIFT
     return found
 
@@ -64,7 +66,8 @@ class _Deviation:
 
     def __init__(self, laws: Array, pi: Array, error: float) -> None:
         self.rows, self._pi = powers.lifted(laws - pi), pi
-        self.sizes, self.errors = [_norm(self.rows)], [2 * error * powers.LIFT]
+        self.sizes, self.errors = [_norm(self.rows)], [error * powers.LIFT]
+        self._trail = [(0, self.rows)]  # the rows after the leading bits of the last `after`
 
     def bounds(self) -> Array:
         return np.asarray(np.add(self.sizes, self.errors))
@@ -75,17 +78,28 @@ class _Deviation:
         decay = worst.bounds()
         made = noise * float(self.bounds() @ decay[len(self.sizes) - 1 :: -1])
         self.errors.append((made + self.errors[0] * float(decay[-1])) / powers.LIFT)
-        self.rows = self.rows @ factor
+        self.rows = sliced_product(self.rows, factor)
         self.rows -= np.multiply.outer(self.rows.sum(axis=1), self._pi)
         self.sizes.append(_norm(self.rows))
+        self._trail = [(0, self.rows)]
+
+    def after(self, steps: int, ladder: list[Array]) -> Array:
+        """Return the rows part of a stride later; for consecutive `steps`, at one product each."""
+        trail = self._trail
+        while (done := trail[-1][0]) and not 0 <= steps - done < done & -done:
+            trail.pop()
+        while (done := trail[-1][0]) < steps:
+            level = (steps - done).bit_length() - 1
+            trail.append((done + (1 << level), sliced_product(trail[-1][1], ladder[level])))
+        return trail[-1][1]
 
 
 def _powers_before_mixing(matrix: Array, pi: Array, most_steps: int) -> list[Array]:
     """Return P, P**2, P**4, ..., as long as some row is farther than 1/4 from `pi`."""
-    ladder = [matrix]
+    ladder, power = [matrix], powers.lifted(matrix)
     while len(ladder) < min(most_steps.bit_length(), _MOST_SQUARINGS):
-        square = powers.product(ladder[-1], ladder[-1], FLOATS)
-        if _norm(powers.lowered(square) - pi) <= 1 / 2:
+        power = powers.rescaled(sliced_product(power, power))
+        if _norm((square := powers.lowered(power)) - pi) <= 1 / 2:
             break
         ladder.append(square)
     return ladder

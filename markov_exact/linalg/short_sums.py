@@ -6,22 +6,26 @@ many small flows join a large one, as at a hub.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.matrices import Matrix, SparseMatrix
 
 _LONGEST_PLAIN, _RUN = 32, 8  # terms
+_DENSE_RUN = 64  # rows; shorter runs would slow BLAS down
+_LEAST_EXPONENT = -900  # keeps a scale finite
 
 
 def short_factors(matrix: Matrix) -> list[Matrix]:
     """Return matrices that, applied in turn, multiply by `matrix`; sparse floats in short sums."""
     if not isinstance(matrix, SparseMatrix) or matrix.dtype == object:
         return [matrix]
-    if longest_sum(matrix) <= _LONGEST_PLAIN:
+    if np.diff(matrix.indptr).max() <= _LONGEST_PLAIN:
         return [matrix]
     factors: list[Matrix] = []
-    while longest_sum(matrix) > _RUN:
+    while np.diff(matrix.indptr).max() > _RUN:
         # Each row is cut into runs, and the next factor adds up the runs of each row.
         ends = np.append(0, np.cumsum(-(-np.diff(matrix.indptr) // _RUN)))
         adding = SparseMatrix(np.ones(ends[-1]), np.arange(ends[-1]), ends, int(ends[-1]))
@@ -33,8 +37,37 @@ def short_factors(matrix: Matrix) -> list[Matrix]:
     return [*factors, matrix]
 
 
-def longest_sum(matrix: Matrix) -> int:
-    """Return the most terms in an entry of ``matrix @ vector``."""
-    if isinstance(matrix, SparseMatrix):
-        return int(np.diff(matrix.indptr).max())
-    return int(matrix.shape[1])
+def sparse_roundings(terms: int) -> int:
+    """Return the most roundings in a sum of so many products through `short_factors`."""
+    return terms if terms <= _LONGEST_PLAIN else _RUN * math.ceil(math.log(terms, _RUN))
+
+
+def vector_times(vector: Array, matrix: Array) -> Array:
+    """Return ``vector @ matrix`` for a full matrix, in short sums."""
+    runs = (slice(first, first + _DENSE_RUN) for first in range(0, len(vector), _DENSE_RUN))
+    return np.asarray(sum(vector[run] @ matrix[run] for run in runs))
+
+
+def dense_roundings(terms: int) -> int:
+    """Return the most roundings in a sum of so many products through `vector_times`."""
+    return min(terms, _DENSE_RUN + terms // _DENSE_RUN)
+
+
+def sliced_product(left: Array, right: Array) -> Array:
+    """Return ``left @ right`` to a few roundings of its rows' size, at the cost of three.
+
+    The leading bits of the two sides are so few that BLAS multiplies them exactly, and only the
+    products with a remainder are rounded. Remainders keep their signs, so nothing new cancels.
+    """
+    if len(right) <= 2 * _RUN:
+        return np.asarray(left @ right)
+    bits = (53 - len(right).bit_length()) // 2
+    rows, columns = _leading(left, bits, axis=1), _leading(right, bits, axis=0)
+    return np.asarray(rows @ columns + (rows @ (right - columns) + (left - rows) @ right))
+
+
+def _leading(matrix: Array, bits: int, axis: int) -> Array:
+    """Cut each row or column towards zero, to whole multiples of one unit below ``2**bits``."""
+    top = np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1]
+    scale = np.ldexp(1.0, bits - np.maximum(top, _LEAST_EXPONENT))
+    return np.asarray(np.trunc(matrix * scale) / scale)

@@ -106,3 +106,17 @@ def test_a_reduced_model_equals_its_full_matrix():
 def test_steps_must_be_a_whole_number(steps):
     with pytest.raises(mx.InputError, match="steps must be a whole number"):
         mx.MarkovChain([[1]]).propagate(0, steps)
+
+
+@pytest.mark.parametrize("seconds", [1e-2, 1e9])
+def test_the_arguments_alone_decide_between_fractions_and_intervals(seconds):
+    chain = mx.MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]])
+    with mx.time_limit(seconds):
+        for steps, digits, kind in [
+            (100, 9, Fraction),
+            (101, 9, mx.Interval),
+            (101, None, Fraction),
+        ]:
+            assert isinstance(chain.propagate(0, steps, digits=digits)[0], kind)
+            first, _ = chain.distance_to_stationarity([1, steps], digits=digits)
+            assert isinstance(first, kind)

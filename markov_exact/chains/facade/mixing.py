@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +21,10 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.starts import read_start
 from markov_exact.errors import TooLargeError
-from markov_exact.limits import seconds_allowed, time_limit, whole_number
+from markov_exact.limits import whole_number
 
 MOST_TIMES = 10**6
-_EXACT_SECONDS = 10.0  # that fractions may take when digits would do
-
-T = TypeVar("T")
+_MOST_EXACT_STEPS = 100  # when `digits` is given
 
 
 class MixingMethods(ChainBase):
@@ -37,27 +34,20 @@ class MixingMethods(ChainBase):
         """Return the law after `steps` steps from a state, a mapping or `UNIFORM`.
 
         Floats and intervals reach any number of steps by repeated squaring. Exact answers grow
-        by some digits with each step; too long ones are refused, or enclosed if `digits` is given.
+        with each step, so with `digits` and over 100 steps a rational chain gives intervals.
 
         >>> from markov_exact import MarkovChain
         >>> MarkovChain([["1/2", "1/2"], ["1/3", "2/3"]]).propagate(0, 2)
         Distribution({0: 5/12, 1: 7/12})
         """
         law, count = read_start(start, self.states), whole_number("steps", steps)
-        found = self._exact_or_enclosed(
-            lambda operator: propagation.propagate(operator, law, count, digits), digits
-        )
-        return self._distribution(*found)
+        operator = self._operator_for(count, digits)
+        return self._distribution(*propagation.propagate(operator, law, count, digits))
 
-    def _exact_or_enclosed(
-        self, analysis: Callable[[TransitionOperator], T], digits: int | None
-    ) -> T:
-        """Where exact fractions would be too long, `digits` asks for intervals instead."""
-        if digits is None or self.operator.kind is not Kind.RATIONAL:
-            return analysis(self.operator)
-        with suppress(TooLargeError), time_limit(min(_EXACT_SECONDS, seconds_allowed())):
-            return analysis(self.operator)
-        return analysis(self.operator.as_float())
+    def _operator_for(self, steps: int, digits: int | None) -> TransitionOperator:
+        """Return the operator in the kind of number that the answer has after so many steps."""
+        is_long = self.operator.kind is Kind.RATIONAL and steps > _MOST_EXACT_STEPS
+        return self.operator.as_float() if is_long and digits is not None else self.operator
 
     def distance_to_stationarity(
         self, steps: int | Iterable[int], start: Any = None, *, digits: int | None = None
@@ -70,6 +60,8 @@ class MixingMethods(ChainBase):
             Several numbers of steps give a list, and share the work.
         start : optional
             A state, a mapping or `UNIFORM`. By default the worst state, for each number of steps.
+        digits : int, optional
+            If given, and any of `steps` is over 100, a rational chain gives intervals.
 
         Examples
         --------
@@ -84,9 +76,8 @@ class MixingMethods(ChainBase):
             raise TooLargeError(f"steps can list at most {MOST_TIMES:,} numbers; thin them out.")
         counts = [whole_number("steps", count) for count in given]
         law = None if start is None else read_start(start, self.states)
-        distances = self._exact_or_enclosed(
-            lambda operator: distances_to_stationarity(operator, counts, law, digits), digits
-        )
+        operator = self._operator_for(max(counts, default=0), digits)
+        distances = distances_to_stationarity(operator, counts, law, digits)
         return distances if is_many else distances[0]
 
     def mixing_time(self, epsilon: Any = "1/4") -> int:
