@@ -81,6 +81,10 @@ class TransitionOperator(ABC):
         """The number of entries that `weights` would store, known without building them."""
         return self.size**2
 
+    def push_cost(self, arithmetic: Arithmetic) -> int:
+        """Return the cost of one `push`, in entries: less than `n_entries` if it stores none."""
+        return self.n_entries
+
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """Return ``build()``, computed once for this operator."""
         if key not in self._cache:

@@ -139,22 +139,24 @@ def expected_rewards(
     reduction = reduced(operator, Preserves.PASSAGE, subsets)
     system = _until(reduction, target, levels.marks(reduction))
 
-    def solution(arithmetic: Arithmetic) -> Quotient:
-        earned = arithmetic.array(levels.amounts)[system.marks[system.moving]]
-        return system.solve(earned, arithmetic)
+    def earned(arithmetic: Arithmetic) -> Array:
+        amounts: Array = arithmetic.array(levels.amounts)[system.marks[system.moving]]
+        return amounts
+
+    def signed(bounds: Arithmetic) -> Array:
+        return system.solve(earned(bounds), bounds).divided()
 
     def compute(arithmetic: Arithmetic) -> Quotient:
-        if isinstance(arithmetic, Floats) and arithmetic.array(levels.amounts).min() < 0:
-            signed = subtracting(
-                lambda bounds: solution(bounds).divided(),
-                system.operator,
-                arithmetic,
-                cancels_little=True,
-                digits=SIGNED_DIGITS,
-            )
-            totals = Quotient(signed)
+        amounts = earned(arithmetic)
+        if not isinstance(arithmetic, Floats) or np.all(amounts >= 0):
+            totals = system.solve(amounts, arithmetic)
+        elif np.all(amounts <= 0):
+            totals = Quotient(-system.solve(np.abs(amounts), arithmetic).divided())
         else:
-            totals = solution(arithmetic)
+            found = subtracting(
+                signed, system.operator, arithmetic, cancels_little=True, digits=SIGNED_DIGITS
+            )
+            totals = Quotient(found)
         return system.spread(totals, arithmetic, system.marks == _MISSES, math.inf)
 
     inputs = Inputs.of(operator, levels.inputs)

@@ -41,7 +41,7 @@ def hitting_time_distribution(
         require_affordable(
             f"Following {magnitude(steps)} steps",
             memory=(count + small.size) * (arithmetic.entry_bytes + 32 + int(16 * words)),
-            seconds=count * (1e-5 + min(small.n_entries, 10**100) * entry_seconds),
+            seconds=count * (1e-5 + min(small.push_cost(arithmetic), 10**100) * entry_seconds),
             way_out=f"take fewer steps, or {arithmetic.way_out}",
         )
         masses = start.masses(reduction.partition, arithmetic)
