@@ -58,12 +58,18 @@ def leading_subspaces(squares: Squares, count: int, sparse: Product | None) -> I
         yield from _by_iteration(squares, count, min(width, size // 16 + count))
     require_spectrum_affordable(size)
     widths = [width, 4 * width, size // 2]
-    for basis, wanted, rest in _by_schur(matrix, count, widths, is_symmetric=is_symmetric):
+    ample = min(_AMPLE_SEPARATION, size / 20_000)  # small squares cost less than further columns
+    for basis, wanted, rest in _by_schur(matrix, count, widths, ample, is_symmetric=is_symmetric):
         yield Subspace(basis, wanted * unit, rest * unit)
 
 
 def _by_schur(
-    matrix: Array, count: int, widths: list[int], level: int = 0, is_symmetric: bool = False
+    matrix: Array,
+    count: int,
+    widths: list[int],
+    ample: float,
+    level: int = 0,
+    is_symmetric: bool = False,
 ) -> Iterator[Subspace]:
     """The `matrix` stands for its root of order 2**level, as far as the cut goes."""
     if is_symmetric:
@@ -75,7 +81,7 @@ def _by_schur(
         moduli = moduli_on_diagonal(form)
     ranked, tried = np.sort(moduli)[::-1], set()
     for width in widths:
-        cut = _best_cut(ranked[: width + 1] ** 0.5**level, count, _AMPLE_SEPARATION)
+        cut = _best_cut(ranked[: width + 1] ** 0.5**level, count, ample)
         if cut is not None and cut.width not in tried:
             tried.add(cut.width)
             chosen = moduli > ranked[cut.width]
@@ -129,7 +135,7 @@ def _by_iteration(squares: Squares, count: int, width: int) -> Iterator[Subspace
                 block = np.linalg.qr(power @ block)[0]
             image = power @ block
             small = block.T @ image
-            inner = next(_by_schur(small, count, [width], level), None)
+            inner = next(_by_schur(small, count, [width], _AMPLE_SEPARATION, level), None)
             if inner is None:
                 break
             stray = (image - block @ small) @ inner.basis
