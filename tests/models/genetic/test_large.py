@@ -238,6 +238,34 @@ def test_the_public_methods_go_without_the_matrix(monkeypatch):
     assert truth in proven and proven.is_narrow(19)
 
 
+@pytest.mark.parametrize("parameters", [(2, 8, 0.01, 1, "uniform"), (2, 9, 1e-60, "inf")], ids=str)
+def test_laws_step_without_the_matrix(monkeypatch, parameters):
+    def laws(**options):
+        chain = model(*parameters).chain()
+        optimal = chain.labels["has_optimum"]
+        start = next(x for x in (chain.states[0], chain.states[-1]) if x not in optimal)
+        law = chain.propagate(start, 6, **options)
+        arrivals = chain.hitting_time_distribution("has_optimum", start, 6, **options)
+        return [*arrivals, *(law[state] for state in chain.states[:: 4**7 + 5])]
+
+    expected = laws(digits=15)
+    monkeypatch.setattr(operators, "STORED_UP_TO", 0)
+    monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0)
+    monkeypatch.setattr(solver, "_STORED_ENTRY_SECONDS", 1)
+    monkeypatch.setattr(FactoredStep, "estimate_seconds", lambda _: 1e-6)
+    monkeypatch.delattr(operators.Generation, "rows")
+    for found, interval in zip(laws(), expected, strict=True):
+        assert_digits(found, interval.lower, 12)
+
+
+def test_steps_are_not_costed_as_a_matrix():
+    """With no selection a bit forgets its start at the rate 2 mu, so the ends become alike."""
+    ga = mx.GeneticAlgorithm(range(16), 5, 0.05, 0)
+    with mx.time_limit(30):
+        law = ga.chain().propagate(ga.states[0], 300)
+    assert_digits(law[ga.states[0]], law[ga.states[-1]])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("L", "M"), [(4, 6), (2, 50), (1, 2000)])
 def test_reach_on_a_flat_landscape(L, M):
