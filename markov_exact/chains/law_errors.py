@@ -6,7 +6,6 @@ A distance subtracts two laws, so these errors decide how small a one keeps nine
 from __future__ import annotations
 
 from functools import cache
-from itertools import accumulate
 
 import numpy as np
 
@@ -37,7 +36,7 @@ def advance_errors(chain: TransitionOperator, n_laws: int, steps: list[int]) -> 
             return 2 * stride.bit_length() * (chain.size + _ENTRY_ROUNDINGS)
         return stride * (_step_roundings(chain, n_laws) + _ENTRY_ROUNDINGS)
 
-    return UNIT_ROUNDOFF * np.fromiter(accumulate(map(roundings, strides(steps))), float)
+    return np.cumsum([UNIT_ROUNDOFF * roundings(stride) for stride in strides(steps)])
 
 
 def _step_roundings(chain: TransitionOperator, n_laws: int) -> int:

@@ -171,7 +171,7 @@ def stepping_scope(
     operator: TransitionOperator, n_laws: int, arithmetic: Arithmetic
 ) -> Iterator[None]:
     """Let lifted floats underflow, but not while the operator builds the entries that it keeps."""
-    if isinstance(arithmetic, Floats):
+    if isinstance(arithmetic, Floats) and operator.push_cost(arithmetic) >= operator.n_entries:
         ones = np.ones((min(n_laws, 2), operator.size))
         operator.cached(("steps in floats", len(ones)), lambda: len(step(operator, ones, FLOATS)))
     with np.errstate(under="ignore"):
@@ -197,7 +197,7 @@ def step_seconds(operator: TransitionOperator, n_laws: int, arithmetic: Arithmet
     """Estimate the time of one `step`."""
     if steps_by_matrix(operator, n_laws):
         return product_seconds(operator.size, arithmetic)
-    entries = min(operator.n_entries, 10**100)
+    entries = min(operator.push_cost(arithmetic), 10**100)
     return min(n_laws, 10**100) * (_CALL_SECONDS + entries * arithmetic.entry_seconds / 2)
 
 

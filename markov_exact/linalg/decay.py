@@ -49,10 +49,12 @@ def small_distances(
         for count in steps:
             strides, rest = divmod(count, stride)
             while len(worst.sizes) <= min(strides, _MOST_STRIDES) and worst.sizes[-1] > _VANISHED:
+                if worst.vanishes_by(strides):
+                    break
                 worst.advance(factor, noise, worst)
                 if followed is not worst:
                     followed.advance(factor, noise, worst)
-            if followed.sizes[-1] + followed.errors[-1] < SMALLEST_FLOAT * powers.LIFT:
+            if worst.vanishes_by(strides) or followed.share() < SMALLEST_FLOAT:
                 found[count] = 0.0
             elif strides == len(worst.sizes) - 1:
                 size = _norm(followed.after(rest, ladder))
@@ -71,6 +73,19 @@ class _Deviation:
 
     def bounds(self) -> Array:
         return np.asarray(np.add(self.sizes, self.errors))
+
+    def share(self) -> float:
+        """Return the last of the `bounds`, not lifted."""
+        return (self.sizes[-1] + self.errors[-1]) / powers.LIFT
+
+    def vanishes_by(self, strides: int) -> bool:
+        """Return whether the worst deviation is then below the range of floats.
+
+        The norm of a product is at most the product of the norms.
+        """
+        done = len(self.sizes) - 1
+        repeats = min(strides // done, _MOST_STRIDES) if done else 0
+        return min(self.share(), 1) ** repeats < SMALLEST_FLOAT
 
     def advance(self, factor: Array, noise: float, worst: _Deviation) -> None:
         # The error made at stride k is relative to the deviation then, and from there on it

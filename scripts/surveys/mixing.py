@@ -78,6 +78,10 @@ _CALLS = {
         methodcaller("distance_to_stationarity", 10, mx.UNIFORM),
         _OVER_TIME,
     ),
+    "distance_to_stationarity([20, 10**9]), tiny": (
+        methodcaller("distance_to_stationarity", [20, 10**9]),
+        {"floats": (10, 50, 500)},
+    ),
     "total_variation": (_total_variation, _MATRICES | _SPARSE),
     "conductance": (methodcaller("conductance"), {"floats": (4, 18, 21), "fractions": (4, 12, 15)}),
     "generator": (methodcaller("generator"), _MATRICES),
