@@ -13,6 +13,7 @@ from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import ZERO, symbol
 from markov_exact.claims.domains import read_range
 from markov_exact.claims.goals import conditions as defined
+from markov_exact.claims.second_opinion.comparison import cross_check
 from markov_exact.claims.statements import check
 from markov_exact.claims.statements.algebras import Formulas, OutOfReach, within_reach
 from markov_exact.claims.statements.cases import Block
@@ -249,7 +250,9 @@ def test_the_prover_s_formulas_equal_the_library_s_values_where_their_conditions
     ],
 )
 def test_a_slem_that_touches_its_bound_at_an_irrational_point(statement, status):
-    assert check(statement, model="chain", chain=ROTOR, p="(0, 1)").status == status
+    result = check(statement, model="chain", chain=ROTOR, p="(0, 1)")
+    assert result.status == status
+    assert cross_check(result.counterexample or result.tightest, 30).outcome == "agrees"
 
 
 def test_a_smaller_eigenvalue_may_cross_a_strict_bound():

@@ -38,11 +38,13 @@ class Inquiry(Evidence):
         super().__init__()
         self._models: dict[str, None] = {}
 
-    def result(self, method: str, *, domain: str = "", status: str = "checked") -> Result:
+    def result(
+        self, method: str, *, domain: str = "", status: str = "checked", instances: int = 0
+    ) -> Result:
         """Return the result. Short of a proof, its domain lists the models that were examined."""
         if status != "proved" and self._models:
             domain += f" ({'; '.join(self._models)})"
-        return super().result(method, domain=domain, status=status)
+        return super().result(method, domain=domain, status=status, instances=instances)
 
     def examine(self, facts: Callable[..., Facts], cases: Iterable[Case], **options: Any) -> None:
         """Decide ``facts(view, **options)`` for each case; symbols range over `DOMAIN`."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from flint import fmpq, fmpz_poly
 
-from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.expression import Expression, apply, rational
 from markov_exact.claims.polynomials import sign_changes
 from markov_exact.claims.prover.points import middle
 from markov_exact.claims.prover.univariate import isolate
@@ -46,7 +46,7 @@ class Root:
         c, b, a = self.polynomial.coeffs()
         # The leading coefficient is positive, so the polynomial rises through its larger root.
         side = 1 if self.polynomial(self.high) > 0 else -1
-        return (side * rational(b * b - 4 * a * c) ** fmpq(1, 2) - b) / (2 * a)
+        return apply("div", side * rational(b * b - 4 * a * c) ** fmpq(1, 2) - b, rational(2 * a))
 
     def to_sympy(self) -> Any:
         """Return the root as a sympy algebraic number."""
