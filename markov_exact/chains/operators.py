@@ -63,6 +63,8 @@ class TransitionOperator(ABC):
     # A proved bound on the relative error of each entry of probabilities(FLOATS), if there is one.
     # In LOOSE_FLOATS an entry may be off by 1e-290 more.
     float_error: float | None = None
+    # At least this many eigenvalues are 0, for a reason that the model knows.
+    known_nullity = 0
 
     def __init__(self, size: int, kind: Kind, is_rational: bool) -> None:
         self.size, self.kind, self.is_rational = size, kind, is_rational

@@ -55,7 +55,7 @@ class ClassBlock(Eigenproblem):
         self.operator, self.members = operator, members
         self.first = 0 if members is None else int(members[0])
         if members is None:
-            self.known_nullity = getattr(operator, "known_nullity", 0)
+            self.known_nullity = operator.known_nullity
         super().__init__(
             operator.size if members is None else len(members),
             self._probabilities,
