@@ -1,5 +1,6 @@
 """Float laws and distances where roundings all go one way, against closed forms."""
 
+import math
 from fractions import Fraction
 
 import mpmath
@@ -57,3 +58,13 @@ def test_a_curve_of_small_distances_in_any_order_of_strides():
     found = mx.MarkovChain(weights.tolist()).to_float().distance_to_stationarity(steps)
     for count, distance in zip(steps, found, strict=True):
         assert_digits(distance, (1 - leak) ** count * Fraction(size - 1, size))
+
+
+def test_counting_roundings_does_not_list_the_moves_of_a_large_annealer():
+    # Without selection the bits flip apart, and the chance of k ones is binomial.
+    bits, mu, steps = 14, Fraction(1, 10), 3
+    chain = mx.SimulatedAnnealing(mx.landscapes.onemax(bits), 0.0, mu=mu).chain()
+    one = (1 - (1 - 2 * mu) ** steps) / 2
+    gaps = (abs(one**k * (1 - one) ** (bits - k) - Fraction(1, 2**bits)) for k in range(bits + 1))
+    expected = sum(math.comb(bits, k) * gap for k, gap in enumerate(gaps)) / 2
+    assert_digits(chain.to_float().distance_to_stationarity(steps, "0" * bits), expected)
