@@ -119,7 +119,8 @@ def _modulo_primes(operator: TransitionOperator) -> fmpq:
     """
     size = operator.size
     whole = whole_matrix(operator)
-    totals = [int(total) for total in whole.totals]
+    # Not a list: numpy would make floats of one that mixes 64-bit and shorter integers.
+    totals = np.fromiter(map(int, whole.totals), object)
     bound = size**2 * math.prod(totals)
     words = bound.bit_length() // _PRIME_BITS + 1
     require_affordable(

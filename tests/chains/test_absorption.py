@@ -167,3 +167,12 @@ def test_entries_that_cancel_in_a_larger_matrix(given_as):
     derivative = exact.stationary_derivative(direction).to_numpy()
     assert_same(chain.stationary_derivative(direction), derivative)
     assert_digits(chain.stationary_derivative(direction, digits=40)[5], derivative[5], 40)
+
+
+@pytest.mark.parametrize("bits", [53, 62, 63, 64])
+def test_kemeny_constant_with_one_row_total_near_a_machine_word(bits):
+    weights = np.random.default_rng(0).integers(1, 9, (16, 16)).tolist()
+    weights[0][1] = 2**bits + 12345
+    chain = mx.MarkovChain(weights, normalize=True)
+    law = chain.stationary_distribution()
+    assert chain.kemeny_constant() == sum(law[y] * chain.hitting_times([y])[0] for y in law)
