@@ -39,6 +39,7 @@ from markov_exact.linalg.matrices import (
 )
 
 _BALL_BITS = 160
+_DIGITS = 10
 # The nine digits of a float solve, and as much again for a few sums and products on its way.
 _SOLVE_ERROR = 2e-9
 
@@ -49,11 +50,10 @@ def subtracting(
     arithmetic: Arithmetic,
     *,
     cancels_little: bool = False,
-    digits: int = 10,
 ) -> Any:
     """Return ``formula(arithmetic)``; for floats, run it in `Bounds` and round the result.
 
-    Each float is proved to `digits` digits, or `FloatsExhausted` is raised. If the formula
+    Each float is proved to ten digits, or `FloatsExhausted` is raised. If the formula
     usually `cancels_little`, cheaper and wider bounds are tried first.
     """
     if not isinstance(arithmetic, Floats):
@@ -61,8 +61,8 @@ def subtracting(
     with np.errstate(all="raise"):
         if cancels_little:
             with suppress(FloatsExhausted):
-                return formula(Bounds(operator, is_rough=True)).rounded(digits)
-        return formula(Bounds(operator, is_rough=False)).rounded(digits)
+                return formula(Bounds(operator, is_rough=True)).rounded(_DIGITS)
+        return formula(Bounds(operator, is_rough=False)).rounded(_DIGITS)
 
 
 def _has_short_weights(operator: TransitionOperator) -> bool:

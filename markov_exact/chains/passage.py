@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +15,8 @@ from markov_exact.arithmetic.arithmetics import (
     Array,
     Floats,
 )
-from markov_exact.arithmetic.evaluation import Inputs, evaluate
+from markov_exact.arithmetic.evaluation import Inputs, evaluate, evaluate_number
+from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.values import Number, Quotient, at_most_one
 from markov_exact.chains.float_bounds import subtracting
 from markov_exact.chains.operators import TransitionOperator
@@ -21,7 +24,6 @@ from markov_exact.chains.partitions import Partition
 from markov_exact.chains.passage_graph import possible_and_sure, reaching, with_random_time
 from markov_exact.chains.passage_system import System, marks_of
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
-from markov_exact.chains.results import SIGNED_DIGITS
 from markov_exact.chains.reversibility import invariant_masses, require_past
 from markov_exact.chains.rewards import Levels
 from markov_exact.chains.state_sets import StateSet
@@ -132,32 +134,69 @@ def hitting_time_variances(
 
 def expected_rewards(
     operator: TransitionOperator, reward: Mapping[Any, Number], target: StateSet, digits: int | None
-) -> BlockValues:
-    """Return the expected sum of `reward` over the states left before `target` is reached."""
+) -> tuple[Quotient, Partition, Callable[[], Number] | None]:
+    """Return the expected sum of `reward` over the states left before `target` is reached.
+
+    Where the average of the sums could cancel, a function that computes it comes with them.
+    """
     levels = Levels(reward, target.states)
     subsets = [target, *levels.sets()] if operator.reductions() else []
     reduction = reduced(operator, Preserves.PASSAGE, subsets)
     system = _until(reduction, target, levels.marks(reduction))
+    earnings = _Earnings(system, levels.amounts, Inputs.of(operator, levels.inputs), digits)
+    totals = earnings.by_block()
+    may_cancel = _MISSES not in system.marks and _is_rounded_with_both_signs(totals.numerators)
+    return totals, system.partition, earnings.mean if may_cancel else None
 
-    def earned(arithmetic: Arithmetic) -> Array:
-        amounts: Array = arithmetic.array(levels.amounts)[system.marks[system.moving]]
-        return amounts
 
-    def signed(bounds: Arithmetic) -> Array:
-        return system.solve(earned(bounds), bounds).divided()
+def _is_rounded_with_both_signs(values: Array) -> bool:
+    if isinstance(values[0], Interval):
+        return bool(min(x.low for x in values) < 0 < max(x.high for x in values))
+    return bool(values.dtype != object and values.min() < 0 < values.max())
 
-    def compute(arithmetic: Arithmetic) -> Quotient:
-        amounts = earned(arithmetic)
-        if not isinstance(arithmetic, Floats) or np.all(amounts >= 0):
-            totals = system.solve(amounts, arithmetic)
-        elif np.all(amounts <= 0):
-            totals = Quotient(-system.solve(np.abs(amounts), arithmetic).divided())
-        else:
-            found = subtracting(
-                signed, system.operator, arithmetic, cancels_little=True, digits=SIGNED_DIGITS
-            )
-            totals = Quotient(found)
-        return system.spread(totals, arithmetic, system.marks == _MISSES, math.inf)
 
-    inputs = Inputs.of(operator, levels.inputs)
-    return evaluate(compute, inputs, digits, what="An expected reward"), system.partition
+@dataclass(frozen=True)
+class _Earnings:
+    """A system whose moving states earn the `amounts` that their marks point to."""
+
+    system: System
+    amounts: Array
+    inputs: Inputs
+    digits: int | None
+
+    def by_block(self) -> Quotient:
+        """Return the expected total from each block."""
+        system = self.system
+
+        def compute(arithmetic: Arithmetic) -> Quotient:
+            amounts = self._earned(arithmetic)
+            if not isinstance(arithmetic, Floats) or np.all(amounts >= 0):
+                totals = system.solve(amounts, arithmetic)
+            elif np.all(amounts <= 0):
+                totals = Quotient(-system.solve(np.abs(amounts), arithmetic).divided())
+            else:
+                totals = Quotient(self._subtracting(self._totals, arithmetic))
+            return system.spread(totals, arithmetic, system.marks == _MISSES, math.inf)
+
+        return evaluate(compute, self.inputs, self.digits, what="An expected reward")
+
+    def mean(self) -> Number:
+        """Return the expected total from a uniform start, if the target is never missed."""
+        partition = self.system.partition
+
+        def formula(arithmetic: Arithmetic) -> Any:
+            sizes = arithmetic.array(partition.sizes[self.system.moving])
+            return (self._totals(arithmetic) * sizes).sum() / arithmetic.number(partition.n_states)
+
+        compute = partial(self._subtracting, formula)
+        return evaluate_number(compute, self.inputs, self.digits, what="A mean reward")
+
+    def _earned(self, arithmetic: Arithmetic) -> Array:
+        earned: Array = arithmetic.array(self.amounts)[self.system.marks[self.system.moving]]
+        return earned
+
+    def _totals(self, arithmetic: Arithmetic) -> Array:
+        return self.system.solve(self._earned(arithmetic), arithmetic).divided()
+
+    def _subtracting(self, formula: Callable[[Arithmetic], Any], arithmetic: Arithmetic) -> Any:
+        return subtracting(formula, self.system.operator, arithmetic, cancels_little=True)

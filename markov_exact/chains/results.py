@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -19,11 +19,8 @@ from markov_exact.arithmetic.values import Number, Quotient, at_most_one, extrem
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview
-from markov_exact.errors import FloatRangeError
 from markov_exact.limits import magnitude
 
-# Floats of both signs have this many proved digits, so that their mean can spare three.
-SIGNED_DIGITS = 13
 _TABLE_ROWS = 32
 
 
@@ -31,12 +28,18 @@ class StateValues(Mapping[Any, Number]):
     """A read-only mapping from each state to a number.
 
     `entries` holds one value for each block of `partition`, shared by the block's states.
+    Rounded values of both signs may cancel in their average, so they come with a picklable `mean`
+    that computes it afresh.
     """
 
     def __init__(
-        self, states: States, entries: Quotient, partition: Partition | None = None
+        self,
+        states: States,
+        entries: Quotient,
+        partition: Partition | None = None,
+        mean: Callable[[], Number] | None = None,
     ) -> None:
-        self.states, self.entries = states, entries
+        self.states, self.entries, self._mean = states, entries, mean
         self.partition = Singletons(states.size) if partition is None else partition
         self._published: dict[int, Number] = {}
 
@@ -80,23 +83,14 @@ class StateValues(Mapping[Any, Number]):
 
     def mean(self) -> Number:
         """Return the average over all states: the expected value from a uniform start."""
-        mean, values = self._average(self.entries), self.entries.numerators
-        if values.dtype.kind == "f" and values.min() < 0:
-            scale = self._average(Quotient(np.abs(values)))
-            if abs(mean) < 10.0 ** (10 - SIGNED_DIGITS) * scale:
-                raise FloatRangeError(
-                    "Values of both signs cancel in this mean, so floats do not give nine digits "
-                    "of it; ask for the values with digits=."
-                )
-        return mean
-
-    def _average(self, entries: Quotient) -> Number:
+        if self._mean is not None:
+            return self._mean()
         blocks = np.arange(self.partition.n_blocks)
         if isinstance(self.partition, Singletons):
-            return entries.total(blocks, share=self.states.size)
+            return self.entries.total(blocks, share=self.states.size)
         sizes = enumerate(self.partition.sizes)
         shares = (fmpq(size // self._share(block), self.states.size) for block, size in sizes)
-        return entries.total(blocks, np.fromiter(shares, object))
+        return self.entries.total(blocks, np.fromiter(shares, object))
 
     def largest(self) -> Number:
         """Return the largest number of any state."""

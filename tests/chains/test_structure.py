@@ -1,4 +1,5 @@
 import math
+import pickle
 import random
 from fractions import Fraction
 
@@ -94,10 +95,24 @@ def test_targets():
         law.probability("hone")
 
 
-def test_a_mean_that_cancels_needs_digits():
+def test_a_mean_that_cancels():
     chain = mx.MarkovChain([[0, 0, 1.0], [0, 0, 1.0], [0, 0, 1.0]])
     assert_digits(chain.expected_rewards([1, -2, 0], [2]).mean(), Fraction(-1, 3))
     rewards = ["1/3 + 1e-14", "-1/3", 0]
-    with pytest.raises(mx.FloatRangeError, match="cancel"):
-        chain.expected_rewards(rewards, [2]).mean()
-    assert_digits(chain.expected_rewards(rewards, [2], digits=30).mean(), Fraction(1, 3 * 10**14))
+    for digits in (None, 15):
+        values = pickle.loads(pickle.dumps(chain.expected_rewards(rewards, [2], digits=digits)))
+        assert_digits(values.mean(), Fraction(1, 3 * 10**14))
+    assert chain.expected_rewards([1, -2, 0], [0, 1]).mean() == math.inf
+
+
+@pytest.mark.parametrize("digits", [None, 15])
+@pytest.mark.parametrize("extra", [0, Fraction(1, 2**40)])
+def test_the_mean_reward_of_a_symmetric_walk(digits, extra):
+    size = 21
+    rows = [[(abs(x - y) == 1) * 1.0 for y in range(size)] for x in range(size)]
+    chain = mx.MarkovChain(rows, normalize=True)
+    rewards = [-1 + extra] * 10 + [extra] + [1 + extra] * 10
+    mean = chain.expected_rewards(rewards, [0, size - 1], digits=digits).mean()
+    expected = extra * sum(x * (size - 1 - x) for x in range(size)) / size
+    assert mean == 0 if not extra else abs(float(mean) / expected - 1) < 1e-9
+    assert chain.stationary_derivative({1: {0: 0.1, 2: -0.1}}, digits=digits).mean() == 0

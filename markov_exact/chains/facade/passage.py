@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression
+from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains import (
     absorption,
@@ -185,7 +188,9 @@ class PassageMethods(ChainBase):
         """
         change = sensitivity.Direction(direction, self.states)
         found = sensitivity.stationary_derivative(self.operator, change, digits)
-        return StateValues(self.states, found)
+        # Every law sums to 1, so the derivatives sum to 0.
+        mean = partial(evaluate_expression, ZERO, digits, Inputs.of(self.operator, change.inputs))
+        return StateValues(self.states, found, mean=mean)
 
     def is_reversible(self, rtol: float | None = None) -> bool:
         """Return whether a law that is positive on every state satisfies detailed balance.
