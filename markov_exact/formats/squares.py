@@ -24,6 +24,11 @@ _TITLE = re.compile(
     r"\b(?:matrix|markov|probabilities)\b|^(?:table|figure|example) \d|^\D+ 20\d\d$|:$|^#[^#]*$"
 )
 _CODE = re.compile(r"\w|\w*[0-9_|]\S*")  # a name such as A, s1 or 01|11, which no title is made of
+_TITLE_WORD = re.compile(
+    r" (?:of|in|for|from|to|by|per|and) |\b(?:the|(?:dai|week|month|quarter|year)ly|annual|weather"
+    r"|(?:transition|chain|model|table|example|count|rate|result)s?|data|probability)\b"
+)
+_NUMBER_OR_DATE = re.compile(r"[0-9][-0-9./:]*")
 _REMARK = re.compile(r"[A-Za-z ]+:(?:\s|$)")
 _DIRECTION = re.compile(r"^(?:from|to)[ _:]+", re.IGNORECASE)
 
@@ -147,7 +152,14 @@ def _may_be_a_title(grid: Grid, rows: list[Row]) -> bool:
         return False
     steps = [below.line - row.line for row, below in pairwise(rows[:3])]
     stands_apart = steps[0] > steps[-1] and grid.delimiter != "|"  # Markdown has a rule there
-    return stands_apart or grid.is_prose(top) or _reads_as_title(top)
+    has_number = any(map(_NUMBER_OR_DATE.fullmatch, top.cells))
+    if not grid.is_prose(top):
+        return _reads_as_title(top) or (stands_apart and has_number)
+    # Numbers under "Weather, Oz" would have spaces after their commas too, if it headed them.
+    is_spaced_otherwise = grid.delimiter != " " and not grid.is_prose(rows[1])
+    is_sentence = top.cells[0].istitle() and any(map(str.islower, top.cells))
+    is_worded = _reads_as_title(top) or bool(_TITLE_WORD.search(" ".join(top.cells).lower()))
+    return stands_apart or has_number or is_spaced_otherwise or is_sentence or is_worded
 
 
 def _counts(cells: list[str]) -> bool:
