@@ -39,10 +39,7 @@ class Outcome:
 
     @property
     def exit_status(self) -> int:
-        """0 if it is as expected, 1 if it has the wrong truth, 2 on an error, 3 if too weak.
-
-        Points in place of a stated interval are too weak, unless the claim's `expect` allows them.
-        """
+        """0 if it is as expected, 1 if it has the wrong truth, 2 on an error, 3 if too weak."""
         status, expect = self.result.status, self.claim.expect
         if self.error:
             return ERROR
@@ -50,8 +47,7 @@ class Outcome:
             return UNDECIDED
         if Status.REFUTED in (status, expect):
             return FINE if status is expect else FAILED
-        is_weak = STRENGTH[status] < STRENGTH[expect] if expect else self.result.sampled
-        return UNDECIDED if is_weak else FINE
+        return UNDECIDED if expect and STRENGTH[status] < STRENGTH[expect] else FINE
 
     @property
     def verdict_text(self) -> str:
@@ -86,8 +82,6 @@ class Outcome:
             or self.result.reason
             or f"it holds on {self.result.domain or 'its instances'}"
         )
-        if self.verdict_text.endswith("only"):
-            detail += f'; to accept points in place of an interval, add expect = "{self.status}"'
         return f"{self.claim.id}: {self.verdict_text}: {detail}"
 
     def details(self) -> dict[str, str]:

@@ -15,8 +15,8 @@ from markov_exact.errors import unknown_name
 def assert_claim(statement: Any, *, expect: str | None = None, **keys: Any) -> Result:
     """Raise `AssertionError`, with any counterexample, unless a statement holds on its ranges.
 
-    `keys` are those of `check`. `expect` is "refuted", or the least acceptable verdict. A statement
-    that was checked only at points of its interval fails, unless `expect` is "checked".
+    `keys` are those of `check`. `expect` is "refuted", or the least acceptable verdict. Only
+    "proved" rules out that an interval was checked at points alone.
 
     >>> assert_claim("gap >= eps_d", model="ga", landscape=[1, 0], M=2, w="1/2", mu="(0, 1/2]")
     <Result: proved: exact root isolation>

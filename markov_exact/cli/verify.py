@@ -55,7 +55,7 @@ def verify(
     """Prove, check or refute the report's claims, or those of your own claim files.
 
     Exit status: 0 all as expected, 1 refuted or below the baseline, 2 bad input or an error,
-    3 undecided, or checked at points only.
+    3 undecided, or weaker than expected.
     """
     from markov_exact.claims import library, tables, verification
     from markov_exact.formats.files import write_text

@@ -151,7 +151,7 @@ def test_many_odd_files_give_verdicts_or_plain_errors(write):
 
 def test_pytest_collects_claim_files(write, tmp_path, monkeypatch):
     write(GOOD + GOOD.replace("version = 1", "").replace('"bound"', '"false"').replace("2*mu", "1"))
-    write(SAMPLED, "sampled.claims.toml")
+    write(SAMPLED.replace("let =", 'expect = "proved"\nlet ='), "sampled.claims.toml")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     command = [sys.executable, "-m", "pytest", "-p", "markov_exact.claims.pytest_plugin", "-q"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
@@ -163,18 +163,18 @@ SAMPLED = GOOD.replace("gap >= g", "mixing_time*g >= 1/9")
 
 
 @pytest.mark.parametrize("scope", ["", 'scope = "sample"', 'scope = "exhaustive"'])
-def test_points_never_pass_for_the_interval_that_they_lie_in(write, scope):
+def test_points_are_never_reported_as_the_interval_that_they_lie_in(write, scope):
     text = SAMPLED.replace("let =", f"{scope}\nlet =")
     report = verify(write(text))
     (outcome,), (data,) = report, report.to_json()["claims"]
-    assert (report.exit_status, data["status"], data["passed"]) == (3, "checked", False)
-    assert 'add expect = "checked"' in outcome.problem
+    assert (report.exit_status, data["status"], data["passed"]) == (0, "checked", True)
+    assert report.summary == "1 claim: 1 checked at points only"
     points = [point["mu"] for point in data["sampled"][0]["points"]]
     assert "1/2" in points and all(f"mu = {mu}" in outcome.details()["Points"] for mu in points)
     for shown in (tables.markdown_table(report), tables.junit_xml(report)):
         assert "checked at points only" in shown and f"only {len(points)} points of ga" in shown
-    accepted = verify(write(text.replace("let =", 'expect = "checked"\nlet =')))
-    assert accepted and accepted.summary == "1 claim: 1 checked at points only"
+    if "sample" not in scope:
+        assert verify(write(text.replace("let =", 'expect = "proved"\nlet ='))).exit_status == 3
 
 
 def test_a_baseline_notices_points_in_place_of_a_proof(write):
