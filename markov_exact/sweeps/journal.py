@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import os
+import zlib
 from collections.abc import Iterable, Sequence
 
 from markov_exact.errors import FormatError, excerpt
@@ -16,7 +17,7 @@ from markov_exact.formats.files import (
     spreadsheet_text,
     write_text,
 )
-from markov_exact.sweeps.records import Record, is_intact
+from markov_exact.sweeps.records import Record, one_line
 
 VERSION = 1
 
@@ -32,10 +33,10 @@ class Journal:
         if self.path.is_dir():
             raise FormatError(f"{self.path}: This is a folder; name a file for the results.")
         self._stamp = {"version": str(VERSION), "settings": settings}
-        self._columns = [*self._stamp, *columns]
+        self._columns = [*self._stamp, *columns, "check"]
         self._header = _csv_line(self._columns) if self._is_csv else ""
 
-    def resume(self, digits: int) -> list[Record]:
+    def resume(self) -> list[Record]:
         """Return the records already written, and leave the file ready for more."""
         content = self.path.read_bytes() if self.path.exists() else b""
         whole, _, torn = content.rpartition(b"\n")
@@ -51,7 +52,7 @@ class Journal:
                 "so it was left as it is; give another file, or delete this one."
             ) from None
         for record in records:
-            if not is_intact(record, digits):
+            if record.pop("check") != self._check(record):
                 raise FormatError(
                     f"{self.path}: The result for {excerpt(record['quantity'])} at point "
                     f"{excerpt(record['point'])} was changed, perhaps by a spreadsheet; delete its "
@@ -73,9 +74,15 @@ class Journal:
 
     def _line(self, record: Record) -> str:
         cells = dict.fromkeys(self._columns, "") | self._stamp | record
+        cells["check"] = self._check(record)
         if self._is_csv:
             return _csv_line(map(spreadsheet_text, cells.values()))
         return json.dumps(cells) + "\n"
+
+    def _check(self, record: Record) -> str:
+        """Return a checksum, since a spreadsheet rounds numbers and makes dates of fractions."""
+        cells = [one_line(record.get(key, "")) for key in self._columns[len(self._stamp) : -1]]
+        return f"x{zlib.crc32(json.dumps(cells).encode()):08x}"  # the letter keeps it text
 
     def _parse(self, text: str) -> list[Record]:
         lines = [line for line in text.split("\n") if line.strip()]

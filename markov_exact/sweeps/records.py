@@ -63,21 +63,3 @@ def decode(record: Record, digits: int) -> Any:
         case "error":
             return None
     raise ValueError("not a result")
-
-
-def is_intact(record: Record, digits: int) -> bool:
-    """Return whether a record's cells are just those that its result would be written as.
-
-    A spreadsheet that saves the file rounds long numbers and makes dates of fractions.
-    """
-    try:
-        result = decode(record, digits)
-    except ValueError:
-        return False
-    if record["kind"] in ("error", "symbolic"):
-        return True
-    # An interval may have been printed to other digits than the sweep's; its ends are exact.
-    ignored = "value" if record["kind"] == "interval" else None
-    return all(
-        record[key] == cell for key, cell in encode(result, digits).items() if key != ignored
-    )

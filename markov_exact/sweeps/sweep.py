@@ -68,7 +68,7 @@ def sweep(
         raise InputError(f"progress must be a function of (done, total), not {excerpt(progress)}.")
     plan = Plan.read(model, quantities, grid, parameters, digits, floats)
     journal = None if out is None else Journal(out, plan.columns, plan.fingerprint())
-    earlier = journal.resume(read_digits(digits)) if journal else []
+    earlier = journal.resume() if journal else []
     done = {(x["point"], x["quantity"]): x for x in earlier}
     points = plan.points()
     pending: dict[int, _Task] = {}

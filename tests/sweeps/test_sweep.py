@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -123,12 +124,19 @@ def test_other_settings_and_foreign_files_are_refused_and_kept(tmp_path):
         assert (tmp_path / name).read_text() == content
 
 
-@pytest.mark.parametrize(("old", "new"), [(",4/5,", ",04-May,"), ("0.800000000000000", "0.8")])
-def test_results_that_a_spreadsheet_changed_are_refused(tmp_path, old, new):
+@pytest.mark.parametrize(
+    ("mu", "old", "new"),
+    [
+        ("1/10", ",4/5,", ",04-May,"),
+        ("1/10", "0.800000000000000", "0.8"),
+        (1 / 7, r"(,0\.\d{6})\d+", r"\1"),
+    ],
+)
+def test_results_that_a_spreadsheet_changed_are_refused(tmp_path, mu, old, new):
     path = tmp_path / "results.csv"
-    run = partial(mx.sweep, "ga", "dobrushin", {"M": [2]}, landscape=[1, 0], mu="1/10", beta=0)
+    run = partial(mx.sweep, "ga", "dobrushin", {"M": [2]}, landscape=[1, 0], mu=mu, beta=0)
     run(out=path)
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text(re.sub(old, new, path.read_text()))
     with pytest.raises(mx.FormatError, match="'dobrushin' at point '0' was changed"):
         run(out=path)
 
