@@ -74,11 +74,6 @@ class Evolution:
         self._series = dict(zip(self.labels, series, strict=True))
 
     @property
-    def error_estimate(self) -> float:
-        """Another name for `error_bound`."""
-        return self.error_bound
-
-    @property
     def final(self) -> Distribution:
         """The law of a measurement at the end."""
         return self._distribution(self.amplitudes)

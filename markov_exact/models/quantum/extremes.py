@@ -12,12 +12,14 @@ from typing import NamedTuple
 from flint import arb, fmpq
 
 from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.signs import is_zero
+from markov_exact.arithmetic.signs import is_zero, without_branches
 from markov_exact.errors import InputError, UndecidedError, excerpt
 from markov_exact.models.quantum.field import Field
+from markov_exact.models.quantum.jumps import Segment
 from markov_exact.models.quantum.series import expand
 
 _JUMPING = frozenset({"floor", "ceil", "factorial", "binomial"})
@@ -29,7 +31,8 @@ class Arc(NamedTuple):
     """From `start` to `end` the field follows a continuous `formula`, and spans `low` to `high`.
 
     Those are within `slack` of its true extremes, and no value lies more than that outside the
-    values at the two `knots` around it. Knots are shares of the arc's time.
+    values at the two `knots` around it. Knots are shares of the arc's time. Where the formula only
+    stands for a function, the span holds the true one instead, with at most `excess` at each end.
     """
 
     formula: Expression
@@ -39,6 +42,7 @@ class Arc(NamedTuple):
     low: fmpq
     high: fmpq
     slack: fmpq
+    excess: fmpq
     vanishes: bool  # whether the field is known to come to exactly 0
 
 
@@ -46,23 +50,29 @@ def arcs(field: Field, end: Expression, digits: int) -> Iterator[Arc]:
     """Yield the arcs from time 0 to `end`, in order, with a slack of about ``10**-digits``."""
     segments = field.segments(end)
     ends = [*(rational(segment.start) for segment in segments[1:]), end]
-    for (start, formula), stop in zip(segments, ends, strict=True):
-        for node in formula.walk():
+    for segment, stop in zip(segments, ends, strict=True):
+        for node in segment.formula.walk():
             if node.op in _JUMPING and node.symbols:
                 raise InputError(
                     f"The jumps of {excerpt(str(node))} in gamma cannot be listed; round only "
                     "a*t + b with rational a and b, or give a list of (time, gamma) points."
                 )
-        yield _arc(field, formula, rational(start), stop, digits)
+        yield _arc(field, segment, stop, digits)
+    if end.value is None and field.function is None:  # sqrt(2)**2 may be the moment of a jump
+        with working_precision(128):
+            near = Interval.from_ball(enclose(end)).low
+        last = field.at(end).exact()
+        yield _arc(field, Segment(near, without_branches(last) or last), end, digits)
 
 
-def _arc(field: Field, formula: Expression, start: Expression, end: Expression, digits: int) -> Arc:
+def _arc(field: Field, segment: Segment, end: Expression, digits: int) -> Arc:
+    formula, start, error = segment.formula, rational(segment.start), to_fmpq(segment.error)
     ends = [field.limit(formula, time) for time in (start, end)]
     deepest, slack = _BITS_PER_DIGIT * digits, arb(0)
     known: dict[fmpq, arb] = {}
     with working_precision(deepest + 64):
         if formula.symbols:
-            known, slack = _knots(formula, enclose(start), enclose(end - start), digits, deepest)
+            known, slack = _knots(segment, enclose(end - start), digits, deepest)
             least, greatest = (best(known, key=lambda x: known[x].mid()) for best in (min, max))
             # Choosing by midpoints can miss the best of the known values by their widths.
             misses = [known[least] - ball for share, ball in known.items() if share != least]
@@ -79,20 +89,25 @@ def _arc(field: Field, formula: Expression, start: Expression, end: Expression, 
                 slack, value = slack + abs(ball - near), rational(Interval.from_ball(near).low)
             span.append(value.args[0])
         most = fmpq(0) if slack.is_zero() else Interval.from_ball(slack.upper() + grid).high
-    return Arc(formula, start, end, sorted(known), min(span), max(span), most, is_zero(ends[0]))
+    knots, low, high = sorted(known), min(span), max(span)
+    if error == 0:
+        return Arc(formula, start, end, knots, low, high, most, error, is_zero(ends[0]))
+    # So widened, the spans of two fits that share a sample overlap.
+    reach = most + error
+    low, high = max(low - reach, fmpq(0)), high + reach
+    return Arc(formula, start, end, knots, low, high, fmpq(0), 2 * reach, False)
 
 
-def _knots(
-    formula: Expression, start: arb, length: arb, digits: int, deepest: int
-) -> tuple[dict[fmpq, arb], arb]:
+def _knots(segment: Segment, length: arb, digits: int, deepest: int) -> tuple[dict[fmpq, arb], arb]:
     """Return the value at each knot, and how far those between two knots can stray."""
+    formula, start = segment.formula, arb(segment.start)
 
     def value(share: fmpq) -> arb:
         return expand(formula, start + length * share, 1)[0]
 
     known = {share: value(share) for share in (fmpq(0), fmpq(1))}
     size = max(x.abs_upper() for x in (*known.values(), value(fmpq(3, 7))))
-    allowed, slack = (size if size > 0 else arb(1)) / 10**digits, arb(0)
+    allowed, slack = (size if size > 0 else arb(1)) / 10**digits + segment.error, arb(0)
     pieces = [(fmpq(0), fmpq(1))]
     while pieces:
         first, last = pieces.pop()

@@ -22,13 +22,12 @@ from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError, excerpt
 from markov_exact.models.parameters import STEP, called, constant_sign, listed
+from markov_exact.models.quantum.branches import Branches
 from markov_exact.models.quantum.jumps import Segment, cut_at_jumps
 from markov_exact.models.quantum.series import TIME
-from markov_exact.models.quantum.tracing import trace
 from markov_exact.models.schedules import formula_of
 
 _MOST_POINTS = 10**6
-_COMPARED_SHARES = (0.0, 0.137, 0.421, 0.779, 1.0)
 
 
 def read_field(value: Any) -> Expression:
@@ -79,23 +78,9 @@ class Field:
     def segments(self, end: Expression) -> list[Segment]:
         """Return the segments that start by the time `end`, with no floats in their formulas."""
         if self.function is not None:
-            return list(cut_at_jumps(Segment(fmpq(0), self._traced(end)), end))
+            return Branches(self.function, self._float, end).segments()
         found = [Segment(x.start, x.formula.exact()) for x in self._given[: self._count_until(end)]]
         return [*found[:-1], *cut_at_jumps(found[-1], end)]  # only points give several
-
-    def _traced(self, end: Expression) -> Expression:
-        times = (float(LOOSE_FLOATS.number(end)) * np.array(_COMPARED_SHARES)).tolist()
-        values, formula = self.floats(times), trace(self.function)
-        # A function that keeps state, or asks for its argument's type, is not what was recorded.
-        with working_precision(128):
-            traced = [float(enclose(formula, {TIME: arb(time)})) for time in times]
-        if (differs := np.abs(traced - values) > 1e-6 * values.max() + 1e-12).any():
-            raise InputError(
-                f"At time {times[differs.argmax()]:g} the function for gamma differs from the "
-                f"formula that it was seen to compute, {excerpt(str(formula))}; give a formula "
-                "as text, or a list of (time, gamma) points."
-            )
-        return formula
 
     def _count_until(self, time: Expression) -> int:
         return bisect_right(self._starts, 0, key=lambda start: sign(start - time.exact()))
@@ -104,9 +89,13 @@ class Field:
         """Return the exact value at a time."""
         with _naming(time):
             if self.function is not None:
-                return read_field(called(self.function, float(LOOSE_FLOATS.number(time)), "gamma"))
+                return read_field(self._called(float(LOOSE_FLOATS.number(time))))
             formula = self._given[self._count_until(time) - 1].formula
             return read_field(formula.substitute({TIME: time}))
+
+    def _called(self, time: float) -> Any:
+        value = called(self.function, time, "gamma")
+        return value[()] if isinstance(value, np.ndarray) else value  # as SciPy's splines give
 
     def limit(self, formula: Expression, time: Expression) -> Expression:
         """Return the value of a formula that holds at `time` or on one side of it."""
@@ -128,6 +117,10 @@ class Field:
             ball = enclose(formula, {TIME: arb(time)})
             if 0 < ball < 1e300 and is_narrow(ball, 20):
                 return float(ball)
+        else:
+            value = self._called(time)
+            if type(value) in (float, int, np.float64) and 0 <= value < 1e300:
+                return float(value)
         return float(LOOSE_FLOATS.number(self.at(rational(time)).exact()))
 
 
@@ -142,17 +135,17 @@ def _naming(time: Expression) -> Iterator[None]:
 
 def _joined(points: Any) -> list[Segment]:
     """Join (time, gamma) points by straight lines. The last value stays."""
-    corners: list[Segment] = []
+    corners: list[tuple[fmpq, Expression]] = []
     for point in listed("gamma", points, _MOST_POINTS):
         if isinstance(point, str) or not np.iterable(point) or len(pair := list(point)) != 2:
             raise InputError(f"A list for gamma holds (time, gamma) pairs, not {excerpt(point)}.")
         time, gamma = read_time(pair[0]).exact().value, read_field(pair[1])
-        if time is None or gamma.symbols or (time < corners[-1].start if corners else time != 0):
+        if time is None or gamma.symbols or (time < corners[-1][0] if corners else time != 0):
             raise InputError(
                 f"The point {excerpt(point)} of gamma is out of place; give numbers, at rational "
                 "times that start from 0 and never fall."
             )
-        corners.append(Segment(time, gamma))
+        corners.append((time, gamma))
     if not corners:
         raise InputError("The list for gamma is empty; give (time, gamma) pairs from time 0 on.")
     lines = [
@@ -160,4 +153,4 @@ def _joined(points: Any) -> list[Segment]:
         for (start, first), (end, last) in pairwise(corners)
         if start < end
     ]
-    return [*lines, corners[-1]]
+    return [*lines, Segment(*corners[-1])]

@@ -19,10 +19,16 @@ _JUMPS_PER_SECOND, _BYTES_PER_JUMP = 500, 4000
 
 
 class Segment(NamedTuple):
-    """From `start` until the next segment, which may start at once, the field is `formula`."""
+    """From `start` until the next segment, which may start at once, the field is `formula`.
+
+    Where that stands for a function, it may be off by `error`. If the segment is the instant
+    within which the function jumps, it may also be off by that `leap`.
+    """
 
     start: fmpq
     formula: Expression
+    error: float = 0
+    leap: float = 0
 
 
 class _Stair(NamedTuple):
@@ -44,14 +50,28 @@ class _Stair(NamedTuple):
         with working_precision(128):
             latest = Interval.from_ball(enclose(end)).high
         first, last = int((phase + pace * start).floor()) + 1, int((phase + pace * latest).floor())
-        require_affordable(
-            "Following every jump of gamma",
-            memory=_BYTES_PER_JUMP * (last - first),
-            seconds=(last - first) // _JUMPS_PER_SECOND,
-            way_out="take a shorter time, or a continuous schedule",
-        )
+        require_affordable_jumps(last - first)
         times = ((whole - phase) / pace for whole in range(first, last + 1))
         return [time for time in times if sign(end - time) > 0]
+
+
+def require_affordable_jumps(count: int) -> None:
+    """Refuse a schedule of too many jumps."""
+    require_affordable(
+        "Following every jump of gamma",
+        memory=_BYTES_PER_JUMP * count,
+        seconds=count // _JUMPS_PER_SECOND,
+        way_out="take a shorter time, or a continuous schedule",
+    )
+
+
+def as_line(formula: Expression) -> tuple[fmpq, fmpq] | None:
+    """Return rational a and b if the formula is ``a + b*t``."""
+    terms = linear_terms(formula)
+    if not all(part == ONE or (part.op == "symbol" and str(part) == TIME) for _, part in terms):
+        return None
+    offset = sum((factor for factor, part in terms if part == ONE), fmpq(0))
+    return offset, sum((factor for factor, part in terms if part != ONE), fmpq(0))
 
 
 def cut_at_jumps(segment: Segment, end: Expression) -> Iterator[Segment]:
@@ -86,11 +106,8 @@ def _moment(formula: Expression, time: fmpq) -> Segment:
 
 def _stair(formula: Expression) -> _Stair | None:
     for node in formula.walk():
-        if node.op in ("floor", "ceil"):
-            terms = linear_terms(node.args[0])
-            slope = sum((factor for factor, part in terms if part != ONE), fmpq(0))
-            if slope != 0 and all(part == ONE or str(part) == TIME for _, part in terms):
-                return _Stair(node, sum((x for x, part in terms if part == ONE), fmpq(0)), slope)
+        if node.op in ("floor", "ceil") and (line := as_line(node.args[0])) and line[1] != 0:
+            return _Stair(node, *line)
     return None
 
 

@@ -19,6 +19,7 @@ from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
 from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import (
     PrecisionTooLow,
     read_digits,
@@ -35,7 +36,8 @@ from markov_exact.models.quantum.hamiltonian import Hamiltonian, Problem
 from markov_exact.models.quantum.series import expand
 
 _FIRST_STRETCHES, _MOST_FIELDS = 4, 3000
-_FLOAT_WIDTH = fmpq(1, 10**9)
+_FLOAT_DIGITS = 9
+_FLOAT_WIDTH = fmpq(1, 10**_FLOAT_DIGITS)
 _SPARE_DIGITS = 25
 _PASSING_BITS = 1024
 _WHAT = "The minimum gap"
@@ -150,7 +152,8 @@ def minimum_gap(problem: Problem, field: Field, end: Expression, digits: int | N
         Hamiltonian(problem, value).require_numbers()
     path = list(arcs(field, end.exact(), wanted + _SPARE_DIGITS))
     spans = _merged(path)
-    as_float = spectrum.wants_floats(Inputs.of(problem.landscape, *ends).kind, digits)
+    kind = Inputs.of(problem.landscape, *ends).kind if field.function is None else Kind.FLOAT
+    as_float = spectrum.wants_floats(kind, digits)
     if any(arc.vanishes for arc in path) and problem.landscape.optima.size > 1:
         found, worst = Interval(0), fmpq(0)
     else:
@@ -158,7 +161,8 @@ def minimum_gap(problem: Problem, field: Field, end: Expression, digits: int | N
         best, worst = min(each, key=lambda result: result[0].high)
         found = Interval(min(gap.low for gap, _ in each), best.high)
         # Each level moves by at most L times a change of field (Weyl).
-        found = _widened(found, 2 * problem.L * max(arc.slack for arc in path), wanted)
+        slack = 2 * problem.L * (max(arc.slack for arc in path) + _unreached(path, spans, worst))
+        found = _widened(found, slack, _FLOAT_DIGITS if as_float else wanted)
     gap = (
         publish(float(Interval(found.high)))
         if as_float
@@ -180,13 +184,22 @@ def _merged(path: list[Arc]) -> list[tuple[fmpq, fmpq]]:
     return spans
 
 
+def _unreached(path: list[Arc], spans: list[tuple[fmpq, fmpq]], gamma: fmpq) -> fmpq:
+    """Bound how far a field within the spans is from one that the schedule takes."""
+    most = max(arc.excess for arc in path)
+    if any(low + most <= gamma <= high - most for low, high in spans):
+        return fmpq(0)
+    return min(arc.excess for arc in path if arc.low <= gamma <= arc.high)
+
+
 def _widened(gap: Interval, slack: fmpq, digits: int) -> Interval:
     """Return the enclosure with room for fields that lie just outside or inside those searched."""
     found = Interval(max(gap.low - slack, fmpq(0)), gap.high + slack)
     if 8 * 10**digits * slack > gap.low:
         raise UndecidedError(
-            f"{_WHAT} is too near 0 where gamma turns to be settled; ask for more digits, or "
-            "call energy_gap at that time. The error's `enclosure` is the best found.",
+            f"{_WHAT} is not settled to {digits} digits by what is known of gamma's range; give "
+            "a formula as text in place of a function, ask for more digits if it is one, or call "
+            "energy_gap where gamma turns. The error's `enclosure` is the best found.",
             found,
         )
     return found
@@ -194,10 +207,11 @@ def _widened(gap: Interval, slack: fmpq, digits: int) -> Interval:
 
 def _first_passing(arc: Arc, gamma: fmpq) -> float:
     """Return when an arc first comes within its slack of a field that it spans."""
+    near = 2 * arc.slack + arc.excess
 
     def side(share: fmpq) -> int:
-        excess = expand(arc.formula, start + length * share, 1)[0] - gamma
-        return int(excess > 2 * arc.slack) - int(excess < -2 * arc.slack)
+        above = expand(arc.formula, start + length * share, 1)[0] - gamma
+        return int(above > near) - int(above < -near)
 
     with working_precision(_PASSING_BITS):
         start, length = enclose(arc.start), enclose(arc.end - arc.start)

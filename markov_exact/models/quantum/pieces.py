@@ -13,12 +13,12 @@ from flint import arb, arb_poly, fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.exact import to_fmpq
-from markov_exact.arithmetic.expression import Expression, rational
+from markov_exact.arithmetic.expression import rational
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.errors import InputError
 from markov_exact.limits import require_affordable
 from markov_exact.models.quantum.field import Field
-from markov_exact.models.quantum.series import expand
+from markov_exact.models.quantum.jumps import Segment
+from markov_exact.models.quantum.series import expand, unbounded
 
 _MOST_TERMS = 12
 # A piece's share of the tolerance is never below this, so that a jump in the field is passed.
@@ -80,19 +80,19 @@ class Cutter:
                 piece
                 for (a, b), segment in zip(spans, self._segments[first - 1 : last], strict=True)
                 if a < b
-                for piece in self._cut(segment.formula, a, b)
+                for piece in self._cut(segment, a, b)
             ]
 
-    def _cut(self, formula: Expression, start: fmpq, end: fmpq) -> Iterator[Piece]:
+    def _cut(self, segment: Segment, start: fmpq, end: fmpq) -> Iterator[Piece]:
         """Yield pieces that are short enough for the state's series too."""
-        pending = list(self._followed(formula, start, end))[::-1]
+        pending = list(self._followed(segment, start, end))[::-1]
         while pending:
             start, end, piece = pending.pop()
             if (parts := self._parts(piece)) <= 1:
                 yield piece
                 continue
             knots = [start + (end - start) * fmpq(i, parts) for i in range(parts + 1)]
-            shorter = [x for span in pairwise(knots) for x in self._followed(formula, *span, 0)]
+            shorter = [x for span in pairwise(knots) for x in self._followed(segment, *span, 0)]
             pending += shorter[::-1]
 
     def _parts(self, piece: Piece) -> int:
@@ -101,13 +101,13 @@ class Cutter:
         return math.ceil(min(load / self._demands.most_load, 1e300))
 
     def _followed(
-        self, formula: Expression, start: fmpq, end: fmpq, counted: int = 1
+        self, segment: Segment, start: fmpq, end: fmpq, counted: int = 1
     ) -> Iterator[tuple[fmpq, fmpq, Piece]]:
         """Yield pieces that are short enough for the field's series."""
         pending = [(start, end, 0)]
         while pending:
             start, end, depth = pending.pop()
-            if (piece := self._fit(formula, start, end)) is None:
+            if (piece := self._fit(segment, start, end)) is None:
                 self._note_halving(float(start), depth)
                 middle = (start + end) / 2
                 pending += [(middle, end, depth + 1), (start, middle, depth + 1)]
@@ -118,22 +118,19 @@ class Cutter:
 
     def _note_halving(self, time: float, depth: int) -> None:
         if depth > _MOST_DEPTH:
-            raise InputError(
-                f"gamma cannot be bounded near time {time:g}, where it may have a pole or no "
-                "value; give a schedule that stays finite."
-            )
+            raise unbounded(time)
         self._halvings += 1
         if self._halvings % _HALVINGS_PER_FORECAST == 0:
             pace = self._total / max(time, self._total * 1e-30)
             require_affordable_pieces(self._count * pace, self._demands.L, self._total)
 
-    def _fit(self, formula: Expression, start: fmpq, end: fmpq) -> Piece | None:
+    def _fit(self, segment: Segment, start: fmpq, end: fmpq) -> Piece | None:
         """Return the Taylor polynomial of least degree that follows the field closely enough."""
         L, shift, imaginary, tolerance, _ = self._demands
         middle, radius = (start + end) / 2, arb((end - start) / 2)
         length = float(2 * radius)
         allowed = tolerance / 4 * max(length / self._total, _LEAST_SHARE)
-        over = expand(formula, arb(middle) + radius * arb(0, 1), _MOST_TERMS + 1)
+        over = expand(segment.formula, arb(middle) + radius * arb(0, 1), _MOST_TERMS + 1)
         # A change d in the field moves the state at the rate L d. In imaginary time small
         # amplitudes matter too, and one fed by its neighbours follows the relative change.
         weight = L + (shift / (over[0].abs_upper() + 1e-300) if imaginary else 0)
@@ -143,7 +140,7 @@ class Cutter:
             # Lagrange's form of the remainder; where the field may have a corner there is none.
             rests = ((k, over[k].abs_upper() * radius**k) for k in range(1, len(over)))
             terms, rest = next(((k, x) for k, x in rests if x <= room), (0, rest))
-            centre = expand(formula, arb(middle), max(terms, 1))
+            centre = expand(segment.formula, arb(middle), max(terms, 1))
         if centre[0] < 0 or not centre[0].is_finite():
             self._field.at(rational(middle))  # raises if the schedule is at fault
         if not terms or not all(x.is_finite() for x in centre):
@@ -151,10 +148,10 @@ class Cutter:
         scaled = [x * radius**k for k, x in enumerate(centre)]
         # A field that may be below 0 is looked into, until that is settled or cannot matter.
         dip = (sum(map(abs, scaled[1:]), rest) - scaled[0]).upper().max(0)
-        if not (over[0] >= 0 or dip <= 2 * room):
+        if not (over[0] >= 0 or dip <= 2 * (room + segment.error)):
             return None
         polynomial = arb_poly(scaled)(arb_poly([-1, 2])) * (2 * radius)
         balls = [polynomial[k] for k in range(terms)]
-        misfit = sum((x.rad() for x in balls), 2 * radius * rest)
+        misfit = sum((x.rad() for x in balls), 2 * radius * (rest + segment.error + segment.leap))
         coefficients = np.array([float(x) for x in balls])
         return Piece(length, coefficients, float(misfit.upper()), allowed)

@@ -203,9 +203,8 @@ def test_minimum_gap_of_a_staircase_is_that_of_a_step():
     assert_digits(
         model.minimum_gap(digits=12).gap, mpmath.fsub(*mp_levels([0, 2, 2, 1], 0.32)[1::-1]), 12
     )
-    for gamma, words in (("floor(t**2)", "cannot be listed"), (math.exp, "between samples")):
-        with pytest.raises(mx.InputError, match=words):
-            QuantumAnnealing([1, 0], gamma).minimum_gap()
+    with pytest.raises(mx.InputError, match="cannot be listed"):
+        QuantumAnnealing([1, 0], "floor(t**2)").minimum_gap()
 
 
 def test_gaps_takes_an_exact_field_as_it_is():
@@ -221,6 +220,8 @@ def test_minimum_gap_at_the_ends():
     found = QuantumAnnealing([1, 0], lambda t: 2 - t).minimum_gap()
     assert_digits(found.gap, mpmath.sqrt(5))
     assert_digits(QuantumAnnealing([1, 0], "sqrt(2)").minimum_gap().gap, 3, 15)
+    jump_at_the_end = QuantumAnnealing([1, 0], "3 - floor(t)").minimum_gap("sqrt(2)**2")
+    assert_digits(jump_at_the_end.gap, mpmath.sqrt(5), 15)
 
 
 @pytest.mark.parametrize("seed", range(3))
