@@ -128,6 +128,11 @@ class LimbMatrix:
     def exact_product(self, vectors: Array) -> Array:
         """Return the product with each row of `vectors`, an object array of any integers."""
         count = bit_length(vectors) // _PIECE_BITS + 1
+        # Few vectors at once, since each cut of an entry costs an addition of its whole length.
+        groups = _stretches(len(vectors), count * self.size)
+        return np.vstack([self._product_by_pieces(vectors[rows], count) for rows in groups])
+
+    def _product_by_pieces(self, vectors: Array, count: int) -> Array:
         pieces = _bytes_of(vectors.ravel().tolist(), 2 * count).view("<u2").T
         total = np.zeros(vectors.size, object)
         for place, limb in enumerate(self.limbs):

@@ -118,3 +118,12 @@ def test_a_short_answer_ends_the_lifting_early(lifted, monkeypatch):
     matrix = integers(random.Random(3), (60, 60), 100)
     assert_solves(lifted, matrix, matrix.sum(axis=1, keepdims=True))
     assert 0 < len(steps) < 40
+
+
+@pytest.mark.parametrize("entries_at_once", [20, 150])
+def test_a_product_in_several_parts(monkeypatch, entries_at_once):
+    monkeypatch.setattr("markov_exact.linalg.limbs._ENTRIES_AT_ONCE", entries_at_once)
+    rng = np.random.default_rng(0)
+    matrix, vectors = (rng.integers(-999, 999, (k, 5)).astype(object) ** 21 for k in (5, 7))
+    limbs = LimbMatrix(matrix, 220, widest_digit(5, 220, False), False)
+    assert (limbs.exact_product(vectors) == vectors @ matrix.T).all()
