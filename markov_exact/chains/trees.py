@@ -90,7 +90,7 @@ def stationary_law(operator: TransitionOperator, digits: int | None) -> tuple[Re
 
 def _is_long(operator: TransitionOperator) -> bool:
     """Return whether rounding one probability for each state could reach the ninth digit."""
-    return operator.size > MOST_STATES_IN_DOUBLES // 2
+    return operator.size > MOST_STATES_IN_DOUBLES
 
 
 def _normalised(operator: TransitionOperator, roots: Array, arithmetic: Arithmetic) -> Quotient:

@@ -41,8 +41,10 @@ from markov_exact.linalg.sparse_elimination import (
 
 Solver = Callable[[Equations], Quotient]
 
-# Along a path, equal rates are rounded alike, and the errors add up to two units for each state.
-MOST_STATES_IN_DOUBLES = 2_000_000
+# Along a path, equal rates are rounded alike and the errors add up. Removing a state rounds a
+# quotient and a product in each direction. That leaves four more roundings for each state's own
+# rates, since 8 * 2**20 * 2**-53 is below 1e-9.
+MOST_STATES_IN_DOUBLES = 2**20
 
 _SMALLEST_SPARSE = 8
 _SMALL_COMPONENT = 16
