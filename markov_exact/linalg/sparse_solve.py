@@ -9,6 +9,7 @@ floats are accurate in every entry unless they underflow, which is reported.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
+    RATIONALS,
     Arithmetic,
     Array,
     Balls,
@@ -209,20 +211,43 @@ def _solve_in_order(
     weights = list(between.data / divisors[between.rows()])
     others, bounds = between.indices.tolist(), between.indptr.tolist()
     rhs = list((equations.rhs[order].T / divisors).T)
+    is_shared = arithmetic == RATIONALS and equations.rhs.ndim == 1
+    combine = partial(_shared_combination, {}) if is_shared else _combination
     values: list[Any] = []  # it grows in order, so an unknown cannot be used before it is found
     for first, end in pairwise(edges.tolist()):
         for state in range(first, end):
-            total = rhs[state]
-            for k in range(bounds[state], bounds[state + 1]):
-                total = total + values[others[k]] * weights[k]
-            rhs[state] = total
+            span = slice(bounds[state], bounds[state + 1])
+            rhs[state] = combine(rhs[state], weights[span], [values[k] for k in others[span]])
         if end - first == 1:
-            values.append(total)
+            values.append(rhs[first])
         else:
             block, known = _block(inner, first, end), _stacked(rhs[first:end], equations.rhs)
             part = Equations(block, leak[first:end], known, equations.transposed)
             values.extend(connected(part).divided())
     return Quotient(_stacked(values, equations.rhs)[np.argsort(order)])
+
+
+def _combination(constant: Any, weights: list[Any], terms: list[Any]) -> Any:
+    return sum(map(operator.mul, terms, weights), constant)
+
+
+def _shared_combination(
+    known: dict[tuple[int, ...], tuple[Any, ...]],
+    constant: Any,
+    weights: list[Any],
+    terms: list[Any],
+) -> Any:
+    """Return `_combination` for rationals, as the same object where an equation repeats.
+
+    A protocol's states often copy one value or mirror each other, and a new sum costs a long gcd.
+    The `terms` must outlive `known`, which goes by their identities.
+    """
+    if len(terms) == 1 and weights[0] == 1 and not constant:
+        return terms[0]
+    found = known.get(key := tuple(map(id, terms)))
+    if found is None or found[0] != constant or found[1] != weights:
+        found = known[key] = constant, weights, _combination(constant, weights, terms)
+    return found[2]
 
 
 def _stacked(rows: list[Any], like: Array) -> Array:

@@ -216,3 +216,18 @@ def check_float_paths(seed, monkeypatch):
         expected = solve(RATIONALS.array(to_dense(rates, FLOATS)), RATIONALS)
         for value, truth in zip(found.flat, expected.flat, strict=True):
             assert_digits(value, str(truth), 12)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_equations_that_repeat_or_nearly_do(transposed):
+    rng, size = np.random.default_rng(0), 300
+    sources = np.repeat(np.arange(3, size), rng.integers(1, 3, size - 3))
+    targets = (sources - 3) // 30 * 30 + rng.integers(0, 3, len(sources))
+    weights = rng.integers(1, 3, len(sources))
+    rates = SparseMatrix.from_entries(sources, targets, weights, (size, size))
+    leak, rhs = rng.integers(0, 2, (2, size))
+    leak[:3], rhs[:3] = 7, [1, 2, 3]
+    found = solve_leaky(rates, leak, rhs, RATIONALS, transposed).divided()
+    full = to_dense(rates, FLOATS).astype(int).astype(object)
+    matrix = np.diag(full.sum(axis=1) + leak) - full
+    assert ((matrix.T if transposed else matrix) @ found == rhs.astype(object)).all()
