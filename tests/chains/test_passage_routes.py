@@ -112,13 +112,12 @@ def test_long_exact_matrices():
     assert chain.kemeny_constant() == np.trace(book.fundamental) - 1
 
 
-def test_the_mean_of_rewards_keeps_its_digits_or_says_so():
+def test_the_mean_of_rewards_keeps_its_digits():
     chain = mx.MarkovChain([[0.3, 0, 0.7], [0, 0.3, 0.7], [0, 0, 1]])
     time = textbook.accumulated(normalized(chain.matrix()), [2], [1] * 3)[0]
     assert_digits(chain.expected_rewards([1, "-0.99", 0], [2]).mean(), time / 300)
     assert_digits(chain.expected_rewards([-1, -2, 0], [2]).mean(), -time)
-    with pytest.raises(mx.FloatRangeError, match="digits="):
-        chain.expected_rewards([1, "-0.999999", 0], [2]).mean()
+    assert_digits(chain.expected_rewards([1, "-0.999999", 0], [2]).mean(), time / 3_000_000)
 
 
 def test_a_passage_law_does_not_drift():
