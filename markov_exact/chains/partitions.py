@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from heapq import merge
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.caching import cached_property
 from markov_exact.limits import magnitude, require_affordable
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -16,6 +15,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.encoding import number_text
 from markov_exact.arithmetic.lowest_terms import LowestTerms
 from markov_exact.arithmetic.values import Number, Quotient, at_most_one, extreme, publish_array
+from markov_exact.caching import cached_property
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview

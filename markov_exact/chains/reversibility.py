@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from flint import nmod
@@ -27,6 +26,7 @@ from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.caching import cached_property
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import first_states

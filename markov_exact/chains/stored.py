@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Floats
 from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.kinds import Kind
+from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parser import parse_expression
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish_array
+from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.graph import adjacency
 from markov_exact.chains.matrix_input import read_transitions

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import threading
 from contextlib import ContextDecorator, ExitStack
-from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from markov_exact.caching import cached_property
 
 
 class _OneThread(ContextDecorator):

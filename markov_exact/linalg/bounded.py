@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from flint import arb
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array, FloatsExhausted
+from markov_exact.caching import cached_property
 from markov_exact.linalg.matrices import Matrix, SparseMatrix, segment_sums, stored_values
 
 # A sum or product of two-part numbers errs by under 20 u**2 of its operands; this is 64 u**2.

@@ -6,7 +6,7 @@ step, which 2**400 steps cannot raise to the range of floats.
 
 from __future__ import annotations
 
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from flint import arb, fmpq, fmpz, fmpz_mat
@@ -22,6 +22,7 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.caching import cached_property
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,

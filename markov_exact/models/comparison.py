@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,6 +14,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import apply, symbol
 from markov_exact.arithmetic.reading import is_infinity
 from markov_exact.arithmetic.values import Number
+from markov_exact.caching import cached_property
 from markov_exact.chains.starts import UNIFORM
 from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.limits import whole_number

@@ -6,7 +6,6 @@ passes over. Laws are entrywise lower bounds in fixed point: what they lack of 1
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.caching import cached_property
 from markov_exact.chains.approach import stays_above_from
 from markov_exact.chains.crossing import Crossing, Walk, read_threshold
 from markov_exact.chains.ladder import Ladder

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from markov_exact.arithmetic.expression import Expression, apply
 from markov_exact.arithmetic.kinds import Kind, combined_kind
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish
+from markov_exact.caching import cached_property
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings, preview

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.caching import cached_property
 from markov_exact.chains.partitions import Coarsened, Singletons
 
 # Below these, orbits save less than finding them and losing the regular layout costs.

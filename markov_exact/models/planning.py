@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS
@@ -14,6 +13,7 @@ from markov_exact.arithmetic.expression import Expression, apply
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number
+from markov_exact.caching import cached_property
 from markov_exact.chains.starts import UNIFORM
 from markov_exact.errors import InputError, TooLargeError
 from markov_exact.limits import magnitude, whole_number

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
@@ -14,6 +13,7 @@ from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient, publish_array
+from markov_exact.caching import cached_property
 from markov_exact.chains.coefficients import dobrushin
 from markov_exact.chains.mixing_distance import distances_from, stationary_masses
 from markov_exact.chains.operators import TransitionOperator

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from os.path import isfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from markov_exact.arithmetic.arithmetics import FLOATS, FloatsExhausted
 from markov_exact.arithmetic.expression import apply
 from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.errors import FormatError, InputError, excerpt, unknown_name

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
 from typing import Any
 
 from markov_exact.arithmetic.precision import read_digits
+from markov_exact.caching import cached_property
 from markov_exact.errors import InputError, unknown_name
 from markov_exact.sweeps.journal import Journal
 from markov_exact.sweeps.plan import Plan

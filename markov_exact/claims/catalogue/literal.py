@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import mpmath
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.caching import cached_property
 from markov_exact.claims.catalogue.views import Course, Eigenvalue, View, each
 from markov_exact.claims.second_opinion.models import LiteralModel
 from markov_exact.claims.second_opinion.numbers import literal

@@ -7,7 +7,6 @@ A claim is written once over a view. `Computed` gives it the library's exact num
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple, Self
 
@@ -20,6 +19,7 @@ from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import publish
+from markov_exact.caching import cached_property
 from markov_exact.chains.perron import matrix_eigenvalues
 from markov_exact.claims.catalogue.cases import Case
 from markov_exact.models.tracking import track

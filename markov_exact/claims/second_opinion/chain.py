@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 from itertools import combinations, count, product
 from typing import Any
 
 import mpmath
 from mpmath import fdot, fsum, mpf
 
+from markov_exact.caching import cached_property
 from markov_exact.claims.second_opinion.numbers import NoSecondOpinion
 
 MAX_STATES = 1024

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import permutations, product
 from typing import Any
 
 import mpmath
 from mpmath import fdot, fprod, fsum, mpf
 
+from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.claims.second_opinion.chain import LiteralChain, require_small
 from markov_exact.claims.second_opinion.numbers import NoSecondOpinion, literal

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -15,6 +14,7 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.operators import DerivedOperator
 from markov_exact.chains.reductions import Preserves, Reduction, reduced

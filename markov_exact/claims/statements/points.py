@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, TypeAlias
 
 from flint import fmpq
@@ -18,6 +17,7 @@ from markov_exact.arithmetic.precision import bits_for, rough_enclosure, working
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, publish
+from markov_exact.caching import cached_property
 from markov_exact.claims.evidence import SIGNS, Instance
 from markov_exact.claims.statements.algebras import Constants, OutOfReach, within_reach
 from markov_exact.claims.statements.axes import COUNTS, MATRICES, map_entries

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.starts import Start

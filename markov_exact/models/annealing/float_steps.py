@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array
+from markov_exact.caching import cached_property
 from markov_exact.models.annealing.gates import Cold
 from markov_exact.models.annealing.moves import Moves
 from markov_exact.models.annealing.problem import Problem

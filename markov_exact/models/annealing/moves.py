@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array
+from markov_exact.caching import cached_property
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import SparseMatrix, segment_sums
 from markov_exact.models.annealing.proposals import MultiFlip, Proposal

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,7 @@ from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Singletons
 from markov_exact.chains.reductions import Preserves, Reduction

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any
 
+from markov_exact.caching import cached_property
 from markov_exact.models.annealing.gates import Heights
 from markov_exact.models.annealing.moves import Moves
 from markov_exact.models.annealing.proposals import Proposal

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from markov_exact.arithmetic.evaluation import Inputs, exact_arithmetic
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.signs import is_zero
+from markov_exact.caching import cached_property
 from markov_exact.chains import graph
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.operators import TransitionOperator

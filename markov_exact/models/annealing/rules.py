@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Hashable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from markov_exact.arithmetic.arithmetics import FLOATS, Array
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
+from markov_exact.caching import cached_property
 from markov_exact.errors import InputError, unknown_name
 from markov_exact.models.annealing import gates
 from markov_exact.models.annealing.gates import Cold, Gates, Heights

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.caching import cached_property
 from markov_exact.errors import InputError
 from markov_exact.models.annealing.gates import Cold
 from markov_exact.models.annealing.proposals import MultiFlip, Proposal

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import deque
-from functools import cached_property
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.caching import cached_property
 from markov_exact.linalg.compiled import in_threads
 from markov_exact.models.annealing import kernels
 from markov_exact.models.annealing.chances import BOTH, MOVING, REFUSING

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.caching import cached_property
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.limits import magnitude, require_affordable

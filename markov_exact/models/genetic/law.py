@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -26,6 +25,7 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
+from markov_exact.caching import cached_property
 from markov_exact.chains.operators import Weights
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import dense_solve

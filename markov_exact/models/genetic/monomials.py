@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, Array
+from markov_exact.caching import cached_property
 from markov_exact.models.genetic.populations import Multisets, distinct_rows
 
 

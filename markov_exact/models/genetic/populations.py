@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.caching import cached_property
 from markov_exact.chains.partitions import Partition
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import magnitude, require_affordable

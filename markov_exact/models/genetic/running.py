@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, RATIONALS, Arithme
 from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Partition, Refined, Singletons, add_by_block

@@ -8,13 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.kinds import Kind
+from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.limits import magnitude, require_affordable

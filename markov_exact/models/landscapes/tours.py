@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import combinations, permutations, product
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.kinds import combined_kind
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number
+from markov_exact.caching import cached_property
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.errors import InputError, excerpt

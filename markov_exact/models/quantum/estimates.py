@@ -5,8 +5,6 @@ Energies are measured from the lowest of the landscape, so that an offset costs 
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from flint import fmpq
 from scipy.linalg import eigh
@@ -15,6 +13,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array, FloatsExhausted
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
+from markov_exact.caching import cached_property
 from markov_exact.limits import memory_allowed, require_affordable
 from markov_exact.linalg.blas_threads import one_scipy_thread
 from markov_exact.linalg.eigen.krylov import reversible_radius

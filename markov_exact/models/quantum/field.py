@@ -6,7 +6,6 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -20,6 +19,7 @@ from markov_exact.arithmetic.expression import ZERO, Expression, rational, symbo
 from markov_exact.arithmetic.precision import is_narrow, working_precision
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
+from markov_exact.caching import cached_property
 from markov_exact.errors import InputError, excerpt
 from markov_exact.models.parameters import STEP, called, constant_sign, listed
 from markov_exact.models.quantum.branches import Branches

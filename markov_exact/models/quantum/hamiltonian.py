@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.signs import is_zero
+from markov_exact.caching import cached_property
 from markov_exact.errors import InputError
 from markov_exact.limits import require_affordable
 from markov_exact.models.landscape import Landscape

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from markov_exact.arithmetic.expression import PI, Expression
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.arithmetic.values import Number, publish_array
+from markov_exact.caching import cached_property
 from markov_exact.errors import InputError, TooLargeError
 from markov_exact.limits import require_affordable, whole_number
 from markov_exact.linalg import contraction

@@ -6,13 +6,13 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.values import Number
+from markov_exact.caching import cached_property
 from markov_exact.chains.starts import Start
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import InputError

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -15,6 +14,7 @@ from numpy.random import Generator
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.values import Number
+from markov_exact.caching import cached_property
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.models.gibbs import require_float_resolution
 from markov_exact.models.landscape import Landscape

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from flint import fmpz
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array, Floats
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
+from markov_exact.caching import cached_property
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.models.genetic.candidates import Crossover, ParentsOnly, Rule
 from markov_exact.models.genetic.large.fibres import layout, layout_cost

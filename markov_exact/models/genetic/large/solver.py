@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 from flint import arb
@@ -18,6 +17,7 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.interval import Interval
+from markov_exact.caching import cached_property
 from markov_exact.errors import UndecidedError
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.models.genetic.candidates import UserRule

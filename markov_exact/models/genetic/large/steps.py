@@ -7,11 +7,11 @@ that a float can report.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array
+from markov_exact.caching import cached_property
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.models.genetic.candidates import Lists
 from markov_exact.models.genetic.law import Generation, mixed, watching_range

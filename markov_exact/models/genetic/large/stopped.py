@@ -7,11 +7,11 @@ one step: a push for masses, or a pull for values. A is nonnegative, and so is t
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, Array, FloatsExhausted
+from markov_exact.caching import cached_property
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.block_elimination import BlockFactors, beside_leak
 from markov_exact.models.genetic.large.steps import (
