@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from flint import arb, arb_mat, ctx
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array, Balls
 from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
+from markov_exact.caching import cached_property
 from markov_exact.linalg.eigen.compensated import Compensated, SlicedColumns
 from markov_exact.linalg.eigen.enclosures import each, entries_of
 from markov_exact.linalg.eigen.norms import SLACK, TINY, absolute_norm, flushed, frobenius, gamma
@@ -28,6 +29,8 @@ from markov_exact.linalg.matrices import (
 
 LONGEST_SPARSE_ROW = 32  # a matrix with a longer one is multiplied as a dense one
 _ROWS_AT_ONCE = 64
+# Weights in range are scaled up to this size, never down, which would round the tiniest of them.
+_HEADROOM_BITS = 200
 _SYMMETRIC = 1e-11  # only chooses how to guess
 # Of a balancing diagonal, so that an absolute error of 1e-290 in a weight stays below TINY.
 WIDEST_BALANCE_BITS = 600
@@ -278,12 +281,12 @@ def _averages(weights: Array, columns: arb_mat) -> arb_mat:
     rows = []
     for first in range(0, size, _ROWS_AT_ONCE):
         rest = weights[first : first + _ROWS_AT_ONCE]
-        rest = np.ldexp(rest, -np.frexp(rest.max(axis=1))[1][:, None])
+        rest = np.ldexp(rest, _HEADROOM_BITS - np.frexp(rest.max(axis=1))[1][:, None])
         levels = np.zeros((len(rest), 2 * n_limbs, width + 1), np.int64)
         for level in range(n_limbs):
             rest *= 2.0**limb_bits
-            head = np.floor(rest)
-            rest -= head
+            head = np.floor(rest * 2.0**-_HEADROOM_BITS)
+            rest -= head * 2.0**_HEADROOM_BITS
             product = (head @ limbs).astype(np.int64)
             levels[:, level : level + n_limbs] += product.reshape(len(rest), n_limbs, -1)
             if not rest.any():
