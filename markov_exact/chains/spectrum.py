@@ -17,8 +17,8 @@ from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.reversibility import Reversed
-from markov_exact.chains.spectrum_blocks import Blocks, Test
-from markov_exact.chains.spectrum_floats import estimated_slems
+from markov_exact.chains.spectrum_blocks import Blocks, ClassBlock, Test
+from markov_exact.chains.spectrum_floats import estimated_slems, float_radius
 from markov_exact.errors import FloatRangeError, InputError, TooLargeError, excerpt
 from markov_exact.limits import magnitude
 from markov_exact.linalg.eigen.listing import PaddedSpectrum, list_eigenvalues
@@ -162,7 +162,10 @@ def _proved(
     blocks = Blocks(operator)
 
     def attempt(bits: int) -> Interval:
-        modulus = blocks.radius(lambda block, test: block.radius(bits, test, as_float), suffices)
+        def radius(block: ClassBlock, test: Test) -> Interval:
+            return float_radius(block, bits, test) if as_float else block.radius(bits, test, False)
+
+        modulus = blocks.radius(radius, suffices)
         assert modulus is not None
         known.append(modulus)
         if not suffices(modulus):

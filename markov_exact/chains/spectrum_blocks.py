@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from flint import fmpq
@@ -20,6 +20,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
+from markov_exact.caching import cached_property
 from markov_exact.chains import graph
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.stored import StoredOperator
@@ -55,7 +56,7 @@ class ClassBlock(Eigenproblem):
         self.operator, self.members = operator, members
         self.first = 0 if members is None else int(members[0])
         if members is None:
-            self.known_nullity = operator.known_nullity
+            self.known_nullity = max(operator.known_nullity, _copies_of_first_row(operator))
         super().__init__(
             operator.size if members is None else len(members),
             self._probabilities,
@@ -159,6 +160,14 @@ class Blocks:
         bounds = _staying_bounds(self._operator, self._classes.of_state)
         order = np.argsort(-bounds, kind="stable")
         return list(zip(order.tolist(), bounds[order].tolist(), strict=True))
+
+
+def _copies_of_first_row(operator: TransitionOperator) -> int:
+    """Count some rows that repeat the first, as with independent draws. Each gives a zero."""
+    if not isinstance(operator, StoredOperator) or isinstance(operator.entries, SparseMatrix):
+        return 0
+    first, others = operator.entries[0], operator.entries[1:]
+    return sum(np.array_equal(first, others[i]) for i in np.flatnonzero(others[:, 0] == first[0]))
 
 
 def _joined(suffices: Test, others: Interval, radius: Interval) -> bool:

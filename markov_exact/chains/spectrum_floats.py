@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from markov_exact.linalg.matrices import SparseMatrix, multiply
 
 # States of one class. A dense array from the user is proved at any size.
 PROVED_UP_TO, DENSE_PROVED_UP_TO = 5000, 8000
+BALLS_UP_TO = 2000  # a dense matrix of balls then takes gigabytes, and minutes
 _MOST_ENTRIES_STORED = 5 * 10**7
 
 
@@ -27,9 +29,7 @@ def estimated_slems(operator: TransitionOperator, suffices: Test) -> Iterator[In
     limit = DENSE_PROVED_UP_TO if is_dense(operator) else PROVED_UP_TO
     if operator.size <= limit or (is_dense(operator) and isinstance(operator, StoredOperator)):
         return
-    gap = getattr(operator, "unstored_gap", lambda: None)()  # a model's own method
-    if gap is not None:
-        yield 1 - Interval(gap)
+    yield _own_estimate(operator)
     require_affordable(
         f"The second eigenvalue of {magnitude(operator.size)} states",
         memory=64 * operator.size,
@@ -45,6 +45,26 @@ def estimated_slems(operator: TransitionOperator, suffices: Test) -> Iterator[In
         return operator.cached(("estimate", block.first), partial(_by_krylov, block))
 
     yield Blocks(operator).radius(radius, suffices)
+
+
+def float_radius(block: ClassBlock, bits: int, suffices: Test) -> Interval:
+    """Prove a block's radius, unless that takes millions of balls and its model has an estimate."""
+    if block.members is None and block.size > BALLS_UP_TO and _has_own_estimate(block.operator):
+        found = block.rough_radius(bits, suffices)
+        if found is None or not suffices(found):
+            found = _own_estimate(block.operator)
+        if found is not None and suffices(found):
+            return found
+    return block.radius(bits, suffices, True)
+
+
+def _has_own_estimate(operator: TransitionOperator) -> bool:
+    return hasattr(operator, "unstored_gap")
+
+
+def _own_estimate(operator: Any) -> Interval | None:
+    gap = operator.cached("own gap", operator.unstored_gap) if _has_own_estimate(operator) else None
+    return None if gap is None else 1 - Interval(gap)
 
 
 def _by_krylov(block: ClassBlock) -> Interval | None:

@@ -6,14 +6,17 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.sparse
-from flint import acb_mat, arb, ctx, fmpq, fmpq_mat
+from flint import acb_mat, arb, ctx, fmpq, fmpq_mat, fmpq_poly
 from helpers import assert_digits
 
 import markov_exact as mx
+from markov_exact.arithmetic.arithmetics import RATIONALS
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.chains.spectrum_blocks import Blocks
 from markov_exact.limits import time_limit
 from markov_exact.linalg.eigen import krylov, numerical
+from markov_exact.linalg.eigen.twins import without_twins
+from markov_exact.linalg.matrices import to_dense
 
 
 def ring(rng, size):
@@ -165,3 +168,63 @@ def test_a_large_torus_is_proved_without_a_dense_matrix(stay, monkeypatch):
         assert_digits(
             chain.spectral_gap(), min(4 * np.sin(np.pi / side) ** 2, 2 * stay) / (4 + stay)
         )
+
+
+@pytest.mark.parametrize(("inside", "across"), [(1, 2.0**-1074), (2.0**130, 2.0**-950)])
+def test_the_tiniest_weights_are_not_rounded(inside, across):
+    # Every row has the same chance to change sides, and the gap is twice that.
+    sides = np.arange(12) % 2
+    counts = np.array([np.roll(np.arange(1.0, 13), x) for x in range(12)])
+    weights = counts * np.where(sides == sides[:, None], inside, across)
+    stay, leave = 36 * Fraction(inside), 42 * Fraction(across)
+    gap = mx.MarkovChain(weights, normalize=True).spectral_gap(digits=15)
+    assert 2 * leave / (stay + leave) in gap
+
+
+def test_independent_draws():
+    law = np.random.default_rng(0).random(600)
+    with time_limit(1):
+        chain = mx.MarkovChain(np.tile(law, (600, 1)), normalize=True)
+        assert chain.slem() == 0 and chain.eigenvalues() == [1] + [0] * 599
+
+
+def test_an_eigenvalue_with_hundreds_of_copies_needs_no_balls(monkeypatch):
+    law = np.random.default_rng(600).random(600)
+    monkeypatch.delattr(numerical.Numerical, "_balanced")
+    assert_digits(mx.MarkovChain(law / law.sum() / 2 + np.eye(600) / 2).slem(), Fraction(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("row", "slem"),
+    [
+        (lambda x: {2 * x % 2048: 0.3, (2 * x + 1) % 2048: 0.7}, 0),  # a shift register
+        (lambda x: {0: 0.4, min(x + 1, 2047): 0.6}, 0),  # the length of a run
+        (lambda x: {0: 0.25, x: 0.75} if x else dict.fromkeys(range(2048), 1 / 2048), 0.75),
+    ],
+)
+def test_twins_of_a_large_sparse_chain_need_no_dense_matrix(row, slem, monkeypatch):
+    monkeypatch.delattr(numerical.Numerical, "_operands")
+    chain = mx.MarkovChain({x: row(x) for x in range(2048)})
+    assert chain.slem() == slem == chain.eigenvalues()[1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_twins_keep_the_characteristic_polynomial(seed):
+    rng = np.random.default_rng(seed)
+    integers = rng.integers(-1, 2, (9, 9)) * (rng.random((9, 9)) < seed / 50)
+    matrix = integers[rng.integers(9, size=9)] + seed % 3 * np.eye(9, dtype=int)
+    core, removed = without_twins(RATIONALS.array(matrix))
+    found = fmpq_mat(to_dense(core, RATIONALS).tolist()).charpoly()
+    for value, count in removed.items():
+        found *= fmpq_poly([-value, 1]) ** count
+    assert removed and found == fmpq_mat(matrix.tolist()).charpoly()
+
+
+def test_a_large_model_with_a_tiny_gap_builds_no_balls(monkeypatch):
+    def chain():
+        return mx.GeneticAlgorithm(mx.landscapes.onemax(3), 3, 1e-18, "log(2)").chain()
+
+    gap = chain().spectral_gap(digits=12).midpoint
+    monkeypatch.setattr("markov_exact.chains.spectrum_floats.BALLS_UP_TO", 100)
+    monkeypatch.delattr(numerical.Numerical, "_balanced")
+    assert_digits(chain().spectral_gap(), gap)

@@ -32,6 +32,7 @@ class Discs:
         self._blurs = np.abs(centres) * (0 if exact is None else gamma(0))
         self._sizes = sizes = (np.abs(change) + radii) * SLACK + TINY
         widths = sizes.sum(axis=1) * SLACK
+        self.width = float(widths.max())
         distances = (
             np.abs(centres[:, None] - centres) / SLACK
             - (self._blurs[:, None] + self._blurs) * SLACK

@@ -101,9 +101,14 @@ def _better_basis(points: Array, coupling: Array, noise: arb) -> acb_mat:
     return acb_mat(basis.tolist()).mid()
 
 
+def jittered(floats: Array, size: float = _JITTER) -> Array:
+    """Add symmetric noise of about this `size` to each entry, which splits repeated eigenvalues."""
+    noise = np.random.default_rng(0).standard_normal(floats.shape) * size
+    return np.asarray(floats + noise + noise.T)
+
+
 def _float_eigenvectors(block: Array) -> Array:
-    jitter = np.random.default_rng(0).standard_normal(block.shape) * _JITTER
-    return np.linalg.eig((block if block.imag.any() else block.real) + jitter + jitter.T)[1]
+    return np.linalg.eig(jittered(block if block.imag.any() else block.real))[1]
 
 
 def _overlapping(centres: Array, radii: Array) -> list[Array]:

@@ -25,14 +25,18 @@ from markov_exact.linalg.eigen.operands import LONGEST_SPARSE_ROW, BallOperand
 from markov_exact.linalg.matrices import SparseMatrix
 
 _MOST_WORK = 2e10
+_FEW_CYCLES = 100
 _MOST_COUNTED = 24
 _BISECTIONS = 50
 
 
 def factors_cheaply(matrix: SparseMatrix) -> bool:
-    """Return whether rows are short and fit a narrow band, given a symmetric pattern."""
+    """Return whether rows are short, and nearly a tree or a narrow band; it is symmetric."""
     if np.diff(matrix.indptr).max() > LONGEST_SPARSE_ROW:
         return False
+    n_edges = np.count_nonzero(matrix.rows() < matrix.indices)
+    if n_edges < len(matrix) + _FEW_CYCLES:  # leaves and paths go first, and cause no fill
+        return True
     places = np.argsort(reverse_cuthill_mckee(matrix.to_scipy(), symmetric_mode=True))
     widths = np.maximum.reduceat(places[matrix.rows()] - places[matrix.indices], matrix.indptr[:-1])
     return bool((np.maximum(widths, 0) ** 2.0).sum() <= min(_MOST_WORK, len(matrix) ** 3 / 100))
@@ -81,7 +85,7 @@ def leading_moduli(operand: BallOperand) -> Iterator[list[arb]]:
         return
     if not counts or basis.shape[1] != sum(x.count for x in counts):
         return
-    level = float(np.nextafter(level + max(x.change() for x in counts) * SLACK, np.inf))
+    level = float(np.nextafter(level + np.max([x.change() for x in counts]) * SLACK, np.inf))
     values, turn = real_eigenbasis(basis.T @ (symmetric @ basis), True)
     for moduli in _enclosures(Eigenbasis.of(operand, values, basis @ turn, 0), level, skew):
         yield [modulus * operand.scale for modulus in moduli]

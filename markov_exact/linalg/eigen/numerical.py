@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, reduce
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +12,7 @@ from flint import acb, arb
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import PrecisionTooLow
+from markov_exact.caching import cached_property
 from markov_exact.linalg.eigen.balancing import (
     balanced,
     balancing_diagonal,
@@ -65,8 +66,6 @@ class Numerical:
 
     def radius(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
         """Enclose the largest modulus; None if that neither `suffices` nor would with more bits."""
-        if (found := self.by_inertia(bits, suffices)) is not None:
-            return found
         require_provable(self.size)  # before the entries are built
         for operand in self._operands(bits):
             is_lazy = self._is_lazy(operand)
@@ -85,6 +84,12 @@ class Numerical:
                 if is_lazy or self.size > _WHOLE_UP_TO_SIZE:
                     break  # the entries are too rough, so the other method would fail too
         return None
+
+    def from_rows(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
+        """Like `radius`, but without building a ball for each entry."""
+        require_provable(self.size)
+        operand = self._usable_floats(bits)
+        return None if operand is None else self._deflated(operand, bits, suffices)
 
     def by_inertia(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
         """Return the largest modulus of a sparse reversible class, if a cheap proof `suffices`."""
@@ -139,14 +144,15 @@ class Numerical:
         self._diagonal, self._deflations, self._float_operand = diagonal, {}, None
         return True
 
+    def _usable_floats(self, bits: int) -> FloatOperand | None:
+        if (rows := self._float_rows) is None:
+            return None
+        most_bits = _ROUNDED_UP_TO_BITS if rows.error else FLOAT_PROOF_BITS
+        return self._float_operand if rows.is_refinable or bits <= most_bits else None
+
     def _operands(self, bits: int) -> Iterator[Operand]:
-        if self._float_rows is not None:
-            is_usable = bits <= (
-                _ROUNDED_UP_TO_BITS if self._float_rows.error else FLOAT_PROOF_BITS
-            )
-            is_usable |= self._float_rows.is_refinable
-            if is_usable and self._float_operand is not None:
-                yield self._float_operand
+        if (floats := self._usable_floats(bits)) is not None:
+            yield floats
         matrix, diagonal = self._balanced(bits)
         yield BallOperand(matrix, diagonal if self._is_stochastic else None)
 

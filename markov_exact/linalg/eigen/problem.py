@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 from flint import acb, arb, ctx, fmpq
@@ -14,6 +13,7 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS, RATIONALS, Arithmetic
 from markov_exact.arithmetic.expression import rational
 from markov_exact.arithmetic.interval import ComplexInterval, Interval
 from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
+from markov_exact.caching import cached_property
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import seconds_allowed
 from markov_exact.linalg.eigen.enclosures import enclosure_seconds
@@ -34,6 +34,7 @@ _ALWAYS_EXACT_UP_TO = 8
 _QUICKLY_EXACT_UP_TO = 24
 _QUICK_SECONDS = 0.01
 _TWINS_UP_TO = 1100
+_SPARSE_TWINS_FROM = 400  # from here on, looking for twins costs little beside a dense proof
 # Constants go into a polynomial only when this precision has not settled the matter.
 _SUSPECT_BITS = 300
 _TIE_BITS = 150
@@ -67,6 +68,8 @@ class Eigenproblem:
         self.is_stochastic = is_stochastic
         self._numerical = Numerical(size, entries, is_stochastic, rows, sparse)
         self._has_cheap_core = is_rational and size <= _TWINS_UP_TO
+        self._sparse = sparse
+        self._exact = RATIONALS if is_rational else FUNCTIONS
         self._factors: list[Factor] | None = None
 
     def is_real(self, arithmetic: Arithmetic) -> bool:
@@ -86,6 +89,8 @@ class Eigenproblem:
 
     def radius(self, bits: int, suffices: Callable[[Interval], bool], as_float: bool) -> Interval:
         """Enclose the largest modulus of an eigenvalue until that `suffices`, or to `bits` bits."""
+        if self._has_only_zeros():
+            return Interval(0)
         with working_precision(bits + EXTRA_BITS):
             if self._prefers_numbers(as_float):
                 if (found := self._leading(bits, suffices)) is not None:
@@ -99,10 +104,19 @@ class Eigenproblem:
         with working_precision(bits + EXTRA_BITS):
             return self._numerical.by_inertia(bits, suffices)
 
+    def rough_radius(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
+        """Like `radius`, but only as far as the float `rows` go."""
+        if self._has_only_zeros():
+            return Interval(0)
+        with working_precision(bits + EXTRA_BITS):
+            return self._numerical.from_rows(bits, suffices)
+
     def values(
         self, bits: int, suffices: Callable[[acb], bool], as_floats: bool
     ) -> list[acb | fmpq]:
         """Enclose all eigenvalues; go to the polynomial unless each ball `suffices`."""
+        if self._has_only_zeros():
+            return [fmpq(0)] * self.known_nullity
         with working_precision(bits + EXTRA_BITS):
             if self._prefers_numbers(as_floats):
                 balls = self._enclosures(bits, suffices)
@@ -117,6 +131,8 @@ class Eigenproblem:
 
     def _enclosures(self, bits: int, suffices: Callable[[acb], bool]) -> list[acb] | None:
         """Return balls that suffice, or else the best at hand; None to go to the polynomial."""
+        if self._is_thin and self._has_small_core():
+            return None
         balls: list[acb] = []
         is_tight = False
         for found in self._numerical.spectra(bits, suffices):
@@ -135,13 +151,16 @@ class Eigenproblem:
         return None if self._try_factoring(bits, np.inf if is_tie else 0) else balls
 
     @cached_property
+    def _twinless(self) -> tuple[Matrix, Counter[fmpq]]:
+        matrix = self.entries(self._exact)
+        if self.is_rational and self.size > _ALWAYS_EXACT_UP_TO:
+            return without_twins(matrix)
+        return matrix, Counter()
+
+    @cached_property
     def _core(self) -> tuple[Array, Counter[fmpq]]:
         """An exact matrix, and the eigenvalues that it lacks."""
-        arithmetic = RATIONALS if self.is_rational else FUNCTIONS
-        matrix = to_dense(self.entries(arithmetic), arithmetic)
-        removed: Counter[fmpq] = Counter()
-        if self.is_rational and self.size > _ALWAYS_EXACT_UP_TO:
-            matrix, removed = without_twins(matrix)
+        matrix, removed = to_dense(self._twinless[0], self._exact), self._twinless[1]
         return _without_one(matrix) if self.is_stochastic else matrix, removed
 
     @cached_property
@@ -160,8 +179,16 @@ class Eigenproblem:
         return self._factoring_seconds >= _QUICK_SECONDS
 
     def _has_small_core(self) -> bool:
-        largest_size = min(_QUICKLY_EXACT_UP_TO, self.size // 2)
-        return self._has_cheap_core and len(self._core[0]) <= largest_size
+        if not (self._has_cheap_core or self._is_thin):
+            return False
+        size = len(self._twinless[0]) - self.is_stochastic
+        return size <= min(_QUICKLY_EXACT_UP_TO, self.size // 2)
+
+    @cached_property
+    def _is_thin(self) -> bool:
+        """Whether it is rational and large, with few entries."""
+        floats = self._sparse() if self.is_rational and self.size >= _SPARSE_TWINS_FROM else None
+        return floats is not None and 100 * len(floats.data) < self.size**2
 
     def _try_factoring(self, bits: int, rival_seconds: float) -> bool:
         """Return whether the polynomial is now the better way, given the time of the other."""
@@ -175,6 +202,10 @@ class Eigenproblem:
 
     def _leading(self, bits: int, suffices: Callable[[Interval], bool]) -> Interval | None:
         """If floats are no guide, they may be after balancing, or for the exact core."""
+        if (found := self._numerical.by_inertia(bits, suffices)) is not None:
+            return found
+        if self._is_thin and self._has_small_core():
+            return None
         found = self._numerical.radius(bits, suffices)
         if found is None and not self._has_small_core() and self._numerical.rebalance(bits):
             found = self._numerical.radius(bits, suffices)
@@ -209,6 +240,9 @@ class Eigenproblem:
             return balls
         return [acb(0) if ball.contains(0) else ball for ball in balls]
 
+    def _has_only_zeros(self) -> bool:
+        return self.known_nullity == self.size - self.is_stochastic
+
     def _has_zeros(self, count: int) -> bool:
         if self.known_nullity >= count or self._simple_zeros >= count:
             return True
@@ -216,9 +250,8 @@ class Eigenproblem:
 
     @cached_property
     def _simple_zeros(self) -> int:
-        arithmetic = RATIONALS if self.is_rational else FUNCTIONS
         with suppress(TooLargeError):
-            return simple_nullity(self.entries(arithmetic), arithmetic)
+            return simple_nullity(self.entries(self._exact), self._exact)
         return 0
 
     @cached_property

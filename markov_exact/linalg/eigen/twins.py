@@ -12,50 +12,92 @@ from collections import Counter
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.linalg.matrices import Matrix, SparseMatrix
+
+_ZERO = fmpq(0)
 
 
-def without_twins(matrix: Array) -> tuple[Array, Counter[fmpq]]:
-    """Return a smaller array of `fmpq` with the same row sums, and the eigenvalues it lacks."""
-    removed: Counter[fmpq] = Counter()
-    for shift in {fmpq(0), _likely_shift(matrix)}:
-        size, matrix = len(matrix), _merged(matrix, shift)
-        removed[shift] += size - len(matrix)
-    return matrix, +removed
+def without_twins(matrix: Matrix) -> tuple[SparseMatrix, Counter[fmpq]]:
+    """Return a smaller matrix of `fmpq` with the same row sums, and the eigenvalues it lacks."""
+    table = _Table(matrix)
+    removed = Counter({shift: table.merge(shift) for shift in {_ZERO, table.likely_shift()}})
+    return table.matrix(), +removed
 
 
-def _likely_shift(matrix: Array) -> fmpq:
-    """Return the amount by which a diagonal entry most often exceeds another in its column."""
-    states = np.arange(len(matrix))
-    excesses = matrix.diagonal() - matrix[states - len(matrix) // 2, states]
-    return Counter(excesses.tolist()).most_common(1)[0][0]
+def _fingerprint(column: int, value: fmpq) -> int:
+    # Squared, since sums of the hashes of tuples often agree.
+    return hash((column, int(value.p), int(value.q))) ** 2 if value else 0
 
 
-def _hashes(values: Array) -> Array:
-    found = (hash((int(x.p), int(x.q))) if x else 0 for x in values.flat)
-    return np.fromiter(found, np.int64, values.size).reshape(values.shape)
+class _Table:
+    """The nonzero entries by row. Fingerprints only propose twins; an exact comparison decides."""
 
+    def __init__(self, matrix: Matrix) -> None:
+        self._rows: dict[int, dict[int, fmpq]] = {}
+        # For each column, the rows that have or had an entry in it.
+        self._users: dict[int, list[int]] = {state: [] for state in range(len(matrix))}
+        for state in self._users:
+            if isinstance(matrix, SparseMatrix):
+                stretch = slice(*matrix.indptr[state : state + 2])
+                entries = list(
+                    zip(matrix.indices[stretch].tolist(), matrix.data[stretch], strict=True)
+                )
+            else:
+                entries = list(enumerate(matrix[state]))
+            self._rows[state] = {column: value for column, value in entries if value}
+            for column in self._rows[state]:
+                self._users[column].append(state)
+        self._prints = [sum(map(_fingerprint, row, row.values())) for row in self._rows.values()]
 
-def _merged(matrix: Array, shift: fmpq) -> Array:
-    shifted = matrix.copy()
-    np.fill_diagonal(shifted, matrix.diagonal() - shift)
-    # Fingerprints, which may wrap round, only propose twins; an exact comparison decides.
-    hashes = _hashes(shifted)
-    factors = np.random.default_rng(0).integers(2**62, size=len(matrix)) | 1
-    prints, live = hashes @ factors, np.arange(len(matrix))
-    while True:
-        order = live[np.argsort(prints[live])]
-        pairs = (order[k : k + 2] for k in np.flatnonzero(np.diff(prints[order]) == 0))
-        twins = next((p for p in pairs if (shifted[p[0], live] == shifted[p[1], live]).all()), None)
-        if twins is None:
-            break
-        kept, dropped = twins
-        live = live[live != dropped]
-        rows = live[shifted[live, dropped].astype(bool)]
-        prints[rows] -= hashes[np.ix_(rows, twins)] @ factors[twins]
-        shifted[rows, kept] += shifted[rows, dropped]
-        hashes[rows, kept] = _hashes(shifted[rows, kept])
-        prints[rows] += hashes[rows, kept] * factors[kept]
-    core: Array = shifted[np.ix_(live, live)]
-    np.fill_diagonal(core, core.diagonal() + shift)
-    return core
+    def likely_shift(self) -> fmpq:
+        """Return the amount by which a diagonal entry most often exceeds another in its column."""
+        rows, size = self._rows, len(self._rows)
+        excesses = (
+            rows[i].get(i, _ZERO) - rows[(i - size // 2) % size].get(i, _ZERO) for i in rows
+        )
+        return Counter(excesses).most_common(1)[0][0]
+
+    def merge(self, shift: fmpq) -> int:
+        """Merge the twins of A - shift I until none is left; return how many states that drops."""
+        rows, size = self._rows, len(self._rows)
+        for state in rows:
+            self._add(state, state, -shift)
+        seen: dict[int, int] = {}
+        changed = dict.fromkeys(rows)
+        while changed:
+            state = changed.popitem()[0]
+            twin = seen.get(self._prints[state], state)
+            if twin == state or rows.get(twin) != rows[state]:
+                seen[self._prints[state]] = state
+                continue
+            dropped, kept = sorted((state, twin), key=lambda x: len(self._users[x]))
+            seen[self._prints[kept]] = kept
+            del rows[dropped]
+            changed.pop(dropped, None)
+            for user in self._users.pop(dropped):
+                if value := rows.get(user, {}).get(dropped):
+                    self._add(user, dropped, -value)
+                    self._add(user, kept, value)
+                    changed[user] = None
+        for state in rows:
+            self._add(state, state, shift)
+        return size - len(rows)
+
+    def _add(self, state: int, column: int, amount: fmpq) -> None:
+        row = self._rows[state]
+        old = row.pop(column, _ZERO)
+        if new := old + amount:
+            row[column] = new
+            if not old:
+                self._users[column].append(state)
+        self._prints[state] += _fingerprint(column, new) - _fingerprint(column, old)
+
+    def matrix(self) -> SparseMatrix:
+        """Return the states that are left, in their order."""
+        states, rows = np.fromiter(self._rows, int), self._rows.values()
+        return SparseMatrix.from_entries(
+            np.repeat(np.arange(len(states)), list(map(len, rows))),
+            np.searchsorted(states, [column for row in rows for column in row]),
+            np.fromiter((value for row in rows for value in row.values()), object),
+            (len(states), len(states)),
+        )

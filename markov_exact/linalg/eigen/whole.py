@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from flint import acb, arb, arb_mat
 
-from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.eigen.discs import Discs
 from markov_exact.linalg.eigen.eigenbasis import Eigenbasis, partners_of, real_eigenbasis
-from markov_exact.linalg.eigen.enclosures import each, entries_of, snap_to_axis
+from markov_exact.linalg.eigen.enclosures import each, entries_of, jittered, snap_to_axis
 from markov_exact.linalg.eigen.norms import SLACK, TINY, flushed, gamma
 from markov_exact.linalg.eigen.operands import BallOperand, Operand
 
 REFINED_UP_TO_BITS = 230  # residuals are held in floats, which resolve no less than `TINY`
 _MOST_ROUNDS = 12
+_WIDE = 1e-12
 _LEADING = 3  # the columns that decide a gap
 
 
@@ -53,11 +54,16 @@ def enclose_spectrum(operand: Operand, suffices: Callable[[acb], bool]) -> Itera
 
 
 def _ever_smaller_discs(operand: Operand) -> Iterator[Discs]:
-    basis, discs = _first_discs(operand)
-    if basis is None or discs is None:
-        return
-    yield discs
-    if not isinstance(operand, BallOperand):
+    basis, discs = _float_discs(operand, operand.floats)
+    if discs is not None:
+        yield discs
+    if discs is None or (discs.clusters and discs.width > _WIDE and not operand.is_symmetric):
+        # LAPACK's vectors for the copies of one eigenvalue can be nearly dependent for no reason.
+        found = _float_discs(operand, jittered(operand.floats, UNIT_ROUNDOFF * operand.norm))
+        if found[1] is not None and (discs is None or found[1].width < discs.width / 10):
+            basis, discs = found
+            yield found[1]
+    if basis is None or discs is None or not isinstance(operand, BallOperand):
         return
     size, times = len(basis.values), operand.ball_times()
     require_affordable(
@@ -81,9 +87,10 @@ def _ever_smaller_discs(operand: Operand) -> Iterator[Discs]:
 
 
 @np.errstate(all="ignore")  # a guess that overflows fails its test like any other bad guess
-def _first_discs(operand: Operand) -> tuple[Eigenbasis | None, Discs | None]:
+def _float_discs(operand: Operand, floats: Array) -> tuple[Eigenbasis | None, Discs | None]:
+    """Return the eigenvectors of `floats`, and what they prove about the `operand`."""
     try:
-        values, vectors = real_eigenbasis(operand.floats, operand.is_symmetric)
+        values, vectors = real_eigenbasis(floats, operand.is_symmetric)
     except np.linalg.LinAlgError:
         return None, None
     basis = Eigenbasis.of(operand, values, vectors, 0 if operand.perron is None else _LEADING)
