@@ -5,12 +5,12 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import markov_exact as mx
+from markov_exact.caching import cached_property
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "api.md"
 _INTRODUCTION = """# API reference

@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from functools import cached_property
 from itertools import combinations
 
 import mpmath
@@ -11,6 +10,8 @@ import numpy as np
 from chains import passage_reference as textbook
 from flint import fmpq, fmpq_mat
 from helpers import as_fraction
+
+from markov_exact.caching import cached_property
 
 EXPONENTS = (3, 8, 14, 20, 60, 150, 290, 400)
 

@@ -3,7 +3,8 @@ import pytest
 
 from markov_exact.claims.evidence import Evidence, Instance
 from markov_exact.claims.second_opinion.comparison import cross_check
-from markov_exact.claims.second_opinion.quantities import literal_quantity
+from markov_exact.claims.second_opinion.models import LiteralModel
+from markov_exact.claims.second_opinion.quantities import quantity
 from markov_exact.claims.statements import check
 from markov_exact.models.parameters import Beta
 from markov_exact.sweeps.quantities import compute_quantity, quantities_of
@@ -39,7 +40,7 @@ def test_both_routes_agree_on_every_quantity(family, parameters):
         instance = Instance(
             {},
             values={name: first},
-            second=lambda n=name: {n: literal_quantity(n, family, parameters)},
+            second=lambda n=name: {n: quantity(n, LiteralModel(family, parameters))},
         )
         assert cross_check(instance, 20).outcome == "agrees", name
 

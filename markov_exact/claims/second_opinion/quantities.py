@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -15,11 +15,6 @@ from markov_exact.claims.second_opinion.numbers import NoSecondOpinion, literal
 from markov_exact.sweeps.subjects import MODELS
 
 Lookup = Callable[[str], Any]
-
-
-def literal_quantity(name: str, family: str, parameters: Mapping[str, Any]) -> Any:
-    """Return a named quantity at mpmath's working precision."""
-    return quantity(name, LiteralModel(family, parameters))
 
 
 def quantity(name: str, model: LiteralModel) -> Any:
