@@ -15,6 +15,7 @@ from markov_exact.arithmetic.precision import working_precision
 from markov_exact.chains.spectrum_blocks import Blocks
 from markov_exact.limits import time_limit
 from markov_exact.linalg.eigen import krylov, numerical
+from markov_exact.linalg.eigen.polynomials import Factor, enclose_roots
 from markov_exact.linalg.eigen.twins import without_twins
 from markov_exact.linalg.matrices import to_dense
 
@@ -228,3 +229,10 @@ def test_a_large_model_with_a_tiny_gap_builds_no_balls(monkeypatch):
     monkeypatch.setattr("markov_exact.chains.spectrum_floats.BALLS_UP_TO", 100)
     monkeypatch.delattr(numerical.Numerical, "_balanced")
     assert_digits(chain().spectral_gap(), gap)
+
+
+@pytest.mark.parametrize("unit", [fmpq(10**45), fmpq(1, 10**200)])
+def test_roots_far_from_size_one_need_no_extra_precision(unit):
+    with working_precision(100):
+        roots = enclose_roots(Factor([-2 * unit**11, *[fmpq(0)] * 10, fmpq(1)], 1))
+        assert all(x.rel_accuracy_bits() > 60 and ((x / unit) ** 11).contains(2) for x in roots)

@@ -120,10 +120,22 @@ def enclose_roots(factor: Factor) -> list[acb]:
     # Roots are far more sensitive to coefficients than eigenvalues are to entries.
     with working_precision(bits + 4 * factor.degree):
         coefficients = Balls(ctx.prec).array(factor.coefficients)
+        unit = _root_unit(coefficients)
+        coefficients = coefficients / [unit**k for k in range(factor.degree, -1, -1)]
         roots = _isolated_roots(coefficients, bits) or _companion_roots(coefficients)
-        roots = snap_to_axis(roots)
+        roots = snap_to_axis([root * unit for root in roots])
         is_even = not any(coefficient != 0 for coefficient in factor.coefficients[1::2])
         return snap_to_axis(roots, imaginary=True) if is_even else roots
+
+
+def _root_unit(coefficients: Array) -> arb:
+    """Return a power of 2 near the largest root, since both methods are slow far from size 1."""
+    exponents = []
+    for power, coefficient in enumerate(coefficients[-2::-1], 1):
+        if coefficient.is_finite() and not coefficient.contains(0):
+            mantissa, exponent = coefficient.mid().man_exp()
+            exponents.append((exponent + mantissa.bit_length()) // power)
+    return arb(2) ** max(exponents, default=0)
 
 
 def _isolated_roots(coefficients: Array, bits: int) -> list[acb]:
