@@ -98,13 +98,13 @@ class Generation:
         return self.mu.exact() not in (ZERO, ONE)
 
     @cached_property
-    def _forgets_parents(self) -> bool:
+    def forgets_parents(self) -> bool:
         """Whether mu is 1/2, so that children are uniform whatever selection does."""
         return bool(2 * (self.mu.exact().value or 0) == 1)
 
     def _relative_levels(self, counts: Array) -> tuple[list[Expression], Array]:
         """Return Boltzmann factors, and which is each candidate's against the best of its list."""
-        if self._forgets_parents:
+        if self.forgets_parents:
             return [ONE], np.zeros(counts.shape, dtype=int)
         levels, ranks = self.landscape.levels, self.landscape.ranks.astype(np.int64)
         best = np.where(counts > 0, ranks, len(levels)).min(axis=1, keepdims=True)
@@ -219,7 +219,7 @@ class Generation:
     def _degrees(self) -> list[int]:
         """Return the degree of a weight in each atom of the Boltzmann factors, with one list."""
         degrees: Counter[Expression] = Counter()
-        for step in map(FUNCTIONS.number, [] if self._forgets_parents else self._steps):
+        for step in map(FUNCTIONS.number, [] if self.forgets_parents else self._steps):
             for part in (step.top, step.bottom):
                 degrees.update(dict(zip(step.atoms, map(int, part.degrees()), strict=False)))
         return [self.multisets.M * degree for degree in degrees.values()]
@@ -228,7 +228,7 @@ class Generation:
         """Return the rough number of machine words in one exact weight."""
         L, M = self.multisets.L, self.multisets.M
         divisors = 1 + self.rule.most_lists // 4  # a row's lists have different denominators
-        if self._forgets_parents:
+        if self.forgets_parents:
             return 0
         if arithmetic == RATIONALS:
             rate, *steps = (RATIONALS.number(x).height_bits() for x in (self.mu, *self._steps))

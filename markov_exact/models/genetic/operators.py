@@ -49,6 +49,7 @@ class _BlockOperator(TransitionOperator):
         super().__init__(size, law.kind, law.is_rational)
         self.law, self.is_positive = law, law.is_positive
         self.float_error = law.float_error(largest_union)
+        self.known_nullity = size - 1 if law.forgets_parents else 0  # all rows are equal
 
     @property
     def large(self) -> LargeChain:
@@ -284,6 +285,7 @@ class PopulationOperator(ReducibleOperator):
         super().__init__(law.multisets.n_states, law.kind, law.is_rational)
         self.law, self.is_positive = law, law.is_positive
         self.float_error = law.float_error()
+        self.known_nullity = self.size - 1 if law.forgets_parents else 0
 
     def _find_reductions(self) -> list[Reduction]:
         law, multisets = self.law, self.law.multisets
