@@ -25,6 +25,7 @@ from markov_exact.errors import ExpressionError, TooLargeError
 Atoms = tuple[Expression, ...]
 
 _MAX_POWER_BITS = 2**32
+_MAX_ROOT_POWER = 2**15
 
 
 def polynomial_ring(n_atoms: int) -> fmpz_mpoly_ctx:
@@ -285,11 +286,23 @@ def _convert(expression: Expression) -> RationalFunction:
             if term.op == "log":
                 result *= _rational_power(term.args[0], factor)
             else:
-                result *= _atom(apply("exp", term / factor.q)) ** factor.p
+                count = _power_of_root(factor)
+                result *= _atom(apply("exp", term * (factor / count))) ** count
         return result
     return _atom(expression)
 
 
 def _rational_power(base: Expression, exponent: fmpq) -> RationalFunction:
-    root = _convert(base) if exponent.q == 1 else _atom(base ** fmpq(1, exponent.q))
-    return root ** int(exponent.p)
+    if exponent.q == 1:
+        return _convert(base) ** int(exponent.p)
+    count = _power_of_root(exponent)
+    return _atom(base ** (exponent / count)) ** count
+
+
+def _power_of_root(exponent: fmpq) -> int:
+    """Return p, so that x**(p/q) is a power of the atom x**(1/q).
+
+    If p is as long as a float's, return only its sign: the whole power is then the atom.
+    """
+    top = int(exponent.p)
+    return top if abs(top) <= _MAX_ROOT_POWER else top // abs(top)

@@ -138,3 +138,10 @@ def test_a_reduced_model_agrees_with_its_matrix():
 def test_bad_input(options, message):
     with pytest.raises(mx.InputError, match=message):
         mx.MarkovChain([[0, 1, 0], [0, 0, 1], [1, 0, 0]]).lump(**options)
+
+
+@pytest.mark.parametrize("beta", [0.7, "0.123456789", "0.123456789 * log(2)"])
+def test_a_model_lumps_whatever_the_length_of_beta(beta):
+    chain = mx.GeneticAlgorithm(mx.landscapes.onemax(2), M=3, mu="1/10", beta=beta).chain()
+    # A population is known by its members' counts of ones: 3 of {0, 1, 2}, with repeats.
+    assert chain.lump().n_states == comb(5, 3)

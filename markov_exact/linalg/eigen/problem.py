@@ -39,6 +39,7 @@ _SPARSE_TWINS_FROM = 400  # from here on, looking for twins costs little beside 
 _SUSPECT_BITS = 300
 _TIE_BITS = 150
 _SUSPECT_SECONDS = 30.0
+_COSMETIC_SECONDS = 1.0  # to turn a tiny real or imaginary part into an exact 0
 
 
 class Eigenproblem:
@@ -146,6 +147,9 @@ class Eigenproblem:
         if not is_tight:
             balls = self._settled(self._numerical.enclosed(bits), suffices)
         if all(map(suffices, balls)):
+            return balls
+        is_cosmetic = not self.is_rational and all(x.rel_accuracy_bits() > bits / 2 for x in balls)
+        if is_cosmetic and (bits < _SUSPECT_BITS or self._factoring_seconds > _COSMETIC_SECONDS):
             return balls
         is_tie = is_tight and self.is_rational and bits > _TIE_BITS
         return None if self._try_factoring(bits, np.inf if is_tie else 0) else balls
