@@ -271,8 +271,8 @@ def _float_distances(
             pi, pi_error = sharp_stationary(small)
             found |= by_subtraction(pi, pi_error)
     tiny = [count for count in steps if count and count not in found]
-    if tiny and product_seconds(small.size, FLOATS) < _DECAY_PRODUCT_SECONDS:
+    if tiny and (seconds := product_seconds(small.size, FLOATS)) < _DECAY_PRODUCT_SECONDS:
         laws = None if start is None else start.masses(reduction.partition, FLOATS)[None]
         error = small.float_error or (_STORED_ERROR if is_stored else _MODEL_ERROR)
-        found |= small_distances(small.dense(FLOATS), error, pi, pi_error, laws, tiny)
+        found |= small_distances(small.dense(FLOATS), error, pi, pi_error, laws, tiny, seconds)
     return {count: publish(min(distance, 1.0)) for count, distance in found.items()}

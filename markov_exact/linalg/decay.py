@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import SMALLEST_FLOAT, UNIT_ROUNDOFF, Array
+from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import powers
 from markov_exact.linalg.short_sums import sliced_product
 
@@ -29,6 +30,7 @@ def small_distances(
     pi_error: float,
     laws: Array | None,
     steps: Sequence[int],
+    product_seconds: float,
 ) -> dict[int, float]:
     """Return the largest distance of ``laws @ matrix**n`` from `pi` for each n of rising `steps`.
 
@@ -51,6 +53,13 @@ def small_distances(
             while len(worst.sizes) <= min(strides, _MOST_STRIDES) and worst.sizes[-1] > _VANISHED:
                 if worst.vanishes_by(strides):
                     break
+                if len(worst.sizes) > 2:  # two strides have shown that it does not vanish
+                    left = min(strides, _MOST_STRIDES) - len(worst.sizes)
+                    require_affordable(
+                        f"A tiny distance after {magnitude(count)} steps",
+                        seconds=left * product_seconds,
+                        way_out="take fewer steps, or use spectral_gap() for the rate of decay",
+                    )
                 worst.advance(factor, noise, worst)
                 if followed is not worst:
                     followed.advance(factor, noise, worst)

@@ -10,6 +10,7 @@ from helpers import assert_digits
 from scipy.sparse import csr_array
 
 import markov_exact as mx
+from markov_exact.linalg.decay import small_distances
 
 
 def star(leaves, inward):
@@ -68,3 +69,11 @@ def test_counting_roundings_does_not_list_the_moves_of_a_large_annealer():
     gaps = (abs(one**k * (1 - one) ** (bits - k) - Fraction(1, 2**bits)) for k in range(bits + 1))
     expected = sum(math.comb(bits, k) * gap for k, gap in enumerate(gaps)) / 2
     assert_digits(chain.to_float().distance_to_stationarity(steps, "0" * bits), expected)
+
+
+def test_a_tiny_distance_that_takes_too_many_products_is_refused():
+    matrix, pi = np.array([[0.9, 0.1], [0.1, 0.9]]), np.full(2, 0.5)
+    found = small_distances(matrix, 1e-15, pi, 0, None, [1000], product_seconds=1)
+    assert found[1000] == pytest.approx(0.8**1000 / 2, rel=1e-9, abs=0)
+    with pytest.raises(mx.TooLargeError, match="tiny distance after 1,000 steps"):
+        small_distances(matrix, 1e-15, pi, 0, None, [1000], product_seconds=100)
