@@ -56,7 +56,8 @@ def cases() -> Iterator[Case]:
         )
 
     def limit(shape, rng):
-        model = _genetic(shape, rng, mu="1/10", beta="log(2)")
+        energies = rng.permutation(2 ** shape[0]).tolist()  # never flat, where success is certain
+        model = mx.GeneticAlgorithm(energies, shape[1], mu="1/10", beta="log(2)")
         success = model.chain().stationary_distribution().probability("has_optimum")
         return model, 1 - success
 
