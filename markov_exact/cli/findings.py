@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 from markov_exact.arithmetic.decimals import decimal_text
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.errors import MarkovError, UndecidedError
+from markov_exact.arithmetic.kinds import Kind
+from markov_exact.errors import MarkovError, TooLargeError, UndecidedError
 from markov_exact.models import bounds
 from markov_exact.sweeps.quantities import compute_quantity
 from markov_exact.sweeps.subjects import Subject
 
+_FEWER_DIGITS = 9
 COMMON = (
     "gap",
     "slem",
@@ -86,9 +88,18 @@ class Findings:
             self.skipped[name] = error
 
     def add_quantity(self, name: str, into: dict[str, Any] | None = None) -> None:
-        """Compute a quantity of the registry."""
-        store = self.quantities if into is None else into
-        self.attempt(name, lambda: compute_quantity(name, self.subject, self.digits), store)
+        """Compute a quantity of the registry, to fewer digits if the default costs too much."""
+
+        def compute() -> Any:
+            try:
+                return compute_quantity(name, self.subject, self.digits)
+            except TooLargeError:
+                if self.digits is not None or self.subject.chain.kind is Kind.FLOAT:
+                    raise
+                # So few digits can often be proved in floats, with no matrix of intervals.
+                return compute_quantity(name, self.subject, _FEWER_DIGITS)
+
+        self.attempt(name, compute, self.quantities if into is None else into)
 
     def add_bounds(self) -> None:
         """Put the report's bounds beside the quantities found, where its hypotheses hold."""

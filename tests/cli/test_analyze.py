@@ -140,3 +140,13 @@ def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path, monkeypat
 def test_a_long_table_lists_every_state(capsys):
     assert main(["analyze", "sa", "--landscape=onemax", "-L10", "--beta=0", "-qF", "--states"]) == 0
     assert capsys.readouterr().out.count("   1/1024\n") == 1024
+
+
+def test_a_gap_too_costly_at_15_digits_is_proved_to_9(as_json):
+    limited = ga("-q", "gap", "--time-limit", "0.3", L="3", M="5")
+    assert main([*limited, "--digits", "15"]) == 2
+    short, full = (
+        as_json(x)["quantities"]["gap"] for x in (limited, ga("-q", "gap", L="3", M="5"))
+    )
+    assert Fraction(short["lower"]) <= Fraction(full["lower"]) <= Fraction(short["upper"])
+    assert Fraction(short["upper"]) / Fraction(short["lower"]) - 1 < 1e-9
