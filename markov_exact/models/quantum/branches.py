@@ -9,11 +9,13 @@ from typing import Any
 from flint import arb, fmpq
 
 from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.interval import Interval, dyadic_value
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import ExpressionError
+from markov_exact.models.quantum.agreement import agrees
 from markov_exact.models.quantum.jumps import Segment, as_line, require_affordable_jumps
 from markov_exact.models.quantum.samples import sampled
 from markov_exact.models.quantum.series import TIME, expand, unbounded
@@ -25,7 +27,6 @@ _TICK, _WIDEST_DOUBT = fmpq(1, 2**110), fmpq(1, 2**90)
 # A walk that has enclosed so many nodes must have come so many ticks.
 _MOST_NODES, _LEAST_PROGRESS = 40_000, 2**105
 _SWITCHES_PER_FORECAST = 1024
-_COMPARED_SHARES = (fmpq(137, 1000), fmpq(779, 1000))
 
 
 class _Stretch:
@@ -104,6 +105,9 @@ class Branches:
             else:
                 found = sampled(self._value, stretch.start, stretch.end, float(self._end))
             if stretch.start > start:
+                # A float within the doubt may have a value of its own, as if t * t == 0.25.
+                if start <= (near := to_fmpq(float(start))) <= stretch.start:
+                    yield self._moment(near)._replace(start=start)
                 yield _held(last, start, found[0])
             elif start > 0:
                 yield self._moment(start)
@@ -134,21 +138,13 @@ class Branches:
         return Segment(time, rational(self._value(float(time))))
 
     def _is_usable(self, formula: Expression, stretch: _Stretch) -> bool:
-        """Return whether a formula has values at both ends, and those of the function between.
-
-        One that keeps state, or asks for its argument's type, is not what was traced.
-        """
-        start, length = stretch.start, stretch.end - stretch.start
-        for time in {start, stretch.end}:
+        """Return whether a formula has values at both ends, and those of the function between."""
+        for time in {stretch.start, stretch.end}:
             try:
                 formula.substitute({TIME: rational(time)})
             except ExpressionError:  # as sin(t)/t at 0
                 return False
-        if 0 < length < self._end / 2**44:  # too short for floats to be sure of the branch
-            return True
-        times = {float(start + length * share) for share in _COMPARED_SHARES}
-        pairs = [(enclose(formula, {TIME: arb(x)}), self._value(x)) for x in times]
-        return all(abs(ball - value) <= 1e-6 * value + 1e-12 for ball, value in pairs)
+        return agrees(formula, self._value, stretch.start, stretch.end, self._end)
 
 
 def _held(before: Segment, start: fmpq, after: Segment) -> Segment:

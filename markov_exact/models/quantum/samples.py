@@ -20,7 +20,7 @@ from markov_exact.errors import InputError
 from markov_exact.models.quantum.jumps import Segment
 from markov_exact.models.quantum.series import TIME
 
-_SAMPLES = 2**15  # over the whole time
+SAMPLES = 2**15  # over the whole time
 _DEGREES = (1, 3, 7, 11)
 _NODES = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
 # What the rounding in a function is taken to be: of its values, and of the time.
@@ -51,7 +51,7 @@ class _Samples:
         self, value: Callable[[float], float], start: float, end: float, total: float
     ) -> None:
         self._value, self._end, self._tick = value, end, math.ulp(total)
-        self._times = np.linspace(start, end, 2 + int(_SAMPLES * (end - start) / total))
+        self._times = np.linspace(start, end, 2 + int(SAMPLES * (end - start) / total))
         self._values = np.array([value(time) for time in self._times.tolist()])
         # Where a function is small by cancellation, it has the rounding of its usual size.
         elsewhere = [value(time) for time in np.linspace(0, total, 14).tolist()]
@@ -106,7 +106,7 @@ def sampled(value: Callable[[float], float], start: fmpq, end: fmpq, total: floa
     while reached < last:
         crowd = fits[-_MOST_CROWDED:]
         if len(fits) == _MOST_FITS or (
-            len(crowd) == _MOST_CROWDED and reached - crowd[0].start < total / _SAMPLES
+            len(crowd) == _MOST_CROWDED and reached - crowd[0].start < total / SAMPLES
         ):
             raise InputError(
                 f"The function for gamma is too rough near time {reached:g} to be followed from "

@@ -22,6 +22,7 @@ from markov_exact.arithmetic.reading import read_number
 from markov_exact.models.quantum.series import TIME
 
 _MOST_NODES = 2000  # an iteration doubles its formula at each round
+_CACHED = type(cache(abs))
 
 
 class Judge(Protocol):
@@ -32,7 +33,7 @@ class Judge(Protocol):
     def floor(self, formula: Expression) -> int: ...
 
 
-_OPERATIONS = {
+OPERATIONS = {
     **{getattr(np, name): name for name in ("add", "cos", "exp", "log", "sin")},
     np.absolute: "abs",
     np.divide: "div",
@@ -105,7 +106,7 @@ class _Time(NDArrayOperatorsMixin):
             return bool(ufunc(self.judge.sign(parts[0].formula - parts[1].formula), 0))
         if ufunc in _COMPOSITES:
             return _COMPOSITES[ufunc](*parts)
-        formula = apply(_OPERATIONS[ufunc], *(x.formula for x in parts))
+        formula = apply(OPERATIONS[ufunc], *(x.formula for x in parts))
         return _Time(formula, self.judge, 1 + sum(x.nodes for x in parts))
 
     def __array_function__(self, function: Any, _types: Any, args: Any, options: Any) -> Any:
@@ -120,16 +121,21 @@ class _Time(NDArrayOperatorsMixin):
     def __int__(self) -> int:
         return math.floor(self) if self >= 0 else math.ceil(self)
 
+    def __round__(self) -> int:
+        whole: int = math.floor(self + 0.5)
+        return whole - 1 if whole % 2 and self + 0.5 == whole else whole  # a tie goes to even
+
     def __bool__(self) -> bool:
         return bool(self != 0)
 
 
-def _either(plain: Callable[..., float], recorded: Callable[..., Any], *args: Any) -> Any:
-    return recorded(*args) if any(isinstance(x, _Time) for x in args) else plain(*args)
+def _either(plain: Any, recorded: Any, /, *args: Any, **options: Any) -> Any:
+    is_timed = any(isinstance(x, _Time) for x in (*args, *options.values()))
+    return (recorded if is_timed else plain)(*args, **options)
 
 
 # The functions of `math` take floats only, so the traced function is shown these in their place.
-_UFUNCS = [x for x in (*_OPERATIONS, *_COMPOSITES) if x is not np.remainder]  # math's differs
+_UFUNCS = [x for x in (*OPERATIONS, *_COMPOSITES) if x is not np.remainder]  # math's differs
 _RECORDED = {x.__name__: x for x in _UFUNCS if hasattr(math, x.__name__)} | {
     "log": lambda x, *base: np.log(x) / np.log(x.constant(*base)) if base else np.log(x),
     "pow": operator.pow,
@@ -170,6 +176,8 @@ def traceable(function: Any) -> Any:
             return partial(shown(value.__func__), value.__self__)
         if isinstance(value, partial):
             return partial(shown(value.func), *value.args, **value.keywords)
+        if isinstance(value, _CACHED):  # a stand-in cannot be a key
+            return partial(_either, value, shown(value.__wrapped__))
         if _is_spline(value):
             return partial(_either, value, partial(_between_knots, value))
         return _SUBSTITUTES.get(id(value), value)

@@ -2,7 +2,7 @@
 
 import math
 import random
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from math import exp
 
@@ -99,6 +99,8 @@ def test_a_function_is_followed(name):
         (bell, math.sqrt(math.pi)),
         (partial(bell, width=1e-9), math.sqrt(math.pi)),
         (Pulse(), math.pi),
+        (lru_cache(bell), math.sqrt(math.pi)),
+        (lambda t: 2**29 * (abs(t + PLACE - round(t + PLACE)) < 2**-30), 1),
         (lambda t: 2**30 if 0.25 < t < 0.25 + 2**-30 else 0, 1),
         (lambda t: 1e8 if (t - PLACE) ** 2 < 1e-16 else 0, 2),
         (lambda t: np.interp(t, [0.5, 0.5 + 2**-30, 0.5 + 2**-29], [0, 2**30, 0]), 1),
@@ -113,6 +115,50 @@ def test_a_function_is_followed(name):
 def test_no_narrow_pulse_is_missed(function, area):
     evolution = QuantumAnnealing([0, 0], function).evolve(1, "0", points=1)
     assert abs(evolution.final["1"] - math.sin(area) ** 2) < evolution.error_bound + 1e-11 < 1e-8
+
+
+def caught(function, error, otherwise):
+    def guarded(t):
+        try:
+            return function(t)
+        except error:
+            return otherwise
+
+    return guarded
+
+
+ERF_AREA = math.erf(1) + (exp(-1) - 1) / math.sqrt(math.pi)
+
+
+@pytest.mark.parametrize(
+    ("function", "area"),
+    [
+        (lambda t: 0.5 if np.isscalar(t) and 0.4 < t < 0.401 else 1, 0.9995),
+        (caught(lambda t: 1 + 4e-9 * math.erf(t), TypeError, 1), 1 + 4e-9 * ERF_AREA),
+        (
+            caught(lambda t: 1 + 1 / (1 + exp(800 * t)), OverflowError, 0),
+            (math.log(np.finfo(float).max) + math.log(2)) / 800,
+        ),
+        (caught(lambda t: 1 + 0 * math.sqrt((t - 0.4) * (t - 0.5)), ValueError, 0), 0.9),
+    ],
+)
+def test_a_function_that_treats_floats_differently_is_sampled(function, area):
+    evolution = QuantumAnnealing([0, 0], function).evolve(1, "0", points=1)
+    assert abs(evolution.final["1"] - math.sin(area) ** 2) < evolution.error_bound + 1e-14 < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("function", "least"),
+    [
+        (lambda t: 1e-13 if np.isscalar(t) else 2e-13, 1e-13),
+        (lambda t: 2 * (t <= 0.3) + (10 * t > 3), 1),
+        (lambda t: 0.5 if t * t == 0.25 else 1, 0.5),
+        (lambda t: 3 - round(t / 2) - round(1.5 * t), 1),
+    ],
+)
+def test_the_least_field_is_the_least_that_floats_give(function, least):
+    gap = QuantumAnnealing([0, 0], function).minimum_gap().gap
+    assert gap == pytest.approx(2 * least, rel=1e-9, abs=0)
 
 
 def test_a_jump_skips_the_fields_in_between():
