@@ -66,3 +66,11 @@ def test_a_difference_in_the_last_digit_asked_for_is_noticed():
 def test_what_has_no_literal_form_is_said_to_be_unavailable():
     result = check("kemeny >= 0", model="chain", chain=SKEW)
     assert cross_check(result.tightest, 30) == ("unavailable", "kemeny has no literal form")
+
+
+def test_a_move_on_the_threshold_is_not_decided_by_rounding():
+    """The largest rise is just accepted, so every move is, and the law stays uniform."""
+    ranges = {"model": "sa", "landscape": [2, 1, 1, 0], "rule": "threshold", "mu": "1/5"}
+    result = check("p_target == 1/4", beta="log(191/9)/2", steps=2, **ranges)
+    assert result.status == "checked"
+    assert cross_check(result.tightest, 30).outcome == "unavailable"

@@ -255,14 +255,25 @@ def test_a_slem_that_touches_its_bound_at_an_irrational_point(statement, status)
     assert cross_check(result.counterexample or result.tightest, 30).outcome == "agrees"
 
 
-def test_a_smaller_eigenvalue_may_cross_a_strict_bound():
-    """The eigenvalues are (2 - t +- sqrt(1 - t + t**2))/3, with t = 2*p**3."""
+@pytest.mark.parametrize("bound", ["1/5", "min(1/5, 1/5 + 100*(p**3 - 4/15))"])
+def test_a_smaller_eigenvalue_may_cross_a_strict_bound(bound):
+    """The eigenvalues are (2 - t +- sqrt(1 - t + t**2))/3, with t = 2*p**3.
+
+    The larger is at least 1/2. The smaller is 1/5 at p**3 = 4/15, the second bound's corner.
+    """
     walk = [
         ["1 - 2*p**3/3", "2*p**3/3", 0],
         ["2*p**3/3", "2/3 - 2*p**3/3", "1/3"],
         [0, "1/3", "2/3"],
     ]
-    assert check("slem > 1/5", model="chain", chain=walk, p="(0, 1]").status == "proved"
+    assert check(f"slem > {bound}", model="chain", chain=walk, p="(0, 1]").status == "proved"
+
+
+def test_a_model_may_be_cold_at_an_irrational_point():
+    """At w = 0 each of the two minima is absorbing."""
+    ranges = {"model": "sa", "landscape": [0, 1, 2, 0], "w": "(2*x**2 - 1)**2", "x": "(0, 1)"}
+    assert check("gap >= 0", **ranges).status == "proved"
+    assert check("gap > 0", **ranges).status == "refuted"
 
 
 @pytest.mark.parametrize(
@@ -272,6 +283,8 @@ def test_a_smaller_eigenvalue_may_cross_a_strict_bound():
         ("pi_target > 0", {"chain": [["1/2", "(7*x - 1)/(14*x - 2)"], [1, 0]], "target": [0]}),
         ("gap > 0", {"chain": [["(7*x - 1)**2"] * 2, [1, 2]], "normalize": True}),
         ("gap > 0", W | {"mu": "(7*x - 1)/(70*x - 10)"}),
+        ("gap > 0", {"model": "selection", "selection": [["x", "1-x"], [1, 0]], "mu": "1/4"}),
+        ("gap > 0", {"model": "selection", "selection": [["x", "1-x"], [1, 0]], "mu": "[.2, .3]"}),
     ],
 )
 def test_nothing_is_proved_where_the_model_is_invalid_but_its_formulas_are_not(statement, ranges):

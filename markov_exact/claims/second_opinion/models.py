@@ -192,7 +192,10 @@ class LiteralModel:
         if rule == "barker":
             return 1 / (1 + self.factor(-rise))
         if rule == "threshold":
-            return mpf(self.factor(rise) >= mpf(9) / 191)
+            factor, least = self.factor(rise), mpf(9) / 191
+            if abs(factor - least) < mpmath.sqrt(mpmath.eps):
+                raise NoSecondOpinion("a move is too near the threshold for rounded numbers")
+            return mpf(factor >= least)
         raise NoSecondOpinion("the rule is the user's own")
 
     def step(self, name: str) -> LiteralChain:

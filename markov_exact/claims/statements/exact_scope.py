@@ -75,8 +75,9 @@ class ExactScope(Scope):
         formulas = [x for x in dict.fromkeys(entries) if isinstance(x, Expression) and x.symbols]
         for formula in (*given.values(), *formulas):
             yield from (goal[:2] for goal in conditions(formula, self.case.box))
-        if self.subject.parameters.get("normalize"):
-            yield from ((x, ">") for x in formulas if FUNCTIONS.number(x))
+        # Mutation or lumping may hide a negative entry, and normalising a row of zeros.
+        relation = ">" if self.subject.parameters.get("normalize") else ">="
+        yield from ((x, relation) for x in formulas if FUNCTIONS.number(x))
         chances = [given[name] for name in ("mu", "w") if name in given]
         if any(given[name].symbols for name in ("beta", "temperature") if name in given):
             # A power of w lies from 0 to 1 just if w does. This one has no needless roots.

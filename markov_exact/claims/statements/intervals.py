@@ -120,7 +120,8 @@ class Decomposition:
         # The factor is irreducible, so its two terms do not vanish together.
         if root in weight or not any(root in roots for roots in others):
             return False
-        if any(bound.sign(self._point(x)) <= 0 for x in self.irrational[root]):
+        # Only the stretch on the left is sure to lie in the factor's piece, and so within its cuts.
+        if bound.sign(self._point(self.irrational[root][0])) <= 0:
             # By continuity no eigenvalue lies outside the circle. The root says that one lies on
             # it, or that two have the squared radius as their product, or that the radius is 0.
             return True

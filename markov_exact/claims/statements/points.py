@@ -54,6 +54,10 @@ class Scope:
             parameters[key] = map_entries(parameters[key], self._entry)
         for name in self.numbers.keys() & set(accepted):
             parameters[name] = self.case.count(name) if name in COUNTS else self.numbers[name]
+            # A model is cold only at a plain 0, and at an irrational point 0 is a formula.
+            value = self.numbers[name]
+            if name in ("w", "temperature") and not value.symbols and not sign(value):
+                parameters[name] = ZERO
         return Subject(family, parameters)
 
     def _entry(self, entry: Any) -> Any:
