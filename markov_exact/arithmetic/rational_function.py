@@ -285,7 +285,7 @@ def _convert(expression: Expression) -> RationalFunction:
         for factor, term in linear_terms(args[0]):
             if term.op == "log":
                 result *= _rational_power(term.args[0], factor)
-            else:
+            elif factor:
                 count = _power_of_root(factor)
                 result *= _atom(apply("exp", term * (factor / count))) ** count
         return result
