@@ -33,6 +33,12 @@ def is_by_columns(convention: str) -> bool:
     return convention == "columns"
 
 
+def require_unmasked(matrix: Array) -> None:
+    """Refuse masked entries, since `np.asarray` would show whatever lies under the mask."""
+    if np.ma.is_masked(matrix):
+        raise InputError("The matrix has masked entries; give them values with filled().")
+
+
 def read_matrix(
     matrix: Any, names: Names, convention: str, normalize: bool
 ) -> tuple[StoredOperator, States]:
@@ -148,8 +154,7 @@ def _square_size(shape: tuple[int, ...]) -> int:
 def _flatten(matrix: Any, transpose: bool) -> tuple[int, Array | list[Any]]:
     """Return the number of states and the entries, row after row."""
     if isinstance(matrix, np.ndarray):
-        if np.ma.is_masked(matrix):
-            raise InputError("The matrix has masked entries; give them values with filled().")
+        require_unmasked(matrix)
         return _square_size(matrix.shape), np.asarray(matrix.T if transpose else matrix).ravel()
     rows = matrix.tolist() if hasattr(matrix, "tolist") else matrix
     if not _is_sequence(rows) or not all(map(_is_sequence, rows := list(rows))):

@@ -24,7 +24,7 @@ from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, refi
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.arithmetic.values import Number, publish
-from markov_exact.chains.matrix_input import is_by_columns
+from markov_exact.chains.matrix_input import is_by_columns, require_unmasked
 from markov_exact.errors import ExpressionError, InputError, excerpt
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg import contraction
@@ -53,6 +53,7 @@ class _Square:
             raise InputError(
                 f"The matrix must be square and not empty, but this one has shape {matrix.shape}."
             )
+        require_unmasked(matrix)
         values = np.asarray(matrix)
         if values.dtype == object and all(isinstance(x, float) for x in values.flat):
             values = values.astype(np.float64)

@@ -79,6 +79,7 @@ def test_eigenvalues_of_any_matrix():
         ("text", "square"),
         ([[1, -1], [1, 1]], "row 0, column 1 is negative"),
         (np.array([[1, 1], [np.nan, 1]]), "row 1, column 0"),
+        (np.ma.masked_equal([[1.0, 999.0], [3.0, 4.0]], 999.0), "masked"),
         ([["a"]], "symbols"),
     ],
 )
