@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from markov_exact.arithmetic.decimals import decimal_text
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
 from markov_exact.errors import MarkovError, TooLargeError, UndecidedError
 from markov_exact.models import bounds
 from markov_exact.sweeps.quantities import compute_quantity
@@ -94,7 +93,7 @@ class Findings:
             try:
                 return compute_quantity(name, self.subject, self.digits)
             except TooLargeError:
-                if self.digits is not None or self.subject.chain.kind is Kind.FLOAT:
+                if self.digits is not None or self.subject.chain.kind == "float":
                     raise
                 # So few digits can often be proved in floats, with no matrix of intervals.
                 return compute_quantity(name, self.subject, _FEWER_DIGITS)
