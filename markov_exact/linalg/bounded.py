@@ -17,6 +17,7 @@ from flint import arb
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array, FloatsExhausted
 from markov_exact.caching import cached_property
+from markov_exact.linalg.error_free import nearest_multiple, two_product, two_sum
 from markov_exact.linalg.matrices import Matrix, SparseMatrix, segment_sums, stored_values
 
 # A sum or product of two-part numbers errs by under 20 u**2 of its operands; this is 64 u**2.
@@ -86,21 +87,21 @@ class Bounded:
 
     def __add__(self, term: Any) -> Bounded:
         other = Bounded.of(term)
-        high, lost = _two_sum(self.high, other.high)
+        high, lost = two_sum(self.high, other.high)
         radius = self.radius + other.radius + ROUNDING * (np.abs(self.high) + np.abs(other.high))
-        return Bounded(*_two_sum(high, lost + self.low + other.low), radius * _UPWARD)
+        return Bounded(*two_sum(high, lost + self.low + other.low), radius * _UPWARD)
 
     def __sub__(self, term: Any) -> Bounded:
         return self + -Bounded.of(term)
 
     def __mul__(self, factor: Any) -> Bounded:
         other = Bounded.of(factor)
-        high, lost = _two_product(self.high, other.high)
+        high, lost = two_product(self.high, other.high)
         lost += self.high * other.low + self.low * other.high
         size = np.abs(self.high)
         radius = (size + self.radius) * other.radius
         radius += (self.radius + ROUNDING * size) * np.abs(other.high)
-        return Bounded(*_two_sum(high, lost), radius * _UPWARD)
+        return Bounded(*two_sum(high, lost), radius * _UPWARD)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -115,7 +116,7 @@ class Bounded:
         # The quotient is first + rest / other, and |other| is above size / 2. What `second` misses
         # is (rest - second * other) / other: the low parts, the radii and one rounding.
         missed = rest.radius + np.abs(second) * (other.radius + 6 * UNIT_ROUNDOFF * size)
-        return Bounded(*_two_sum(first, second), 2 * missed / size * _UPWARD)
+        return Bounded(*two_sum(first, second), 2 * missed / size * _UPWARD)
 
     def sum(self, axis: int = 0) -> Bounded:
         """Return the sums along an axis."""
@@ -129,11 +130,11 @@ class Bounded:
         """Return the sums that `add` forms; `spread` gives each term the value of its own sum."""
         # Terms of at most 51 bits together, in one unit, add up without rounding in any order.
         top = np.frexp(add(np.abs(self.high)))[1]
-        first = _nearest_multiple(self.high, spread(top - 50))
+        first = nearest_multiple(self.high, spread(top - 50))
         rest = (self.high - first) + self.low
         rounding = add(np.ones_like(rest)) * UNIT_ROUNDOFF * add(np.abs(rest))
         radius = (add(self.radius) + rounding) * _UPWARD
-        return Bounded(*_two_sum(add(first), add(rest)), radius)
+        return Bounded(*two_sum(add(first), add(rest)), radius)
 
 
 class BoundedMatrix:
@@ -178,38 +179,12 @@ def _least(values: Array) -> float:
     return float(np.abs(values).min(where=values != 0, initial=1))
 
 
-def _nearest_multiple(values: Array, power: Array) -> Array:
-    """Round to multiples of ``2**power``, values below ``2**(power + 51)``; the rest is a float."""
-    shift = np.ldexp(1.5, power + 52)
-    rounded: Array = (values + shift) - shift
-    return rounded
-
-
 def _slices(matrix: Array, axis: int) -> tuple[list[Array], list[Array]]:
     """Cut each row or column into runs of bits. Return them, and what is left after each."""
     bits = (53 - matrix.shape[axis].bit_length()) // 2
     top = np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1]
     slices, rests = [], [matrix]
     for count in range(1, _SLICES + 1):
-        slices.append(_nearest_multiple(rests[-1], top - count * bits))
+        slices.append(nearest_multiple(rests[-1], top - count * bits))
         rests.append(rests[-1] - slices[-1])
     return slices, rests[1:]
-
-
-def _two_sum(left: Array, right: Array) -> tuple[Array, Array]:
-    """Return the rounded sum and its exact error (Knuth)."""
-    total = left + right
-    added = total - left
-    return total, (left - (total - added)) + (right - added)
-
-
-def _two_product(left: Array, right: Array) -> tuple[Array, Array]:
-    """Return the rounded product and its exact error (Dekker)."""
-    (a, b), (x, y), product = _halves(left), _halves(right), left * right
-    return product, ((a * x - product) + a * y + b * x) + b * y
-
-
-def _halves(values: Array) -> tuple[Array, Array]:
-    spread = values * (2.0**27 + 1)
-    upper = spread - (spread - values)
-    return upper, values - upper

@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.linalg.error_free import nearest_multiple
 
 FROM_SIZE = 128
 _MASS_BITS = 20
@@ -99,14 +100,13 @@ class _Flows:
         Nonnegative multiples of `grid` add up without rounding, in any order, if their total
         stays below 2**53 of it. So only the rests are rounded.
         """
-        grid = math.ldexp(1, math.frexp(self.totals.max())[1] - _RATE_BITS)
-        shift, ones = 2.0**52 * grid, np.ones(self.size)
+        power = math.frexp(self.totals.max())[1] - _RATE_BITS
+        grid, ones = 2.0**power, np.ones(self.size)
         inflow, outflow = np.zeros((2, 2, self.size))
         height = max(1, _ENTRIES_IN_CACHE // self.size)
         for start in range(0, self.size, height):
             rows = slice(start, start + height)
-            part = self.rates[rows] + shift
-            part -= shift
+            part = nearest_multiple(self.rates[rows], power)
             for level in (0, 1):
                 if level:
                     np.subtract(self.rates[rows], part, out=part)
@@ -114,6 +114,6 @@ class _Flows:
                 outflow[level, rows] = whole[rows] * (part @ ones)
         net = (inflow - outflow).sum(axis=0)
         rests = grid / 2 * (whole.sum() + self.size * whole)
-        is_exact = np.maximum(inflow[0], outflow[0]) < 2 * shift
+        is_exact = np.maximum(inflow[0], outflow[0]) < 2**53 * grid
         error = self.roundoff * rests + 2 * UNIT_ROUNDOFF * np.abs(net)
         return net, np.where(is_exact, error, math.inf)

@@ -17,6 +17,7 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
 from markov_exact.arithmetic.signs import sign
+from markov_exact.linalg.error_free import two_sum
 
 # A long integer is a signed top limb and lower limbs of this many bits, each held in an int64.
 LIMB_BITS = 40
@@ -157,8 +158,8 @@ class IntegerLevels(Levels):
         high, low = np.zeros(len(self)), np.zeros(len(self))
         # Each part is a float exactly, and Knuth's two-sum keeps what adding it rounds away.
         for part in (self.limbs[0] >> LIMB_BITS, self.limbs[0] % 2**LIMB_BITS, *self.limbs[1:]):
-            high, lost = _two_sum(high * 2.0**LIMB_BITS, part.astype(np.float64))
-            high, low = _two_sum(high, low * 2.0**LIMB_BITS + lost)
+            high, lost = two_sum(high * 2.0**LIMB_BITS, part.astype(np.float64))
+            high, low = two_sum(high, low * 2.0**LIMB_BITS + lost)
         return FloatPairs(high, low, rational(self.unit), is_whole=bool(high[-1] < 2.0**100))
 
     def floats(self) -> Array:
@@ -169,12 +170,6 @@ class IntegerLevels(Levels):
         for limb in self.limbs:
             total = total * 2.0**LIMB_BITS + limb
         return total * LOOSE_FLOATS.number(self.unit)
-
-
-def _two_sum(left: Array, right: Array) -> tuple[Array, Array]:
-    total = left + right
-    from_right = total - left
-    return total, (left - (total - from_right)) + (right - from_right)
 
 
 def rank_constants(values: Sequence[Expression]) -> tuple[Levels, Array]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.linalg.eigen.norms import SLACK, TINY, gamma, row_norms
+from markov_exact.linalg.error_free import nearest_multiple, two_product, two_sum
 
 _LEAST_EXPONENT = -400  # keeps the products of heads clear of underflow
 
@@ -25,17 +26,13 @@ class Compensated:
     radius: Any = 0.0
 
     def __add__(self, other: Compensated) -> Compensated:
-        high = self.high + other.high
-        part = high - self.high
-        lost = (self.high - (high - part)) + (other.high - part)  # exactly, by Knuth's two-sum
+        high, lost = two_sum(self.high, other.high)
         rounding = gamma(1) * (abs(lost) + abs(self.low) + abs(other.low))
         radius = (self.radius + other.radius + rounding) * SLACK
         return Compensated(high, lost + self.low + other.low, radius)
 
     def __mul__(self, other: Compensated) -> Compensated:
-        high = self.high * other.high
-        (a, b), (c, d) = _halves(self.high), _halves(other.high)
-        lost = ((a * c - high) + a * d + b * c) + b * d  # exactly, by Dekker, but for underflow
+        high, lost = two_product(self.high, other.high)  # TINY**2 below covers an underflow
         low = lost + self.high * other.low + self.low * (other.high + other.low)
         own, others = (abs(x.high) + abs(x.low) for x in (self, other))
         rounding = gamma(3) * (abs(lost) + own * abs(other.low) + abs(self.low) * others)
@@ -55,12 +52,6 @@ class Compensated:
         size = abs(defect) + error
         radius = np.where(size < 0.5, error + 2 * size**2 + UNIT_ROUNDOFF * size, np.inf)
         return Compensated(guess, guess * defect, abs(guess) * radius * SLACK)
-
-
-def _halves(values: Array) -> tuple[Array, Array]:
-    spread = values * (2.0**27 + 1)
-    head = spread - (spread - values)
-    return head, values - head
 
 
 class SlicedColumns:
@@ -93,7 +84,5 @@ def _cut(rows: Array, bits: int) -> tuple[Array, Array]:
     """Split each row exactly into its leading `bits` bits and the rest."""
     largest = np.maximum(rows.max(axis=1), -rows.min(axis=1))
     exponents = np.maximum(np.frexp(largest)[1], _LEAST_EXPONENT)
-    lift = np.ldexp(1.5, exponents + 52 - bits)[:, None]  # its last place is the heads' unit
-    head = rows + lift
-    head -= lift
+    head = nearest_multiple(rows, exponents[:, None] - bits)
     return head, rows - head
