@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import Array, FloatsExhausted
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
@@ -27,9 +27,10 @@ from markov_exact.linalg.eigen.krylov.ritz import (
 )
 from markov_exact.linalg.eigen.matrix_views import FloatOperand, FloatRows
 from markov_exact.linalg.eigen.risk import Risk
+from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.linalg.rounding.norms import TINY, gamma
 from markov_exact.methods import Basis, recording
-from markov_exact.models.quantum.clusters import sliced_projection
+from markov_exact.models.quantum.clusters import sharp_projection
 from markov_exact.models.quantum.hamiltonian import Hamiltonian, flip_matrix, flip_sum
 
 _VECTORS, _MOST_DENSE = 14, 128
@@ -57,7 +58,7 @@ class FloatLevels:
         self._diagonal, self._field = (self._top - heights) / self._scale, field / self._scale
         # A height and the field come with 8 roundings. The product adds L, and two for each term.
         error = gamma(L + 11) * width / self._scale + TINY
-        sharp = partial(sliced_projection, hamiltonian, self._top, self._scale)
+        sharp = partial(sharp_projection, hamiltonian, self._top, self._scale)
         self._operator = SymmetricOperator(size, self._product, error, sharp_projection=sharp)
 
     def _product(self, vector: Array) -> Array:
@@ -121,8 +122,8 @@ class FloatLevels:
         image = self._product(vector)
         value = float(np.sum(vector * image))
         residual = float(np.linalg.norm(image - value * vector))
-        residual += self._operator.error + 2 * UNIT_ROUNDOFF
+        residual += self._operator.error + compounded(roundings=2)
         # The sine of the angle is at most residual / apart. The true state is positive.
         apart = float(to_fmpq(value) - second.high)
-        error = 1.5 * residual / apart + 32 * UNIT_ROUNDOFF if apart > 0 else np.inf
+        error = 1.5 * residual / apart + compounded(roundings=32) if apart > 0 else np.inf
         return np.abs(vector), error

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.errors import FloatRangeError
 from markov_exact.limits import checkpoint
+from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.models.quantum.field import Field
 from markov_exact.models.quantum.hamiltonian import SpinProblem, flip_sum
 from markov_exact.models.quantum.pieces import Cutter, Demands, Piece, require_affordable_pieces
@@ -25,7 +26,7 @@ from markov_exact.models.quantum.pieces import Cutter, Demands, Piece, require_a
 # Terms grow to exp of a piece's load. Long pieces save work, and short ones rounding.
 _LEAST_LOAD, _MOST_LOAD, _MOST_IMAGINARY_LOAD = 2.0, 6.0, 3.0
 # Of the shift: 8 roundings in a height of up to twice that, and 8 from there to a new term.
-_DIAGONAL_ROUNDING = 24 * UNIT_ROUNDOFF
+_DIAGONAL_ROUNDING = compounded(roundings=24)
 # Covers the rounding of the bounds themselves, and norms of up to 2**26 floats.
 _SAFETY = 1 + 1e-7
 # Above all that can underflow in one entry during a piece, since states have norm 1.
@@ -55,11 +56,11 @@ class Propagator:
     ) -> None:
         self.problem, self.imaginary, L, total = problem, imaginary, problem.L, float(times[-1])
         # H is shifted by this: to its middle, or so that in imaginary time A is nonnegative.
-        top = float(problem.heights.max()) * (1 + 16 * UNIT_ROUNDOFF)
+        top = float(problem.heights.max()) * (1 + compounded(roundings=16))
         self._shift = top if imaginary else top / 2
         self.gammas = field.floats(times)
         load = total * (self._shift + L * float((self.gammas / len(times)).sum()))
-        spare = math.log(tolerance / (32 * UNIT_ROUNDOFF)) - math.log1p(load)
+        spare = math.log(tolerance / compounded(roundings=32)) - math.log1p(load)
         most = min(max(spare, _LEAST_LOAD), _MOST_IMAGINARY_LOAD if imaginary else _MOST_LOAD)
         require_affordable_pieces(len(times) + load / most, L, total)
         if imaginary:  # the bound counts a defect as if it had been there from the piece's start
@@ -88,22 +89,18 @@ class Propagator:
         """Return the error of a new term's part from the field, for each unit that X acts on."""
         # The coefficients, their sum over older terms, the sum over L flips, and 3 more steps.
         roundings = len(piece.coefficients) + self.problem.L + 5
-        return roundings * UNIT_ROUNDOFF * float(np.abs(piece.coefficients).sum())
+        return compounded(roundings=roundings) * float(np.abs(piece.coefficients).sum())
 
     def _real_step(
         self, state: Array, errors: Array, diagonal: Array, piece: Piece
     ) -> tuple[Array, Array]:
         """U keeps norms and angles, and the sine is a metric, so the pieces' errors add up."""
-        L, own, found = (
-            self.problem.L,
-            piece.length * self._shift,
-            self._sum(state, diagonal, piece),
-        )
+        L, own = self.problem.L, piece.length * self._shift
+        found = self._sum(state, diagonal, piece)
         cut = (own * found.last_size + L * found.cut_size) / found.terms
         rounding = (own * _DIAGONAL_ROUNDING + L * self._flip_rounding(piece)) * found.mean_size
-        adding = (found.terms + 2) * UNIT_ROUNDOFF * found.sizes  # and dividing by the norm
         # The true field and the polynomial give two unitary evolutions, L misfits apart.
-        errors = errors + _SAFETY * (cut + rounding + adding + L * piece.misfit)
+        errors = errors + _SAFETY * (cut + rounding + _adding(found) + L * piece.misfit)
         return found.total / math.sqrt(np.vdot(found.total, found.total).real), errors
 
     def _imaginary_step(
@@ -130,7 +127,7 @@ class Propagator:
             raise out_of_reach()
         errors = scale * (carried.total + _adding(carried)) / (1 - share) + _adding(found)
         norm = float(np.linalg.norm(found.total))
-        errors *= (1 + 16 * UNIT_ROUNDOFF) / norm
+        errors *= (1 + compounded(roundings=16)) / norm
         if not errors.max() < 1:
             raise out_of_reach()
         return found.total / norm, errors
@@ -180,7 +177,7 @@ class Propagator:
 
 def _adding(found: _Sum) -> Array:
     """Bound the rounding of a total, and of dividing it by its norm."""
-    rounding: Array = (found.terms + 2) * UNIT_ROUNDOFF * found.sizes + _FLOOR
+    rounding: Array = compounded(roundings=found.terms + 2) * found.sizes + _FLOOR
     return rounding
 
 
