@@ -8,14 +8,13 @@ bounds the gap ``(h0 + h1) - 2 h0`` from below everywhere, so no dip is missed, 
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
@@ -139,12 +138,9 @@ def _least_gap(
         return gap, low + (high - low) * place
 
     width = _FLOAT_WIDTH if as_float else fmpq(1, 2 * 10**digits)
-    if as_float and problem.landscape.ranks_by_ones is None:
-        with suppress(PrecisionTooLow, FloatsExhausted):
-            return search(partial(_in_floats, risk))
-        if problem.L > spectrum.MOST_CERTIFIED_SPINS:
-            raise spectrum.too_small_for_floats(_WHAT, problem.L)
-    return refine(lambda _: search(_enclosed), digits + 10, _WHAT)
+    in_floats = partial(search, partial(_in_floats, risk))
+    found = spectrum.tried_in_floats(problem, in_floats, _WHAT) if as_float else None
+    return found or refine(lambda _: search(_enclosed), digits + 10, _WHAT)
 
 
 def minimum_gap(

@@ -32,7 +32,7 @@ from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of
 from markov_exact.linalg.matrices import multiply
 from markov_exact.linalg.row_pairs import contraction
 from markov_exact.models.quantum.hamiltonian import Hamiltonian
-from markov_exact.models.quantum.spectrum import lowest_heights
+from markov_exact.models.quantum.spectrum import from_balls, lowest_heights
 
 _MOST_POWER = 10_000
 
@@ -42,15 +42,12 @@ class PositiveMatrix(ABC):
 
     hamiltonian: Hamiltonian
     inputs: Inputs
+    _least_sign: int  # the sign of the smallest entry
     # Whether floats would lose digits in the entries.
     _cancels = True
 
     @abstractmethod
     def _entries(self, arithmetic: Arithmetic) -> Array: ...
-
-    @abstractmethod
-    def _least_sign(self) -> int:
-        """Return the sign of the smallest entry."""
 
     @abstractmethod
     def _gap_from(self, ratio: arb, balls: Arithmetic) -> arb:
@@ -75,12 +72,7 @@ class PositiveMatrix(ABC):
     ) -> Number:
         """Return a result that needs roots or logarithms, and is 0 exactly if ``zero()``."""
         self.hamiltonian.require_numbers()
-        return evaluate_number(
-            lambda a: a.number(int(not zero())) if a.is_exact else formula(a),
-            Inputs.of(self.inputs, PI),
-            digits,
-            cancels=True,
-        )
+        return from_balls(lambda a: [formula(a)], lambda: [zero()], self.inputs, digits)[0]
 
     def _from_hopf(self, formula: Callable[[Arithmetic], arb], digits: int | None) -> Number:
         """Return a lower bound on the gap. It is 0 where an entry is, and positive otherwise."""
@@ -89,12 +81,12 @@ class PositiveMatrix(ABC):
         return self._in_balls(formula, digits, lambda: False)
 
     def _has_zero(self) -> bool:
-        if (found := self._least_sign()) < 0:
+        if self._least_sign < 0:
             raise InputError(
                 "The matrix has a negative entry, so Hopf's bound does not apply; "
                 "take a shift c of at least the highest energy."
             )
-        return found == 0
+        return self._least_sign == 0
 
     def matrix(self, digits: int | None = None) -> Array:
         """Return G."""
@@ -102,7 +94,7 @@ class PositiveMatrix(ABC):
 
     def is_positive(self) -> bool:
         """Return whether every entry is above 0, decided exactly."""
-        return self._least_sign() > 0
+        return self._least_sign > 0
 
     def smallest_entry(self, digits: int | None = None) -> Number:
         """Return the smallest entry."""
@@ -154,7 +146,8 @@ class ImaginaryTime(PositiveMatrix):
         if constant_sign(given) != 1:
             raise InputError(f"tau must be a positive number, not {given}.")
         self.hamiltonian, self.tau = hamiltonian, given.exact()
-        self.inputs = Inputs(Inputs.of(hamiltonian.inputs, given, PI).kind, is_rational=False)
+        self.inputs = Inputs.of(hamiltonian.inputs, given, PI)
+        self._least_sign = int(not hamiltonian.is_diagonal)  # single flips connect all strings
 
     def _entries(self, arithmetic: Arithmetic) -> Array:
         if arithmetic.is_exact:
@@ -167,9 +160,6 @@ class ImaginaryTime(PositiveMatrix):
         else:
             exponent = entries_of(arb_mat(exponent.tolist()).exp())
         return np.asarray(exponent * (-tau * arithmetic.number(lowest)).exp())
-
-    def _least_sign(self) -> int:
-        return int(not self.hamiltonian.is_diagonal)  # single flips connect all strings
 
     def _gap_from(self, ratio: arb, balls: Arithmetic) -> arb:
         return -ratio.log() / balls.number(self.tau)
@@ -206,15 +196,12 @@ class ShiftedPower(PositiveMatrix):
         return result
 
     @cached_property
-    def _sign(self) -> int:
+    def _least_sign(self) -> int:  # type: ignore[override]
         if constant_sign(self.c - self._levels[-1]) == 1:
             # A walk may wait anywhere, so it only has to be long enough to flip every bit.
             return int(self.power >= self.hamiltonian.L and not self.hamiltonian.is_diagonal)
         exact = exact_arithmetic(self.inputs)
         return sign(exact.smallest(self._entries(exact)))
-
-    def _least_sign(self) -> int:
-        return self._sign
 
     def _top(self, balls: Arithmetic) -> arb:
         """Return c - h0."""
@@ -225,9 +212,8 @@ class ShiftedPower(PositiveMatrix):
 
     @property
     def _floor(self) -> Expression:
-        floor: Expression = math.factorial(self.hamiltonian.L) * self.hamiltonian.gamma ** (
-            self.hamiltonian.L
-        )
+        L = self.hamiltonian.L
+        floor: Expression = math.factorial(L) * self.hamiltonian.gamma**L
         return floor
 
     @property

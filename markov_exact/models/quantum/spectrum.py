@@ -5,37 +5,30 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from flint import arb, ctx, fmpq_mat
 
-from markov_exact.arithmetic.arithmetics import RATIONALS, Array, Balls, FloatsExhausted
-from markov_exact.arithmetic.evaluation import FLOAT_DIGITS
-from markov_exact.arithmetic.expression import ZERO, Expression
+from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Balls, FloatsExhausted
+from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.evaluation import Inputs, evaluate
+from markov_exact.arithmetic.expression import PI
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.precision import (
-    is_narrow,
-    narrow_interval,
-    read_digits,
-    refine,
-)
+from markov_exact.arithmetic.precision import PrecisionTooLow, refine
 from markov_exact.arithmetic.signs import is_zero
-from markov_exact.arithmetic.values import Number, publish
+from markov_exact.arithmetic.values import Number, publish, publish_array
 from markov_exact.errors import FloatRangeError, TooLargeError
 from markov_exact.linalg.eigen.enclosures import falling
-from markov_exact.models.quantum.hamiltonian import Hamiltonian
+from markov_exact.models.quantum.hamiltonian import Hamiltonian, SpinProblem
 
 if TYPE_CHECKING:
     from markov_exact.models.quantum.float_levels import FloatLevels
 
-MOST_CERTIFIED_SPINS = 11
+T = TypeVar("T")
 
-
-def can_certify(hamiltonian: Hamiltonian) -> bool:
-    """Return whether `lowest_heights` takes a problem of this size."""
-    return hamiltonian.L <= MOST_CERTIFIED_SPINS or hamiltonian.landscape.ranks_by_ones is not None
+_MOST_CERTIFIED_SPINS = 11
 
 
 def lowest_heights(hamiltonian: Hamiltonian, count: int) -> list[arb]:
@@ -44,15 +37,15 @@ def lowest_heights(hamiltonian: Hamiltonian, count: int) -> list[arb]:
     balls, problem = Balls(ctx.prec), hamiltonian.problem
     if hamiltonian.is_diagonal:
         return list(balls.array([problem.levels[i] for i in _lowest_ranks(hamiltonian, count)]))
-    if not can_certify(hamiltonian):
+    if (ranks := problem.landscape.ranks_by_ones) is not None:
+        heights = balls.array([problem.levels[rank] for rank in ranks])
+        return _by_total_spin(heights, balls.number(hamiltonian.gamma), count)
+    if problem.L > _MOST_CERTIFIED_SPINS:
         raise TooLargeError(
-            f"Levels are certified for at most {MOST_CERTIFIED_SPINS} spins, not {problem.L}; "
+            f"Levels are certified for at most {_MOST_CERTIFIED_SPINS} spins, not {problem.L}; "
             "for the gap or the ground energy in floats, give gamma as a float and no digits."
         )
-    if problem.landscape.ranks_by_ones is None:
-        return _lowest_eigenvalues(hamiltonian.entries(balls, problem.landscape.levels[0]), count)
-    heights = balls.array([problem.levels[rank] for rank in problem.landscape.ranks_by_ones])
-    return _by_total_spin(heights, balls.number(hamiltonian.gamma), count)
+    return _lowest_eigenvalues(hamiltonian.entries(balls, problem.landscape.levels[0]), count)
 
 
 def _lowest_ranks(hamiltonian: Hamiltonian, count: int) -> list[int]:
@@ -85,56 +78,69 @@ def wants_floats(kind: Kind, digits: int | None) -> bool:
     return kind is Kind.FLOAT and digits is None
 
 
-def too_small_for_floats(what: str, L: int) -> FloatRangeError:
-    """Return the error for a result that is out of reach of both floats and balls."""
-    return FloatRangeError(
+def tried_in_floats(problem: SpinProblem, attempt: Callable[[], T], what: str) -> T | None:
+    """Return the result of an `attempt` in floats, or None if balls are to be used."""
+    if problem.landscape.ranks_by_ones is not None:
+        return None
+    with suppress(FloatsExhausted, PrecisionTooLow):
+        return attempt()
+    if problem.L <= _MOST_CERTIFIED_SPINS:
+        return None
+    raise FloatRangeError(
         f"{what} is too small beside the spread of the energies, or lies among too many close "
         f"levels, for floats to give nine digits, and higher precision takes at most "
-        f"{MOST_CERTIFIED_SPINS} spins, not {L}; use a larger gamma or fewer spins."
+        f"{_MOST_CERTIFIED_SPINS} spins, not {problem.L}; use a larger gamma or fewer spins."
     )
 
 
-def _certified(
-    enclose: Callable[[int], list[arb]], kind: Kind, digits: int | None, what: str
+def from_balls(
+    formula: Callable[[Arithmetic], list[arb]],
+    zeros: Callable[[], list[bool]],
+    inputs: Inputs,
+    digits: int | None,
+    what: str = "The result",
 ) -> list[Number]:
-    wanted = FLOAT_DIGITS if wants_floats(kind, digits) else read_digits(digits)
-    found = refine(lambda _: [narrow_interval(x, wanted) for x in enclose(wanted)], wanted, what)
-    return [publish(float(x)) for x in found] if wants_floats(kind, digits) else found
+    """Return numbers that need roots or logarithms. Those that `zeros` marks are exactly 0."""
+
+    def compute(arithmetic: Arithmetic) -> Array:
+        if arithmetic.is_exact:  # `evaluate` then asks only which are 0
+            return arithmetic.array([int(not zero) for zero in zeros()])
+        return np.array(formula(arithmetic))
+
+    found = evaluate(compute, Inputs.of(inputs, PI), digits, what=what, cancels=True)
+    return list(publish_array(found).tolist())
 
 
 def _in_floats(
     hamiltonian: Hamiltonian, read: Callable[[FloatLevels], Interval], digits: int | None, what: str
 ) -> float | None:
     """Return the float that `read` takes from the `FloatLevels`, or None if balls must be used."""
+
+    def attempt() -> float:
+        from markov_exact.models.quantum.float_levels import FloatLevels  # loads SciPy
+
+        if not (found := read(FloatLevels(hamiltonian))).is_narrow(9):
+            raise FloatsExhausted
+        return float(publish(float(found)))
+
+    hamiltonian.require_numbers()
     if not wants_floats(hamiltonian.inputs.kind, digits) or hamiltonian.is_diagonal:
         return None
-    if hamiltonian.landscape.ranks_by_ones is not None:
-        return None
-    from markov_exact.models.quantum.float_levels import FloatLevels  # loads SciPy
-
-    with suppress(FloatsExhausted):
-        if (found := read(FloatLevels(hamiltonian))).is_narrow(9):
-            return float(publish(float(found)))
-    if not can_certify(hamiltonian):
-        raise too_small_for_floats(what, hamiltonian.L)
-    return None
-
-
-def _constant(value: Expression) -> arb:
-    return arb(0) if is_zero(value) else Balls(ctx.prec).number(value)
+    return tried_in_floats(hamiltonian.problem, attempt, what)
 
 
 def energy_gap(hamiltonian: Hamiltonian, digits: int | None) -> Number:
     """Return h1 - h0."""
 
-    def enclose(_digits: int) -> list[arb]:
-        # With no field a tie is two exact zeros. With one the gap is positive, by Perron.
+    def gap(_balls: Arithmetic) -> list[arb]:
         ground, excited = lowest_heights(hamiltonian, 2)
         return [excited - ground]
 
     what = "The energy gap"
-    found = _in_floats(hamiltonian, lambda floats: floats.levels()[1], digits, what)
-    return _certified(enclose, hamiltonian.inputs.kind, digits, what)[0] if found is None else found
+    if (found := _in_floats(hamiltonian, lambda x: x.levels()[1], digits, what)) is not None:
+        return found
+    # With no field a tie is two exact zeros. With one the gap is positive, by Perron.
+    return from_balls(gap, lambda: [False], hamiltonian.inputs, digits, what)[0]
 
 
 def ground_energy(hamiltonian: Hamiltonian, digits: int | None) -> Number:
@@ -142,8 +148,7 @@ def ground_energy(hamiltonian: Hamiltonian, digits: int | None) -> Number:
 
     def read(floats: FloatLevels) -> Interval:
         lowest = hamiltonian.landscape.levels[0]
-        offset = refine(lambda _: Interval.from_ball(_constant(lowest)), 30)
-        return floats.ground_energy(offset)
+        return floats.ground_energy(refine(lambda _: Interval.from_ball(enclose(lowest)), 30))
 
     found = _in_floats(hamiltonian, read, digits, "The ground energy")
     return energies(hamiltonian, 1, digits)[0] if found is None else found
@@ -151,26 +156,29 @@ def ground_energy(hamiltonian: Hamiltonian, digits: int | None) -> Number:
 
 def energies(hamiltonian: Hamiltonian, count: int, digits: int | None) -> list[Number]:
     """Return the `count` lowest levels."""
+    hamiltonian.require_numbers()
     levels = hamiltonian.landscape.levels
 
-    def raised(number: int) -> list[arb]:
-        return [x + _constant(levels[0]) for x in lowest_heights(hamiltonian, number)]
-
-    def enclose(wanted: int) -> list[arb]:
+    def lowest(number: int) -> list[arb]:
         if hamiltonian.is_diagonal:
-            return [_constant(levels[rank]) for rank in _lowest_ranks(hamiltonian, count)]
-        balls = raised(count)
-        suspect = any(ball.contains(0) and not is_narrow(ball, wanted) for ball in balls)
-        if not (suspect and hamiltonian.inputs.is_rational and ctx.prec > 256):
-            return balls
-        # If as many balls hold 0 as the matrix has zero eigenvalues, those are the ones.
-        nullity = hamiltonian.size - fmpq_mat(hamiltonian.entries(RATIONALS).tolist()).rank()
-        every = raised(hamiltonian.size)
-        if sum(ball.contains(0) for ball in every) != nullity:
-            return balls
-        return [_constant(ZERO) if ball.contains(0) else ball for ball in every[:count]]
+            return [enclose(levels[rank]) for rank in _lowest_ranks(hamiltonian, number)]
+        return [height + enclose(levels[0]) for height in lowest_heights(hamiltonian, number)]
 
-    return _certified(enclose, hamiltonian.inputs.kind, digits, "An energy level")
+    def holding_zero(nullity: int) -> list[bool]:
+        # If as many balls hold 0 as the matrix has zero eigenvalues, those are the ones.
+        if sum(found := [ball.contains(0) for ball in lowest(hamiltonian.size)]) != nullity:
+            raise PrecisionTooLow
+        return found
+
+    def zeros() -> list[bool]:
+        if hamiltonian.is_diagonal:
+            return [is_zero(levels[rank]) for rank in _lowest_ranks(hamiltonian, count)]
+        if not hamiltonian.inputs.is_rational:
+            return [False] * count
+        nullity = hamiltonian.size - fmpq_mat(hamiltonian.entries(RATIONALS).tolist()).rank()
+        return refine(lambda _: holding_zero(nullity))[:count]
+
+    return from_balls(lambda _: lowest(count), zeros, hamiltonian.inputs, digits, "An energy level")
 
 
 def _lowest_eigenvalues(matrix: Any, count: int) -> list[arb]:

@@ -13,6 +13,7 @@ from helpers import assert_digits
 
 import markov_exact as mx
 from markov_exact import QuantumAnnealing
+from markov_exact.models.quantum import clusters
 
 
 def literal(energies, gamma):
@@ -82,6 +83,32 @@ def test_no_field_and_exact_zeros():
     assert QuantumAnnealing(["1/3", "1/3"], "1/3").ground_energy().upper == 0
 
 
+@pytest.mark.parametrize("gamma", ["1/4", 0.25])
+def test_only_the_levels_that_are_zero_come_back_so(gamma):
+    found = QuantumAnnealing([0, 1, 1, 0], gamma).energies(4)
+    assert [float(x) == 0 for x in found] == [False, True, False, False]
+    near = QuantumAnnealing([f"1e-200 + {x}" for x in (0, 1, 1, 0)], gamma).energies(2)
+    assert_digits(near[1], "1e-200")
+    disguised = QuantumAnnealing(["log(6) - log(2) - log(3)", 1], 0).energies()
+    assert disguised[0].lower == disguised[0].upper == 0 and 1 in disguised[1]
+
+
+@pytest.mark.parametrize("gamma", ["1/3", "1/1000", "1e-300"])
+def test_a_sharp_image_is_within_its_error(gamma, monkeypatch):
+    energies = [Fraction(x + 9, 7) for x in [-9, *random_energies(5, 3)[1:]]]
+    matrix = np.array(literal(energies, Fraction(gamma)))
+    values, vectors = np.linalg.eigh(matrix.astype(float))
+    rows, centre = vectors.T[[0, 1, 20]], (5 - values[0]) / 8
+    monkeypatch.setattr(clusters, "_STRINGS_AT_ONCE", 8)
+    monkeypatch.setattr(clusters, "projection_from", lambda *found, skew: found[2:])
+    hamiltonian = QuantumAnnealing(energies, gamma)._hamiltonian
+    images, errors = clusters.sharp_projection(hamiltonian, 5.0, 8.0, rows, centre)
+    exact = np.frompyfunc(Fraction, 1, 1)
+    true = exact(rows) * Fraction(centre) - (5 * exact(rows) - exact(rows) @ matrix) / 8
+    assert all(((true - exact(images)) ** 2).sum(axis=1) <= exact(errors) ** 2)
+    assert errors[0] < 1e-27
+
+
 @pytest.mark.parametrize("gamma", ["1e-20", 1e-20])
 def test_tiny_gap_beside_a_huge_offset(gamma):
     energies = [0, 1, 2, 3, 1, 1, 4, 0]
@@ -110,7 +137,7 @@ def test_lanczos(L):
     assert_digits(QuantumAnnealing(side_by_side(first, second), 1.5).energy_gap(), expected)
 
 
-@pytest.mark.parametrize("gamma", [0.7, 0.3, 0.1])
+@pytest.mark.parametrize("gamma", [0.7, 0.3, 0.1, 0.06])
 def test_lanczos_resolves_tunnelling(gamma):
     """The periodic Ising ring is free fermions, whose two parities differ in their momenta."""
     L, field = 12, mpmath.mpf(gamma)
