@@ -16,6 +16,7 @@ from markov_exact.models.annealing import Threshold
 from markov_exact.models.annealing.rules import Barker, Metropolis
 from markov_exact.models.genetic import GeneticAlgorithm, factored, law, stepping
 from markov_exact.models.genetic.operators import PopulationOperator
+from markov_exact.models.genetic.selection_laws import Boltzmann
 from markov_exact.models.quantum import QuantumAnnealing
 from markov_exact.models.quantum.hamiltonian import Hamiltonian
 from markov_exact.paper.catalogue import ORDER, tsp, views
@@ -29,11 +30,11 @@ def wrap(patch, owner, name, change):
 
 
 def squared_weights(patch):
-    wrap(patch, law.Generation, "_factor", lambda factor: factor**2)
+    wrap(patch, Boltzmann, "_factor", lambda factor: factor**2)
 
 
 def inverted_weights(patch):
-    wrap(patch, law.Generation, "_factor", lambda factor: 1 / factor)
+    wrap(patch, Boltzmann, "_factor", lambda factor: 1 / factor)
 
 
 def transposed_matrix(patch):

@@ -22,9 +22,8 @@ from markov_exact.modelling.sampling.spaces import Space, TabulatedSpace
 from markov_exact.modelling.sampling.walkers import Crowd, Walker, first_strings
 from markov_exact.models.annealing.settings import SettingReader, Settings
 from markov_exact.models.genetic.candidates import CandidateRule
-from markov_exact.models.genetic.variant import Variant
-
-_LABELS = {"has_optimum": np.any, "all_optimal": np.all}
+from markov_exact.models.genetic.law import Generation
+from markov_exact.models.genetic.populations import LABELS
 
 
 class Breeder(Walker):
@@ -55,9 +54,9 @@ class Breeder(Walker):
     def test_for(self, target: Any) -> Callable[[Crowd], Array]:
         if not (isinstance(target, str) and self.space.labels):
             return super().test_for(target)
-        if target not in _LABELS:
-            raise unknown_name("label", target, _LABELS)
-        return lambda crowd: np.asarray(_LABELS[target](crowd.keys == 0, axis=1))
+        if target not in LABELS:
+            raise unknown_name("label", target, LABELS)
+        return lambda crowd: np.asarray(LABELS[target](crowd.keys == 0, axis=1))
 
     def walk(self, start: Start, steps: int, runs: int, rng: Generator) -> Iterator[Crowd]:
         space = self.space
@@ -117,21 +116,21 @@ class Breeder(Walker):
 
 
 class VariantBreeder(Breeder):
-    """The generations of a `Variant` like `first`, on its stored landscape."""
+    """The generations of a law like `shape` that is not the report's, on its stored landscape."""
 
     def __init__(
         self,
-        first: Variant,
+        shape: Generation,
         crossover: str | CandidateRule | None,
         mu: Any,
         beta: Any,
         crossover_rate: Any,
         steps: int,
     ) -> None:
-        require_numbers(first.kind)
-        space = TabulatedSpace(first.landscape)
-        super().__init__(space, first.multisets.M, crossover, mu, beta, steps)
-        self._law, rates = first, Timeline(crossover_rate, "crossover_rate", range(steps))
+        require_numbers(shape.kind)
+        space = TabulatedSpace(shape.landscape)
+        super().__init__(space, shape.multisets.M, crossover, mu, beta, steps)
+        self._law, rates = shape, Timeline(crossover_rate, "crossover_rate", range(steps))
         self._rates = rates.floats(
             lambda step: LOOSE_FLOATS.number(read_probability(rates.at(step), rates.name)), below=1
         )

@@ -15,10 +15,9 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number
-from markov_exact.caching import cached_property
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import InputError, excerpt, unknown_name
-from markov_exact.limits import magnitude, require_affordable
+from markov_exact.limits import magnitude, require_affordable, watched
 from markov_exact.models.genetic.populations import distinct_rows, tally
 
 _CALL_SECONDS, _CALL_BYTES = 5e-5, 50
@@ -47,18 +46,31 @@ class Lists(NamedTuple):
         return np.flatnonzero(np.diff(self.owners, prepend=-1))
 
     @property
+    def totals(self) -> Array:
+        """The sum of each population's weights."""
+        return np.add.reduceat(self.weights, self.starts)
+
+    @property
     def chances(self) -> Array:
         """The probability of each entry as a float: a quotient of integers, with one rounding."""
-        totals = np.add.reduceat(self.weights, self.starts)[self.owners]
-        chances: Array = (self.weights / totals).astype(float)
+        chances: Array = (self.weights / self.totals[self.owners]).astype(float)
         return chances
 
 
 class CandidateRule(ABC):
     """A law of candidate lists for populations of M genomes of L bits."""
 
-    def __init__(self, L: int, M: int) -> None:
+    # The kind of number of the lists' weights.
+    kind = Kind.RATIONAL
+    # The law depends on the multiset of parents alone.
+    ignores_order = True
+    # Every list holds every parent, as the report assumes.
+    keeps_parents = True
+
+    def __init__(self, L: int, M: int, longest: int, most_lists: int) -> None:
         self.L, self.M = L, M
+        self.longest = longest  # the report's J: the most candidates that a list holds
+        self.most_lists = most_lists  # a bound on the number of lists of one population
 
     @abstractmethod
     def lists(self, populations: Array) -> Lists:
@@ -71,31 +83,6 @@ class CandidateRule(ABC):
             part = slice(start, start + length)
             yield part, self.lists(populations[part])
 
-    @property
-    @abstractmethod
-    def longest(self) -> int:
-        """The report's J: the most candidates that a list holds."""
-
-    @property
-    @abstractmethod
-    def most_lists(self) -> int:
-        """A bound on the number of lists of one population."""
-
-    @property
-    def kind(self) -> Kind:
-        """The kind of number of the lists' weights."""
-        return Kind.RATIONAL
-
-    @property
-    def ignores_order(self) -> bool:
-        """Whether the law depends on the multiset of parents alone."""
-        return True
-
-    @property
-    def keeps_parents(self) -> bool:
-        """Whether every list holds every parent, as the report assumes."""
-        return True
-
     def commutes_with(self, reordered: Array) -> bool:
         """Return whether the law is known to survive this reordering of the bits, and any flips.
 
@@ -107,13 +94,8 @@ class CandidateRule(ABC):
 class ParentsOnly(CandidateRule):
     """The list is the parents."""
 
-    @property
-    def longest(self) -> int:
-        return self.M
-
-    @property
-    def most_lists(self) -> int:
-        return 1
+    def __init__(self, L: int, M: int) -> None:
+        super().__init__(L, M, longest=M, most_lists=1)
 
     def commutes_with(self, reordered: Array) -> bool:
         return True
@@ -130,16 +112,9 @@ class Crossover(CandidateRule):
     """
 
     def __init__(self, L: int, M: int, masks: Array) -> None:
-        super().__init__(L, M)
+        pairs = math.comb(min(M, 2**L) + 1, 2)
+        super().__init__(L, M, longest=M + 2, most_lists=pairs * len(masks))
         self.masks = masks
-
-    @property
-    def longest(self) -> int:
-        return self.M + 2
-
-    @property
-    def most_lists(self) -> int:
-        return math.comb(min(self.M, 2**self.L) + 1, 2) * len(self.masks)
 
     def commutes_with(self, reordered: Array) -> bool:
         images = np.minimum(reordered[self.masks], reordered[self.masks] ^ (2**self.L - 1))
@@ -163,96 +138,65 @@ class Crossover(CandidateRule):
         counts, choices = distinct_rows(parents[keys[:, 2]] + tally(keys[:, :2], size))
         return Lists(counts, keys[:, 2], choices, weights.astype(object))
 
+    def mated(self, weights: Array, counts: Array) -> Array:
+        """Return the weight of each child of two independent draws from each list, over all masks.
+
+        The draws are exchangeable, so it does not matter which of their two children is kept.
+        """
+        present = np.argsort(counts == 0, axis=1, kind="stable")[:, : self.M]
+        held = np.take_along_axis(weights, present, axis=1)
+        pairs, first, second = held[..., None] * held[:, None], present[..., None], present[:, None]
+        rows, children = np.arange(len(weights))[:, None, None], weights * 0
+        for mask in watched(self.masks):
+            np.add.at(children, (rows, first ^ ((first ^ second) & mask)), pairs)
+        return children
+
 
 class Majority(CandidateRule):
     """For genomes of one bit: the list is the commoner bit, a tie being settled by a fair coin."""
 
-    @property
-    def longest(self) -> int:
-        return 1
+    keeps_parents = False
 
-    @property
-    def most_lists(self) -> int:
-        return 2
-
-    @property
-    def keeps_parents(self) -> bool:
-        return False
+    def __init__(self, M: int) -> None:
+        super().__init__(1, M, longest=1, most_lists=2)
 
     def lists(self, populations: Array) -> Lists:
         owners, choices = np.nonzero(2 * tally(populations, 2) >= self.M)
         return Lists(np.eye(2, dtype=int), owners, choices, np.ones(len(owners), dtype=object))
 
 
-class _Survey(NamedTuple):
-    laws: dict[tuple[int, ...], ListLaw]
-    kind: Kind
-    ignores_order: bool
-
-
 class UserRule(CandidateRule):
     """A function from the tuple of parents to weighted lists, called once on every population."""
 
     def __init__(self, L: int, M: int, function: Callable[[tuple[str, ...]], Any]) -> None:
-        super().__init__(L, M)
-        self.function = function
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Once its answers are held the function is not needed, and a lambda would not pickle.
-        return {**vars(self), "function": None} if "_survey" in vars(self) else vars(self)
-
-    @cached_property
-    def _survey(self) -> _Survey:
-        count = 2 ** min(self.L * self.M, 1000)
+        count = 2 ** min(L * M, 1000)
         require_affordable(
             f"Calling the crossover rule on each of {magnitude(count)} populations",
             seconds=count * _CALL_SECONDS,
-            memory=count * _CALL_BYTES * self.M,
+            memory=count * _CALL_BYTES * M,
             way_out="use a built-in crossover or a smaller model",
         )
-        names = list(BitStrings(self.L))
+        names = list(BitStrings(L))
         numbers = {name: genome for genome, name in enumerate(names)}
-        laws: dict[tuple[int, ...], ListLaw] = {}
-        kind, ignores_order = Kind.RATIONAL, True
-        for population in product(range(len(names)), repeat=self.M):
+        self._laws: dict[tuple[int, ...], ListLaw] = {}
+        longest = 0
+        for population in product(range(len(names)), repeat=M):
             parents = tuple(names[genome] for genome in population)
-            law, has_floats = _read_lists(self.function(parents), parents, numbers)
-            kind = Kind.FLOAT if has_floats else kind
+            law, has_floats = _read_lists(function(parents), parents, numbers)
+            self.kind = Kind.FLOAT if has_floats else self.kind
+            self.keeps_parents &= all(map(set(population).issubset, law))
+            longest = max(longest, *map(len, law))
             # The sorted arrangement comes first, and equal laws are stored once.
-            first = laws.get(tuple(sorted(population)), law)
-            ignores_order &= first == law
-            laws[population] = first if first == law else law
-        return _Survey(laws, kind, ignores_order)
-
-    @property
-    def kind(self) -> Kind:
-        return self._survey.kind
-
-    @property
-    def ignores_order(self) -> bool:
-        return self._survey.ignores_order
-
-    @cached_property
-    def longest(self) -> int:
-        return max(len(members) for law in self._survey.laws.values() for members in law)
-
-    @cached_property
-    def most_lists(self) -> int:
-        return max(map(len, self._survey.laws.values()))
-
-    @cached_property
-    def keeps_parents(self) -> bool:
-        return all(
-            set(parents) <= set(members)
-            for parents, law in self._survey.laws.items()
-            for members in law
-        )
+            first = self._laws.get(tuple(sorted(population)), law)
+            self.ignores_order &= first == law
+            self._laws[population] = first if first == law else law
+        super().__init__(L, M, longest, most_lists=max(map(len, self._laws.values())))
 
     def lists(self, populations: Array) -> Lists:
         numbers: dict[tuple[int, ...], int] = {}
         owners, choices, weights = [], [], []
         for owner, population in enumerate(populations.tolist()):
-            law = self._survey.laws[tuple(population)]
+            law = self._laws[tuple(population)]
             scale = math.lcm(*(int(weight.q) for weight in law.values()))
             for members, weight in law.items():
                 owners.append(owner)

@@ -17,6 +17,7 @@ from markov_exact.arithmetic.rational_function import (
     merged_atoms,
     polynomial_ring,
 )
+from markov_exact.models.genetic.candidates import Lists
 
 
 @lru_cache(maxsize=2**14)
@@ -46,15 +47,13 @@ class Ring:
         """Return each row divided by a factor that keeps it small, and the rows' sums."""
         return rows / rows.sum(axis=1, keepdims=True), np.full(len(rows), self.one)
 
-    def shares(self, weights: Array, divisors: Array, starts: Array) -> tuple[Array, Array]:
-        """Return c and t with ``c/t = weights / sum(weights) / divisors``, in each stretch.
+    def shares(self, lists: Lists, divisors: Array) -> tuple[Array, Array]:
+        """Return a c for each entry and a t for each owner, with ``c/t = chance / divisor``.
 
-        The stretches begin at `starts`, and each has one t. `divisors` are powers of the sums
-        that `simplified` gave.
+        `divisors` are powers of the sums that `simplified` gave, one for each list.
         """
-        sums = np.repeat(np.add.reduceat(weights, starts), np.diff(starts, append=len(weights)))
-        exact = RATIONALS.array(weights) / sums
-        return self.arithmetic.array(exact), np.full(len(starts), self.one)
+        exact = RATIONALS.array(lists.weights) / (totals := lists.totals)[lists.owners]
+        return self.arithmetic.array(exact), np.full(len(totals), self.one)
 
     def finished(self, values: Array) -> Array:
         """Return values as numbers of the arithmetic."""
@@ -87,10 +86,9 @@ class Integers(Ring):
         rows = rows // self._gcd.reduce(rows, axis=1)[:, None]
         return rows, rows.sum(axis=1)
 
-    def shares(self, weights: Array, divisors: Array, starts: Array) -> tuple[Array, Array]:
-        common = self._lcm.reduceat(divisors, starts)
-        scales = np.repeat(common, np.diff(starts, append=len(weights))) // divisors
-        return weights * scales, np.add.reduceat(weights, starts) * common
+    def shares(self, lists: Lists, divisors: Array) -> tuple[Array, Array]:
+        common = self._lcm.reduceat(divisors := divisors[lists.choices], lists.starts)
+        return lists.weights * (common[lists.owners] // divisors), lists.totals * common
 
 
 class Polynomials(Integers):

@@ -18,9 +18,9 @@ from markov_exact.linalg.matrices import require_dense_fits
 from markov_exact.modelling.model import Model
 from markov_exact.modelling.parameter import Parameter
 from markov_exact.models.genetic import literal
+from markov_exact.models.genetic.elites import ElitistGeneration
 from markov_exact.models.genetic.model import GeneticAlgorithm
 from markov_exact.models.genetic.populations import genomes_of
-from markov_exact.models.genetic.variant import Variant
 
 
 class FirstSlotElitist(Model):
@@ -99,12 +99,12 @@ class FirstSlotElitist(Model):
 
     def operator(self) -> TransitionOperator:
         law = self._shuffled.law
-        assert isinstance(law, Variant)
+        assert isinstance(law, ElitistGeneration)
         return _FirstSlotOperator(law)
 
 
 class _FirstSlotOperator(TransitionOperator):
-    def __init__(self, law: Variant) -> None:
+    def __init__(self, law: ElitistGeneration) -> None:
         super().__init__(law.multisets.n_states, law.kind, law.is_rational)
         require_dense_fits(self.size, self.size, LOOSE_FLOATS)
         self._brood, self.float_error = law.brood, law.float_error()

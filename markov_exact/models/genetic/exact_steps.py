@@ -29,7 +29,7 @@ class BallStep:
         self._multisets, self._balls = law.multisets, balls
         self._lists = law.rule.lists(law.multisets.genomes)
         ring, laws, sums = law.child_laws(self._lists.counts, balls)
-        self._shares, _ = ring.shares(self._lists.weights, sums, self._lists.starts)
+        self._shares, _ = ring.shares(self._lists, sums)
         first, second = law.multisets.halves
         self._first = monomials(first).of(laws, ring.one)
         seconds = self._first if first == second else monomials(second).of(laws, ring.one)

@@ -15,7 +15,6 @@ from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parameters import (
-    Beta,
     changes_with_time,
     read_probability,
 )
@@ -47,7 +46,7 @@ from markov_exact.models.genetic.candidates import Majority
 from markov_exact.models.genetic.common_denominators import ring_for
 from markov_exact.models.genetic.law import Generation, keep_and_flip, mutated, watching_range
 from markov_exact.models.genetic.operators import PopulationOperator, ReducibleOperator
-from markov_exact.models.genetic.populations import MAX_POPULATION, Multisets
+from markov_exact.models.genetic.populations import LABELS, MAX_POPULATION, Multisets, genomes_of
 from markov_exact.models.genetic.running import selection_dynamics
 from markov_exact.models.mutation import mutations
 from markov_exact.models.parameters import MU
@@ -166,7 +165,7 @@ class MutatedSelection(Factored):
         else:  # majority does not see where the genomes end, so each bit may count as one
             multisets = Multisets(1, self.d)
             multisets.require_enumerable()
-            law = Generation(Landscape([0, 0]), multisets, Majority(1, self.d), mu, Beta(ZERO))
+            law = Generation(Landscape([0, 0]), multisets, Majority(self.d), mu=mu)
             operator = PopulationOperator(law)
         return MarkovChain.from_operator(operator, self.states)
 
@@ -192,9 +191,11 @@ class MutatedSelection(Factored):
         """There is no landscape, so the string of ones stands for the optimum."""
         require_dense_fits(self.states.size, self.states.size, LOOSE_FLOATS)
         indices, ones = np.arange(self.states.size), 2**self.L - 1
-        is_optimal = (indices[:, None] >> self.L * np.arange(self.M)) & ones == ones
-        chosen = {"has_optimum": is_optimal.any(axis=1), "all_optimal": is_optimal.all(axis=1)}
-        return {name: StateSet(self.states, indices[mask]) for name, mask in chosen.items()}
+        is_optimal = genomes_of(indices, self.L, self.M) == ones
+        return {
+            name: StateSet(self.states, indices[holds(is_optimal, axis=1)])
+            for name, holds in LABELS.items()
+        }
 
     def entry_probability(self, *, digits: int | None = None) -> Number:
         """Return the least probability that a population with no string of ones gains one."""
@@ -354,9 +355,8 @@ class MutationOperator(MutatedOperator):
         d, ring = self.multisets.L, ring_for(arithmetic, [self.mu])
         keep, flip = ring.finished(keep_and_flip(self.mu, ring))
         with watching_range(arithmetic):
-            products = (math.prod([keep] * (d - k) + [flip] * k) for k in range(d + 1))
-            by_distance = np.fromiter(products, arithmetic.dtype)
-        totals = np.full(len(rows), (keep + flip) ** d, arithmetic.dtype)
+            products = [math.prod([keep] * (d - k) + [flip] * k) for k in range(d + 1)]
+        by_distance, totals = np.concatenate(products), np.repeat((keep + flip) ** d, len(rows))
         return by_distance[np.bitwise_count(rows[:, None] ^ np.arange(self.size))], totals
 
     def reversible_weights(self, arithmetic: Arithmetic) -> Array:

@@ -38,6 +38,7 @@ def not_all_optimal(optimal: Array, other: Array, count: int, elite: Array) -> A
 
 def worst_chance(law: Generation, event: Event, from_optimum: bool, digits: int | None) -> Number:
     """Return the largest chance of `event` from parents with an optimum, or the least without."""
+    law.multisets.require_enumerable()
     is_optimal = law.landscape.ranks == 0
     if is_optimal.all() and not from_optimum:
         raise InputError("Every genome of a constant landscape is optimal, so nothing enters.")

@@ -6,9 +6,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,21 +23,24 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.parameters import Beta
+from markov_exact.arithmetic.parameters import Beta, read_beta, read_probability
 from markov_exact.caching import cached_property
 from markov_exact.chains.operators import Weights
+from markov_exact.chains.rounded_entries import rounded_balls, rounded_rationals
 from markov_exact.landscapes.landscape import Landscape
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 from markov_exact.linalg.matrices import SparseMatrix, multiply, require_dense_fits
 from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.linalg.solve.costs import dense_seconds
-from markov_exact.models.genetic.candidates import CandidateRule, Lists
+from markov_exact.models.genetic.candidates import CandidateRule, Crossover, Lists
 from markov_exact.models.genetic.common_denominators import Ring, ring_for
 from markov_exact.models.genetic.monomials import monomials
-from markov_exact.models.genetic.populations import Multisets, genomes_of
+from markov_exact.models.genetic.populations import Multisets, distinct_rows, genomes_of
+from markov_exact.models.genetic.selection_laws import Boltzmann, Selector
 
 _INT64_ROOM = 2**62
 _SHORT_WORDS = 64
+_NO_PRESSURE = Beta(ZERO)
 
 
 @contextmanager
@@ -52,51 +54,74 @@ def watching_range(arithmetic: Arithmetic) -> Iterator[None]:
 
 
 def mutated(masses: Array, keep: Any, flip: Any) -> Array:
-    """Return each row of masses on bit strings after every bit is kept or flipped."""
-    keep, flip = (np.fromiter([factor], masses.dtype) for factor in (keep, flip))
-    shape = masses.shape
-    for bit in range(shape[1].bit_length() - 1):
-        halves = masses.reshape(-1, 2, 2**bit)
-        masses = halves * keep + halves[:, ::-1] * flip
-    return masses.reshape(shape)
+    """Return masses on bit strings, along the last axis, after every bit is kept or flipped."""
+    *rows, size = masses.shape
+    for bit in range(size.bit_length() - 1):
+        halves = masses.reshape(*rows, size >> (bit + 1), 2, 1 << bit)
+        masses = halves * keep + halves[..., ::-1, :] * flip
+    return masses.reshape(*rows, size)
 
 
 def keep_and_flip(mu: Expression, ring: Ring) -> Array:
-    """Return two numbers in the ratio of 1 - mu to mu."""
-    pair: Array = ring.proportional([1 - mu.exact(), mu.exact()], np.array([[0, 1]]))[0]
-    return pair
+    """Return a column of two numbers in the ratio of 1 - mu to mu."""
+    # numpy would take a bare polynomial for the sequence of its coefficients.
+    return ring.proportional([1 - mu.exact(), mu.exact()], np.array([[0, 1]])).T
+
+
+def grouped(values: Array, groups: Array) -> Array:
+    """Return the sums, along the last axis, of the entries that `groups` gives the same number."""
+    order = np.argsort(groups, kind="stable")
+    firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    return np.add.reduceat(values[..., order], firsts, axis=-1)
 
 
 @dataclass(frozen=True)
 class Generation:
-    """The law of the children, given the parents."""
+    """The law of the children, given the parents. They are independent given the list.
+
+    A child is a candidate that `selector` draws, or else Boltzmann's law at `beta`. With
+    probability `crossover_rate` it takes the bits under a mask of `mating` from a second such
+    candidate. Then it mutates.
+    """
 
     landscape: Landscape
     multisets: Multisets
     rule: CandidateRule
-    mu: Expression
-    beta: Beta
-    # The parents that survive, which only a `Variant` has.
+    selector: Selector | None = None
+    mating: Crossover | None = None
+    # The parents that survive, which only an `ElitistGeneration` has.
     elites: int = 0
+    mu: Expression = ZERO
+    beta: Beta = _NO_PRESSURE
+    crossover_rate: Expression = ZERO
 
-    # The solvers that need no matrix are written for this law alone.
-    is_the_reports: ClassVar[bool] = True
+    def at(self, mu: Any, beta: Any, crossover_rate: Any = 0) -> Self:
+        """Return the law at other values, which are still to be read. Beta may mention mu."""
+        rate, crossing = read_probability(mu), read_probability(crossover_rate, "crossover_rate")
+        return replace(self, mu=rate, beta=read_beta(beta, rate), crossover_rate=crossing)
+
+    @property
+    def is_the_reports(self) -> bool:
+        """Whether each member is a mutant of one Boltzmann draw, as solvers with no matrix need."""
+        replaces_all = self.multisets.M - self.elites == self.rule.M
+        return replaces_all and self.selector is None and self.mating is None
 
     @cached_property
-    def _steps(self) -> list[Expression]:
-        """The Boltzmann factors between neighbouring energies; all others are their products."""
-        return [self.beta.factor(high - low) for low, high in pairwise(self.landscape.levels)]
+    def _drawing(self) -> Selector:
+        return self.selector or Boltzmann(self.landscape, self.beta)
 
     @property
     def _numbers(self) -> list[Expression]:
         """What a child's weights are made of, beside mu."""
-        return self._steps
+        drawn = list(self._drawing.numbers)
+        return drawn if self.mating is None else [*drawn, *drawn, self.crossover_rate]
 
     @cached_property
     def kind(self) -> Kind:
         """The kind of number of the transition probabilities."""
         floats = [Kind.FLOAT] * (self.landscape.kind is Kind.FLOAT)
-        return self.beta.kind_with(self._numbers, self.mu, self.rule.kind, *floats)
+        others = self.mu, self.rule.kind, self._drawing.kind
+        return self.beta.kind_with(self._numbers, *others, *floats)
 
     @cached_property
     def is_rational(self) -> bool:
@@ -120,43 +145,39 @@ class Generation:
     @property
     def classes(self) -> Array:
         """A number for each genome, which a symmetry must keep."""
-        return self.landscape.ranks
+        return distinct_rows(np.c_[self.landscape.ranks, self._drawing.classes])[1]
 
     def commutes_with(self, reordered: Array) -> bool:
         """Return whether crossover is known to survive this reordering of the bits."""
-        return self.rule.commutes_with(reordered)
+        return all(rule.commutes_with(reordered) for rule in (self.rule, self.mating) if rule)
 
-    def candidate_weights(self, counts: Array) -> tuple[list[Expression], Array]:
-        """Return Boltzmann factors, and which is each candidate's against the best of its list."""
+    def _candidate_weights(self, counts: Array) -> tuple[list[Expression], Array]:
         if self.forgets_parents:
             return [ONE], np.zeros(counts.shape, dtype=int)
-        levels, ranks = self.landscape.levels, self.landscape.ranks.astype(np.int64)
-        best = np.where(counts > 0, ranks, len(levels)).min(axis=1, keepdims=True)
-        pairs = np.where((counts > 0) & (ranks > best), best * len(levels) + ranks, 0)
-        distinct, places = np.unique(pairs, return_inverse=True)
-        rises = (divmod(pair, len(levels)) for pair in distinct[1:].tolist())
-        factors = [ONE, *(self._factor(low, high) for low, high in rises)]
-        return factors, places.reshape(counts.shape)
-
-    @cached_property
-    def _factors(self) -> dict[tuple[int, int], Expression]:
-        return {(low, low + 1): step for low, step in enumerate(self._steps)}
-
-    def _factor(self, low: int, high: int) -> Expression:
-        if (low, high) not in self._factors:
-            levels = self.landscape.levels
-            direct = self.beta.factor(levels[high] - levels[low])
-            if direct.value is None and self.is_rational:
-                direct = self._factor(low, high - 1) * self._steps[high - 1]
-            self._factors[low, high] = direct
-        return self._factors[low, high]
+        return self._drawing.weights(np.indices(counts.shape)[1], counts)
 
     def child_laws(self, counts: Array, arithmetic: Arithmetic) -> tuple[Ring, Array, Array]:
-        """Return the law of one child for each list, as weights by genome and their sum."""
-        factors, places = self.candidate_weights(counts)
-        ring = ring_for(arithmetic, [self.mu, *factors])
-        selected = ring.proportional(factors, places) * ring.integers(counts)
-        return ring, *ring.simplified(mutated(selected, *keep_and_flip(self.mu, ring)))
+        """Return the law of one child for each list, as weights by genome and their sum.
+
+        Only the report's law is worked out in floats. In any other, a float is rounded once.
+        """
+        if self.is_the_reports or not isinstance(floats := arithmetic, Floats):
+            return self._child_laws(counts, arithmetic)
+        if self.is_rational:
+            laws = rounded_rationals(self._child_laws(counts, RATIONALS)[1], floats)
+        else:
+            laws = rounded_balls(lambda x: self._child_laws(counts, x)[1], counts.size, floats)
+        return Ring(floats), np.asarray(laws), np.ones(len(counts))
+
+    def _child_laws(self, counts: Array, arithmetic: Arithmetic) -> tuple[Ring, Array, Array]:
+        weights, places = self._candidate_weights(counts)
+        ring = ring_for(arithmetic, [self.mu, self.crossover_rate, *weights])
+        drawn = ring.proportional(weights, places) * ring.integers(counts)
+        if self.mating is not None:
+            copied = drawn * drawn.sum(axis=1, keepdims=True) * len(self.mating.masks)
+            copying, crossing = keep_and_flip(self.crossover_rate, ring)
+            drawn = copied * copying + self.mating.mated(drawn, counts) * crossing
+        return ring, *ring.simplified(mutated(drawn, *keep_and_flip(self.mu, ring)))
 
     def float_error(self, union: int = 1) -> float:
         """Return a bound on the relative error of a float sum of so many entries of `rows`.
@@ -172,7 +193,7 @@ class Generation:
         L, M = self.multisets.L, self.multisets.M
         # A genome's weight has 3 roundings, and 4 more for each bit that mutates. Dividing by the
         # sum of 2**L weights doubles them. An entry multiplies M such chances, a count of
-        # arrangements and a list's share, and adds up the lists.
+        # arrangements and a list's share, and adds up the lists. A chance rounded once has fewer.
         return M * (8 * L + (1 << L) + 8) + self.rule.most_lists + 4
 
     def distinct_parents(self) -> Array:
@@ -272,8 +293,7 @@ class Generation:
         self, lists: Lists, arithmetic: Arithmetic, ordered: bool, groups: Array | None
     ) -> tuple[Array, Array]:
         ring, laws, sums = self.child_laws(lists.counts, arithmetic)
-        divisors = (sums**self.multisets.M)[lists.choices]
-        shares, totals = ring.shares(lists.weights, divisors, lists.starts)
+        shares, totals = ring.shares(lists, sums**self.multisets.M)
         # Every product and partial sum below is at most its row's total.
         fits = arithmetic == RATIONALS and totals.max() < _INT64_ROOM
         if fits:
@@ -292,9 +312,7 @@ class Generation:
         elif not ordered and not apart:
             matrix *= products.float_sizes if isinstance(arithmetic, Floats) else sizes
         if groups is not None:
-            order = np.argsort(groups, kind="stable")
-            firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-            matrix = np.add.reduceat(matrix[:, order], firsts, axis=1)
+            matrix = grouped(matrix, groups)
         return ring.finished(matrix), ring.finished(totals)
 
     def support(self, populations: Array) -> Array:
@@ -321,8 +339,12 @@ class Generation:
 
     def _unmutated_children(self, counts: Array) -> Array:
         """Return which genomes each list can give before mutation."""
-        weights, places = self.candidate_weights(counts)
-        return np.asarray((counts > 0) & np.array([x != ZERO for x in weights])[places])
+        weights, places = self._candidate_weights(counts)
+        chosen: Array = (counts > 0) & np.array([x != ZERO for x in weights])[places]
+        if self.mating is None or self.crossover_rate.exact() == ZERO:
+            return chosen
+        # A candidate may be drawn twice, so these include the chosen ones themselves.
+        return self.mating.mated(chosen.astype(int), counts) > 0
 
 
 def mixed(lists: Lists, shares: Array, rows: Array, arithmetic: Arithmetic) -> Array:

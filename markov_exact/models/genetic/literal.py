@@ -10,8 +10,8 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
+from markov_exact.models.genetic.elites import ElitistGeneration
 from markov_exact.models.genetic.law import Generation
-from markov_exact.models.genetic.variant import Variant
 from markov_exact.models.mutation import mutations
 
 
@@ -29,7 +29,7 @@ def successors(
     law: Generation, parents: tuple[int, ...]
 ) -> Iterator[tuple[tuple[int, ...], Expression]]:
     """Yield each next population with its chance, once for each way in which it comes about."""
-    if not (isinstance(law, Variant) and law.elites):
+    if not isinstance(law, ElitistGeneration):
         yield from offspring(law, parents)
         return
     for (elite, share), (children, chance) in product(
@@ -63,8 +63,8 @@ def _child(law: Generation, copies: Array) -> list[Expression]:
 def _selected(law: Generation, copies: Array) -> dict[int, Expression]:
     """Return the law of one draw from a list."""
     held, level = np.flatnonzero(copies).tolist(), law.landscape.levels.level
-    if isinstance(law, Variant) and law.selector is not None:
-        values, (places,) = law.candidate_weights(copies[None])
+    if law.selector is not None:
+        values, (places,) = law.selector.weights(np.arange(len(copies))[None], copies[None])
         weights = {x: int(copies[x]) * values[places[x]] for x in held}
     else:
         ranks = {genome: int(law.landscape.ranks[genome]) for genome in held}
@@ -77,7 +77,7 @@ def _selected(law: Generation, copies: Array) -> dict[int, Expression]:
 
 def _unmutated(law: Generation, drawn: dict[int, Expression]) -> Iterator[tuple[int, Expression]]:
     """Yield a child before its mutation, given the law of one draw."""
-    if not isinstance(law, Variant) or law.mating is None:
+    if law.mating is None:
         yield from drawn.items()
         return
     rate, masks = law.crossover_rate.exact(), law.mating.masks.tolist()

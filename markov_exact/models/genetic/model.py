@@ -14,10 +14,8 @@ from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parameters import (
-    Beta,
     changes_with_time,
     read_beta,
-    read_probability,
 )
 from markov_exact.arithmetic.values import Number
 from markov_exact.caching import cached_property
@@ -38,12 +36,12 @@ from markov_exact.models.genetic.breeder import Breeder, VariantBreeder
 from markov_exact.models.genetic.candidates import (
     CROSSOVERS,
     CandidateRule,
-    Crossover,
     ParentsOnly,
     crossover_for_key,
     read_mating,
     read_rule,
 )
+from markov_exact.models.genetic.elites import ElitistGeneration
 from markov_exact.models.genetic.factored import (
     POPULATION_SIZE,
     Factored,
@@ -52,11 +50,10 @@ from markov_exact.models.genetic.factored import (
 )
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
-from markov_exact.models.genetic.populations import Multisets
-from markov_exact.models.genetic.running import Generations, VariantGenerations
+from markov_exact.models.genetic.populations import LABELS, Multisets
+from markov_exact.models.genetic.running import Generations
 from markov_exact.models.genetic.selection_laws import Selector, selector_for
 from markov_exact.models.genetic.selections import Selection, read_selection
-from markov_exact.models.genetic.variant import Variant
 from markov_exact.models.parameters import BETA, LANDSCAPE, MU
 
 
@@ -209,11 +206,11 @@ class GeneticAlgorithm(Factored):
                 "selection=mx.selections.tournament(2)."
             )
         whole_number("elitism", self.elitism or 0, 0, self.M)
-        _ = self.rule, self.multisets, self.selector, self._mating
+        _ = self._shape
         if not self.varying:
             _ = self.law
         elif "beta" not in self.varying:
-            read_beta(self._beta)
+            read_beta(self._reals[1])
 
     @property
     def L(self) -> int:
@@ -234,10 +231,6 @@ class GeneticAlgorithm(Factored):
         return read_rule(self.crossover, self.L, self.M)
 
     @cached_property
-    def _mating(self) -> Crossover | None:
-        return None if self.crossover_rate is None else read_mating(self.crossover, self.L, self.M)
-
-    @cached_property
     def selector(self) -> Selector | None:
         """The law of the `selection`, or None for Boltzmann's."""
         if self.selection is None:
@@ -245,20 +238,18 @@ class GeneticAlgorithm(Factored):
         return selector_for(self.selection, self.landscape, self.M)
 
     @property
-    def _beta(self) -> Any:
-        return 0 if self.beta is None else self.beta
-
-    @property
-    def _crossover_rate(self) -> Any:
-        return 0 if self.crossover_rate is None else self.crossover_rate
+    def _reals(self) -> tuple[Any, Any, Any]:
+        """Mu, beta and the crossover rate as they were given, or else 0."""
+        beta, crossing = (0 if x is None else x for x in (self.beta, self.crossover_rate))
+        return self.mu, beta, crossing
 
     @cached_property
-    def _variant(self) -> Variant | None:
-        """The law with each real parameter at 0, unless this is the report's algorithm."""
-        if self.selector is None and self._mating is None and not self.elitism:
-            return None
-        shape = self.landscape, self.multisets, self.rule, ZERO, Beta(ZERO)
-        return Variant(*shape, self.elitism or 0, self.selector, self._mating)
+    def _shape(self) -> Generation:
+        """The law with each real parameter at 0."""
+        is_mating = self.crossover_rate is not None
+        mating = read_mating(self.crossover, self.L, self.M) if is_mating else None
+        parts = self.landscape, self.multisets, self.rule, self.selector, mating
+        return ElitistGeneration(*parts, self.elitism) if self.elitism else Generation(*parts)
 
     @cached_property
     def multisets(self) -> Multisets:
@@ -270,12 +261,7 @@ class GeneticAlgorithm(Factored):
         """The law of one generation, with `mu` and `beta` as they were read."""
         if self.varying:
             raise changes_with_time(self.varying[0])
-        rate = read_probability(self.mu)
-        beta = read_beta(self._beta, rate)
-        if self._variant is None:
-            return Generation(self.landscape, self.multisets, self.rule, rate, beta)
-        crossing = read_probability(self._crossover_rate, "crossover_rate")
-        return replace(self._variant, mu=rate, beta=beta, crossover_rate=crossing)
+        return self._shape.at(*self._reals)
 
     @property
     def J(self) -> int:
@@ -287,10 +273,9 @@ class GeneticAlgorithm(Factored):
         """The populations that hold an optimum, and those that hold nothing else."""
         self.multisets.require_enumerable()
         optimal = (self.landscape.ranks == 0)[self.multisets.genomes]
-        chosen = {"has_optimum": optimal.any(axis=1), "all_optimal": optimal.all(axis=1)}
         return {
-            name: StateSet(self.states, np.flatnonzero(blocks), self.multisets)
-            for name, blocks in chosen.items()
+            name: StateSet(self.states, np.flatnonzero(holds(optimal, axis=1)), self.multisets)
+            for name, holds in LABELS.items()
         }
 
     def moves(self, state: str) -> Iterator[tuple[str, Expression]]:
@@ -302,20 +287,14 @@ class GeneticAlgorithm(Factored):
 
     def walker(self, steps: int) -> Walker:
         crossover = self.rule if callable(self.crossover) else self.crossover
-        if self._variant is None:
+        if self._shape.is_the_reports:
             space = TabulatedSpace(self.landscape)
             return Breeder(space, self.M, crossover, self.mu, self.beta, steps)
-        listing = crossover if self._mating is None else None
-        reals = self.mu, self._beta, self._crossover_rate
-        return VariantBreeder(self._variant, listing, *reals, steps)
+        listing = crossover if self.crossover_rate is None else None
+        return VariantBreeder(self._shape, listing, *self._reals, steps)
 
     def dynamics(self, steps: range) -> Dynamics:
-        if self._variant is None:
-            return Generations(
-                self.states, steps, self.landscape, self.rule, self.mu, self.beta, self.labels
-            )
-        reals = self.mu, self._beta, self._crossover_rate
-        return VariantGenerations(self.states, steps, self._variant, *reals, self.labels)
+        return Generations(self.states, steps, self._shape, self.labels, *self._reals)
 
     def selection_chain(self) -> MarkovChain:
         """Return the chain of the report's A: one generation without its mutation.
@@ -419,7 +398,6 @@ class GeneticAlgorithm(Factored):
         >>> ga.entry_probability()
         Exact(19, 100)
         """
-        self.multisets.require_enumerable()
         return flows.worst_chance(self.law, flows.some_optimal, False, digits)
 
     def exit_probability(self, *, digits: int | None = None) -> Number:
@@ -437,7 +415,6 @@ class GeneticAlgorithm(Factored):
         >>> ga.exit_probability()
         Exact(121, 900)
         """
-        self.multisets.require_enumerable()
         return flows.worst_chance(self.law, flows.none_optimal, True, digits)
 
     def all_optimal_exit_probability(self, *, digits: int | None = None) -> Number:
@@ -455,7 +432,6 @@ class GeneticAlgorithm(Factored):
         >>> ga.all_optimal_exit_probability()
         Exact(539, 900)
         """
-        self.multisets.require_enumerable()
         return flows.worst_chance(self.law, flows.not_all_optimal, True, digits)
 
     def __repr__(self) -> str:

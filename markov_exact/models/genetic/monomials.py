@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
+from operator import iadd, imul
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ class Monomials:
         places = genomes.astype(np.int64) * (multisets.M + 1) + counts
         # Place 0 holds a power 0, which is also the product over the empty multiset.
         factors = np.where(counts > 0, places, 0) if multisets.M else np.zeros((1, 1), dtype=int)
-        self._products = _Products(factors)
+        self._products = Products(factors)
 
     def of(self, values: Array, one: Any) -> Array:
         """Return, for each row of values by genome, the product over each multiset."""
@@ -29,7 +31,7 @@ class Monomials:
         # numpy would take a bare polynomial for the sequence of its coefficients.
         powers[..., 0], powers[..., 1:] = np.fromiter([one], values.dtype), values[..., None]
         np.multiply.accumulate(powers, axis=-1, out=powers)
-        return self._products.of(powers.reshape(len(values), -1), np.multiply)
+        return self._products.of(powers.reshape(len(values), -1), imul)
 
     @cached_property
     def float_sizes(self) -> Array:
@@ -55,8 +57,8 @@ class Monomials:
             factor, carry = np.frexp(factor * factor)
             power = 2 * power.astype(int) + carry
         leading, bits = self._split_sizes
-        rows = self._products.of(mantissas.reshape(len(laws), -1), np.multiply) * leading
-        shifts = self._products.of(exponents.reshape(len(laws), -1), np.add) + (bits + shift)
+        rows = self._products.of(mantissas.reshape(len(laws), -1), imul) * leading
+        shifts = self._products.of(exponents.reshape(len(laws), -1), iadd) + (bits + shift)
         with np.errstate(under="ignore"):
             return np.asarray(np.ldexp(rows, shifts))
 
@@ -67,20 +69,20 @@ def monomials(multisets: Multisets) -> Monomials:
     return Monomials(multisets)
 
 
-class _Products:
+class Products:
     """Products of the columns that each row of `factors` names, sharing equal halves of rows."""
 
     def __init__(self, factors: Array) -> None:
         self.columns = factors[:, 0]
-        self.halves: list[tuple[_Products, Array]] = []
+        self.halves: list[tuple[Products, Array]] = []
         if factors.shape[1] > 1:
             for half in np.array_split(factors, 2, axis=1):
                 distinct, places = distinct_rows(half)
-                self.halves.append((_Products(distinct), places))
+                self.halves.append((Products(distinct), places))
 
-    def of(self, table: Array, combine: np.ufunc) -> Array:
+    def of(self, table: Array, multiply: Callable[[Array, Array], Array]) -> Array:
+        """Return the products along the last axis. `multiply` may overwrite its first factor."""
         if not self.halves:
-            return table.take(self.columns, axis=1)
-        left, right = (half.of(table, combine).take(places, axis=1) for half, places in self.halves)
-        combine(left, right, out=left)
-        return left
+            return table.take(self.columns, axis=-1)
+        left, right = (half.of(table, multiply).take(places, -1) for half, places in self.halves)
+        return multiply(left, right)

@@ -17,6 +17,8 @@ from markov_exact.limits import magnitude, require_affordable
 
 MAX_POPULATION = 100_000
 SMALLER_OR_SAMPLED = "use a smaller L or M, or estimate with sample(model, steps, runs, seed)"
+# Each label, as a test of which members of a population are optimal.
+LABELS = {"has_optimum": np.any, "all_optimal": np.all}
 
 
 def genomes_of(indices: Array, L: int, M: int) -> Array:

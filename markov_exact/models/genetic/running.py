@@ -14,9 +14,8 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, RATIONALS, Arithme
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.parameters import read_beta, read_probability
+from markov_exact.arithmetic.parameters import read_probability
 from markov_exact.arithmetic.values import Quotient
-from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator, Weights
@@ -25,22 +24,20 @@ from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States
 from markov_exact.chains.transient.propagation import common_partition
 from markov_exact.errors import InputError
-from markov_exact.landscapes.gibbs import float_beta, require_float_resolution
-from markov_exact.landscapes.landscape import Landscape
+from markov_exact.landscapes.gibbs import require_float_resolution
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import Matrix, require_dense_fits, submatrix
 from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.modelling.runs import Dynamics, Stepper, Timeline
 from markov_exact.modelling.runs.dynamics import exact_inputs
 from markov_exact.modelling.runs.stepwise import MatrixStepper
-from markov_exact.modelling.runs.timeline import require_no_symbols
-from markov_exact.models.genetic.candidates import CandidateRule
+from markov_exact.models.annealing.proposals import MultiFlip
+from markov_exact.models.annealing.settings import SettingReader, Settings
 from markov_exact.models.genetic.exact_steps import push_in_integers
 from markov_exact.models.genetic.law import Generation
 from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
-from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED, Multisets
+from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED
 from markov_exact.models.genetic.stepping import GenerationStepper, SelectionStepper
-from markov_exact.models.genetic.variant import Variant
 
 COMPLEMENTS = {"has_optimum": "no_optimum", "all_optimal": "not_all_optimal"}
 # Rough seconds: the exact law of one child, and one entry of a product with a matrix.
@@ -50,18 +47,15 @@ _ROW_SECONDS, _APPLIED_SECONDS = 3e-5, 5e-10
 class _Mutating(Dynamics):
     """What all steps that end in a mutation at the rate `mu` share."""
 
-    def __init__(self, states: States, steps: range, mu: Any) -> None:
+    def __init__(self, states: States, steps: range, L: int, mu: Any, beta: Any = 0) -> None:
         self.states, self.steps, self.labels = states, steps, {}
-        self._mu = Timeline(mu, "mu", steps)
-        self._varies = self._mu.varies
+        self._settings = Settings(SettingReader("beta", None, L), beta, mu, steps)
+        self._varies = self._settings.varies
         self._latest: tuple[Hashable, TransitionOperator] | None = None
 
     def mu(self, step: int) -> Expression:
         """Return the mutation rate of one step."""
-        return read_probability(self._mu.at(step))
-
-    def _float_mus(self) -> Array:
-        return self._mu.floats(lambda step: LOOSE_FLOATS.number(_numeric(self.mu(step))), below=1)
+        return self._settings.multi_flip(step).mu
 
     @abstractmethod
     def _operator(self, step: int, partition: Partition) -> TransitionOperator:
@@ -74,13 +68,8 @@ class _Mutating(Dynamics):
         return self._latest[1]
 
 
-def _numeric(parameter: Expression) -> Expression:
-    require_no_symbols(parameter.kind)
-    return parameter.exact()
-
-
 class Generations(_Mutating):
-    """The steps of a model that draws its children from lists of candidates.
+    """The steps of a law like `shape`, whose children are drawn from lists of candidates.
 
     Laws live on multisets. A start or a target that depends on order splits some of them.
     """
@@ -89,16 +78,16 @@ class Generations(_Mutating):
         self,
         states: States,
         steps: range,
-        landscape: Landscape,
-        rule: CandidateRule,
-        mu: Any,
-        beta: Any,
+        shape: Generation,
         labels: Mapping[str, StateSet],
+        mu: Any,
+        beta: Any = 0,
+        crossover_rate: Any = 0,
     ) -> None:
-        super().__init__(states, steps, mu)
-        self.landscape, self.rule, self.multisets = landscape, rule, Multisets(rule.L, rule.M)
-        self._beta = Timeline(beta, "beta", steps)
-        self._varies |= self._beta.varies
+        super().__init__(states, steps, shape.multisets.L, mu, beta)
+        self.shape, self.multisets = shape, shape.multisets
+        self._crossing = Timeline(crossover_rate, "crossover_rate", steps)
+        self._varies |= self._crossing.varies
         everything = np.arange(self.multisets.n_blocks)
         self.labels = {**labels} | {
             COMPLEMENTS[name]: StateSet(
@@ -109,12 +98,13 @@ class Generations(_Mutating):
 
     def law(self, step: int) -> Generation:
         """Return the law of one generation."""
-        mu = self.mu(step)
-        beta = read_beta(self._beta.at(step), mu)
-        return Generation(self.landscape, self.multisets, self.rule, mu, beta)
+        mutation, beta = self._settings.at(step)
+        assert isinstance(mutation, MultiFlip)
+        crossing = read_probability(self._crossing.at(step), "crossover_rate")
+        return replace(self.shape, mu=mutation.mu, beta=beta, crossover_rate=crossing)
 
     def partition(self, start: Start, target: StateSet | None) -> Partition:
-        if not self.rule.ignores_order:
+        if not self.shape.rule.ignores_order:
             return Singletons(self.states.size)
         found = common_partition(start, self.multisets)
         if isinstance(found, Refined) and found.n_blocks == self.multisets.n_blocks:
@@ -140,7 +130,7 @@ class Generations(_Mutating):
         return homes, np.fromiter(shares, object)
 
     def _operator(self, step: int, partition: Partition) -> TransitionOperator:
-        if not self.rule.ignores_order:
+        if not self.shape.rule.ignores_order:
             return PopulationOperator(self.law(step))
         small = MultisetOperator(self.law(step))
         return small if partition == self.multisets else _Split(small, *self._pieces(partition))
@@ -157,68 +147,31 @@ class Generations(_Mutating):
         masses, denominator = push_in_integers(operator.small, whole, left)
         return Quotient(operator.spread(masses, arithmetic), denominator)
 
-    @cached_property
-    def _floats(self) -> tuple[Array, Array]:
-        """Every step's mu and beta as floats. Making them checks every step."""
-
-        def settle(step: int) -> float:
-            beta = self.law(step).beta
-            if beta.value is not None:
-                _numeric(beta.value)
-            return float_beta(beta, LOOSE_FLOATS)
-
-        others = {} if self._mu.formula is None else {"mu": self._mu.formula}
-        return self._float_mus(), self._beta.floats(settle, others=others)
-
     def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
-        require_float_resolution(self.landscape.levels)
-        pieces = None if partition == self.multisets else self._pieces(partition)
-        shape = Generation(self.landscape, self.multisets, self.rule, ZERO, read_beta(0))
-        return GenerationStepper(shape, self.steps, lambda: self._floats, pieces)
-
-    @property
-    def energy_inputs(self) -> Inputs | None:
-        return exact_inputs(self.landscape.is_rational) if self.labels else None
-
-    def energies(self, partition: Partition, arithmetic: Arithmetic) -> Array:
-        levels = self.landscape.levels
-        values = levels.floats() if arithmetic == LOOSE_FLOATS else arithmetic.array([*levels])
-        by_genome = values[self.landscape.ranks] / arithmetic.number(self.multisets.M)
-        genomes, counts = self.multisets.runs
-        means: Array = (by_genome[genomes] * arithmetic.array(counts)).sum(axis=1)
-        return means[self._homes(partition)]
-
-
-class VariantGenerations(Generations):
-    """The steps of a `Variant` like `first`, each by its matrix on multisets."""
-
-    def __init__(
-        self,
-        states: States,
-        steps: range,
-        first: Variant,
-        mu: Any,
-        beta: Any,
-        crossover_rate: Any,
-        labels: Mapping[str, StateSet],
-    ) -> None:
-        super().__init__(states, steps, first.landscape, first.rule, mu, beta, labels)
-        self._first, self._rate = first, Timeline(crossover_rate, "crossover_rate", steps)
-        self._varies |= self._rate.varies
-
-    def law(self, step: int) -> Variant:
-        plain, rate = super().law(step), read_probability(self._rate.at(step), "crossover_rate")
-        return replace(self._first, mu=plain.mu, beta=plain.beta, crossover_rate=rate)
-
-    def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
+        if self.shape.is_the_reports:
+            require_float_resolution(self.shape.landscape.levels)
+            pieces = None if partition == self.multisets else self._pieces(partition)
+            return GenerationStepper(self.shape, self._settings, pieces)
         count, size = len(self.steps), partition.n_blocks
-        built = self._first.build_seconds(size, LOOSE_FLOATS) + size * _ROW_SECONDS
+        built = self.shape.build_seconds(size, LOOSE_FLOATS) + size * _ROW_SECONDS
         require_affordable(
             f"A run of {count:,} steps on {magnitude(size)} classes of populations",
             seconds=count * (built if self._varies else size**2 * _APPLIED_SECONDS),
             way_out=f"take fewer steps, or {SMALLER_OR_SAMPLED}",
         )
         return MatrixStepper(self, partition)
+
+    @property
+    def energy_inputs(self) -> Inputs | None:
+        return exact_inputs(self.shape.landscape.is_rational) if self.labels else None
+
+    def energies(self, partition: Partition, arithmetic: Arithmetic) -> Array:
+        levels = self.shape.landscape.levels
+        values = levels.floats() if arithmetic == LOOSE_FLOATS else arithmetic.array([*levels])
+        by_genome = values[self.shape.landscape.ranks] / arithmetic.number(self.multisets.M)
+        genomes, counts = self.multisets.runs
+        means: Array = (by_genome[genomes] * arithmetic.array(counts)).sum(axis=1)
+        return means[self._homes(partition)]
 
 
 class _Split(TransitionOperator):
@@ -266,7 +219,8 @@ class _Selections(_Mutating):
 
     def __init__(self, chain_at: Callable[[Expression], MarkovChain], steps: range, mu: Any):
         self._chain_at, self._unmutated = chain_at, chain_at(ZERO)
-        super().__init__(self._unmutated.states, steps, mu)
+        states = self._unmutated.states
+        super().__init__(states, steps, states.size.bit_length() - 1, mu)
 
     def partition(self, start: Start, target: StateSet | None) -> Partition:
         return Singletons(self.states.size)
@@ -278,7 +232,7 @@ class _Selections(_Mutating):
         unmutated: Any = self._unmutated.operator
         if unmutated.kind is Kind.SYMBOLIC:
             raise InputError("A selection with symbols has no float form; pass exact=True.")
-        return SelectionStepper(unmutated.selection, self.steps, self._float_mus)
+        return SelectionStepper(unmutated.selection, self._settings)
 
 
 def selection_dynamics(
@@ -288,5 +242,4 @@ def selection_dynamics(
     unmutated = chain_at(ZERO)
     if not isinstance(unmutated.operator, PopulationOperator):
         return _Selections(chain_at, steps, mu)
-    law = unmutated.operator.law
-    return Generations(unmutated.states, steps, law.landscape, law.rule, mu, law.beta.value, {})
+    return Generations(unmutated.states, steps, unmutated.operator.law, {}, mu)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.parameters import STEP, constant_sign
+from markov_exact.arithmetic.parameters import STEP, Beta, constant_sign
 from markov_exact.arithmetic.positivity import require_positive
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
@@ -39,6 +40,33 @@ class Selector(ABC):
 
         Each row is a list that holds so many `copies` of its `genomes`. A weight of 0 is `ZERO`.
         """
+
+
+class Boltzmann(Selector):
+    """Draws in proportion to ``exp(-beta * energy)``, which is 1 for the best of each list."""
+
+    def __init__(self, landscape: Landscape, beta: Beta) -> None:
+        self.classes, self._levels, self._beta = landscape.ranks, landscape.levels, beta
+        # The factors between neighbouring energies; all others are their products.
+        self.numbers = [beta.factor(high - low) for low, high in pairwise(self._levels)]
+        self._factors = {(low, low + 1): step for low, step in enumerate(self.numbers)}
+        self._is_rational = all(step.value is not None for step in self.numbers)
+
+    def _factor(self, low: int, high: int) -> Expression:
+        if (low, high) not in self._factors:
+            direct = self._beta.factor(self._levels[high] - self._levels[low])
+            if direct.value is None and self._is_rational:
+                direct = self._factor(low, high - 1) * self.numbers[high - 1]
+            self._factors[low, high] = direct
+        return self._factors[low, high]
+
+    def weights(self, genomes: Array, copies: Array) -> tuple[list[Expression], Array]:
+        count, ranks = len(self._levels), self.classes[genomes].astype(np.int64)
+        best = np.where(copies > 0, ranks, count).min(axis=1, keepdims=True)
+        pairs = np.where((copies > 0) & (ranks > best), best * count + ranks, 0)
+        distinct, places = np.unique(pairs, return_inverse=True)
+        rises = (divmod(pair, count) for pair in distinct[1:].tolist())
+        return [ONE, *(self._factor(*rise) for rise in rises)], places.reshape(copies.shape)
 
 
 # The total weight of the `best` first places in a list of `length`.

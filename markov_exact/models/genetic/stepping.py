@@ -1,30 +1,28 @@
 """One generation after another in floats, with a bound on what rounding adds to a law's error.
 
-Errors are sums of absolute differences, counted in roundings for each unit of mass.
+Errors are sums of absolute differences, for each unit of mass.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array
-from markov_exact.arithmetic.parameters import read_beta, read_probability
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.modelling.runs import FloatLaw, Stepper
+from markov_exact.models.annealing.settings import Settings
 from markov_exact.models.genetic.large.factored_step import FactoredStep
 from markov_exact.models.genetic.law import Generation, mutated
 from markov_exact.models.genetic.monomials import monomials
-from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED, Multisets, distinct_rows
+from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED, Multisets
 
-# The margin covers second-order terms, and underflow, which is below 2**-900 for each operation.
-_ROUNDING = 1.01 * UNIT_ROUNDOFF
+# Underflow, below 2**-900 for each operation, and the second order of an exponent's error.
+_SPARE_ROUNDINGS = 1
 _BIT_ROUNDINGS = 8  # of one bit's mutation: 2 in mu, 3 in 1 - mu, and 3 in the sum of products
 _BATCH_ENTRIES = 2**16
 _LEAST_FACTORED_MU = 1e-300
@@ -53,13 +51,14 @@ class _ListStep:
     def __init__(self, shape: Generation, mus: Array, betas: Array, is_split: bool) -> None:
         self.multisets, self.mus, self.betas = shape.multisets, mus, betas
         L, M = self.multisets.L, self.multisets.M
-        self._list_parents(shape)
+        self.lists = shape.rule.lists(shape.distinct_parents())
+        self.counts, self.shares = self.lists.counts, self.lists.chances
         ranks, held = shape.landscape.ranks.astype(np.int64), self.counts > 0
         best = np.where(held, ranks, ranks.max()).min(axis=1, keepdims=True)
         ends = np.where(held, ranks, best).ravel()
         rises, codes = shape.landscape.levels.distinct_rises(np.repeat(best, 2**L), ends)
         self.rises, self.codes = rises.floats(), codes.reshape(held.shape)
-        self.groups = _groups(self.multisets) if is_split else [self.multisets]
+        self.groups = self.multisets.halves if is_split else (self.multisets,)
         self.unions = self._unions() if is_split else None
         width = len(self.counts) * self.groups[-1].n_blocks
         self._batch_length = max(1, _BATCH_ENTRIES // width)
@@ -70,20 +69,8 @@ class _ListStep:
         child = 2 * (12 * math.log(shape.rule.longest) + 9) + 2**L + 1 + _BIT_ROUNDINGS * L
         # Each child adds its own error and 3 products. Then come the three sums of a step.
         longest_union = 0 if self.unions is None else np.bincount(self.unions).max()
-        sums = np.bincount(self.choices).max() + len(self.counts) + longest_union
-        self.roundings = float(M * (child + 3) + sums + 12)
-
-    def _list_parents(self, shape: Generation) -> None:
-        counts, owners, choices, shares, seen = [], [], [], [], 0
-        for part, lists in shape.rule.chunks(shape.distinct_parents(), 2**self.multisets.L):
-            counts.append(lists.counts)
-            owners.append(lists.owners + part.start)
-            choices.append(lists.choices + seen)
-            shares.append(lists.chances)
-            seen += len(lists.counts)
-        self.counts, places = distinct_rows(np.concatenate(counts))
-        self.owners, self.shares = np.concatenate(owners), np.concatenate(shares)
-        self.choices = places[np.concatenate(choices)]
+        sums = np.bincount(self.lists.choices).max() + len(self.counts) + longest_union
+        self.rounding = compounded(roundings=math.ceil(M * (child + 3) + sums + 12))
 
     def _unions(self) -> Array:
         first, second = (group.genomes for group in self.groups)
@@ -92,15 +79,12 @@ class _ListStep:
 
     def _tables(self, places: slice) -> list[Array]:
         """Return the law of each group of children, by step and list."""
-        mus, betas = self.mus[places, None, None], self.betas[places, None]
+        mus, betas = self.mus[places].reshape(-1, 1, 1, 1, 1), self.betas[places, None]
         with np.errstate(over="ignore", invalid="ignore"):
             factors = np.exp(-np.where(self.rises == 0, 0.0, betas * self.rises))
         laws = factors[:, self.codes] * self.counts
         laws /= laws.sum(axis=2, keepdims=True)
-        for bit in range(self.multisets.L):
-            halves = laws.reshape(len(laws), -1, 2, 2**bit)
-            laws = halves * (1 - mus[..., None]) + halves[:, :, ::-1] * mus[..., None]
-        laws = laws.reshape(-1, 2**self.multisets.L)
+        laws = mutated(laws, 1 - mus, mus).reshape(-1, 2**self.multisets.L)
         tables = {group: _multinomial(group, laws) for group in set(self.groups)}
         return [tables[group].reshape(len(mus), len(self.counts), -1) for group in self.groups]
 
@@ -110,15 +94,11 @@ class _ListStep:
             places = range(place, place + self._batch_length)
             self._batch = (places, self._tables(slice(places.start, places.stop)))
         first, *second = (table[place - self._batch[0].start] for table in self._batch[1])
-        listed = np.bincount(self.choices, masses[self.owners] * self.shares, len(self.counts))
+        flows = masses[self.lists.owners] * self.shares
+        listed = np.bincount(self.lists.choices, flows, len(self.counts))
         if self.unions is None:
             return np.asarray(listed @ first)
         return np.bincount(self.unions, ((first.T * listed) @ second[0]).ravel())
-
-
-def _groups(multisets: Multisets) -> list[Multisets]:
-    half = multisets.M // 2
-    return [Multisets(multisets.L, size) for size in (half, multisets.M - half)]
 
 
 def _list_costs(shape: Generation, is_split: bool) -> tuple[float, float]:
@@ -130,28 +110,24 @@ def _list_costs(shape: Generation, is_split: bool) -> tuple[float, float]:
     lists = choices if rule.most_lists == 1 else min(choices, 2 * longest)
     entries, products, pairs = lists * multisets.n_blocks, 0, 0
     if is_split:
-        small, large = (group.n_blocks for group in _groups(multisets))
+        small, large = (group.n_blocks for group in multisets.halves)
         entries, products, pairs = 2 * lists * large, lists * small * large, small * large
     entries += lists * 2**multisets.L * (multisets.L + multisets.M) + choices + pairs
     seconds = _CALLS * (1 + is_split) + entries * _ENTRY + products * _MULTIPLY
-    return seconds, 24 * entries + 8 * pairs * multisets.M + 8 * choices * 2**multisets.L
+    return seconds, 24 * entries + 8 * pairs * multisets.M + 32 * choices * 2**multisets.L
 
 
 class GenerationStepper(Stepper):
-    """The `steps` of a model with the landscape and rule of `shape`.
+    """The steps of the report's law, with the lists of `shape` and the rates of `settings`.
 
-    `floats` gives every step's mu and beta. With `pieces`, masses are those of parts of
-    multisets: it says which multiset holds each, and its share of it.
+    With `pieces`, masses are those of parts of multisets: it says which multiset holds each, and
+    its share of it.
     """
 
     def __init__(
-        self,
-        shape: Generation,
-        steps: range,
-        floats: Callable[[], tuple[Array, Array]],
-        pieces: tuple[Array, Array] | None,
+        self, shape: Generation, settings: Settings, pieces: tuple[Array, Array] | None
     ) -> None:
-        self.shape, self.steps = shape, steps
+        self.shape, self.steps = shape, (steps := settings.steps)
         ways = [False, True] if shape.multisets.M > 1 else [False]
         (seconds, memory), self._is_split = min((_list_costs(shape, way), way) for way in ways)
         self._is_factored = False
@@ -164,16 +140,16 @@ class GenerationStepper(Stepper):
         task = f"A run of {len(steps):,} steps on {magnitude(shape.multisets.n_blocks)} multisets"
         require_affordable(task, memory=memory * bool(steps), way_out=SMALLER_OR_SAMPLED)
         require_affordable(task, seconds=seconds * len(steps), way_out="take fewer steps")
-        self.mus, self.betas = floats()
+        self.mus, self.betas = settings.floats
         self._factored: tuple[int, FactoredStep] | None = None
         # A step with the floats of the one before may stand for it: both are within the bound.
         is_new = (self.mus != np.roll(self.mus, 1)) | (self.betas != np.roll(self.betas, 1))
         is_new[:1] = True
-        self._firsts, self._settings = np.flatnonzero(is_new), (np.cumsum(is_new) - 1).tolist()
+        self._firsts, self._places = np.flatnonzero(is_new), (np.cumsum(is_new) - 1).tolist()
         self._homes = None if pieces is None else pieces[0]
         if pieces is not None:
             self._shares = LOOSE_FLOATS.array(pieces[1])
-            self._piece_roundings = float(np.bincount(pieces[0]).max() + 2)
+            self._piece_roundings = int(np.bincount(pieces[0]).max()) + 2
 
     @cached_property
     def _listed(self) -> _ListStep:
@@ -181,35 +157,34 @@ class GenerationStepper(Stepper):
         return _ListStep(self.shape, mus, betas, self._is_split)
 
     def _push(self, masses: Array, step: int) -> tuple[Array, float]:
-        setting = self._settings[step - self.steps.start]
+        setting = self._places[step - self.steps.start]
         if not self._is_factored:
-            return self._listed.push(masses, setting), self._listed.roundings
+            return self._listed.push(masses, setting), self._listed.rounding
         if self._factored is None or self._factored[0] != setting:
             mu, beta = (float(x[step - self.steps.start]) for x in (self.mus, self.betas))
-            rate = read_probability(mu if mu > _LEAST_FACTORED_MU else 0)
-            law = replace(self.shape, mu=rate, beta=read_beta(beta))
+            law = self.shape.at(mu if mu > _LEAST_FACTORED_MU else 0, beta)
             self._factored = (setting, FactoredStep(law))
         kernel, multisets = self._factored[1], self.shape.multisets
         # The floats of mu and beta are off by 2 roundings, which act as in `_ListStep`.
         drift = 8 * multisets.M * (multisets.L + math.log(self.shape.rule.longest))
-        return kernel.push(masses), kernel.rounding / UNIT_ROUNDOFF + drift
+        return kernel.push(masses), compounded(kernel.rounding, roundings=math.ceil(drift))
 
     def advance(self, law: FloatLaw, step: int) -> FloatLaw:
-        masses, homes = law.masses, self._homes
+        masses, homes, roundings = law.masses, self._homes, _SPARE_ROUNDINGS
         if homes is not None and self.shape.rule.ignores_order:
             masses = np.bincount(homes, masses)
         with np.errstate(under="ignore"):
-            masses, roundings = self._push(masses, step)
+            masses, rounding = self._push(masses, step)
             if homes is not None:
                 masses, roundings = masses[homes] * self._shares, roundings + self._piece_roundings
-        return law.after(masses, roundings * _ROUNDING)
+        return law.after(masses, compounded(rounding, roundings=roundings))
 
 
 class SelectionStepper(Stepper):
-    """The `steps` of a fixed `selection` on bit strings, each followed by mutation."""
+    """The steps of a fixed `selection` on bit strings, each followed by mutation."""
 
-    def __init__(self, selection: TransitionOperator, steps: range, mus: Callable[[], Array]):
-        size, bits = selection.size, selection.size.bit_length() - 1
+    def __init__(self, selection: TransitionOperator, settings: Settings) -> None:
+        size, bits, steps = selection.size, selection.size.bit_length() - 1, settings.steps
         entries = min(selection.n_entries, 2**200)
         require_affordable(
             f"A run of {len(steps):,} steps on {magnitude(size)} states",
@@ -217,13 +192,14 @@ class SelectionStepper(Stepper):
             seconds=len(steps) * (entries + min(size, 2**200) * bits) * _ENTRY,
             way_out="take fewer steps, or a smaller L or M",
         )
-        self.steps, self.mus = steps, mus()
+        self.steps, self.mus = steps, settings.floats[0]
         self._step = selection.float_step()
-        self._rounding = compounded(self._step.mass_rounding, _BIT_ROUNDINGS * bits * _ROUNDING)
+        roundings = _BIT_ROUNDINGS * bits + _SPARE_ROUNDINGS
+        self._rounding = compounded(self._step.mass_rounding, roundings=roundings)
 
     def advance(self, law: FloatLaw, step: int) -> FloatLaw:
         mu = self.mus[step - self.steps.start]
         lost = 2 * self._step.size * self._step.underflow(1 + law.error)
         with np.errstate(under="ignore"):
-            masses = mutated(self._step.push(law.masses)[None], 1 - mu, mu)[0]
+            masses = mutated(self._step.push(law.masses), 1 - mu, mu)
         return law.after(masses, self._rounding, lost)

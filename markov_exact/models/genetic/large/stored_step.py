@@ -92,7 +92,7 @@ class StoredStep(GenerationStep):
 
 def _shares(lists: Lists) -> Bounded:
     """Return the chance of each list. It has no `SCALE` to keep it in range."""
-    totals = np.add.reduceat(lists.weights, lists.starts)[lists.owners]
+    totals = lists.totals[lists.owners]
     if totals.max() < 2**53:
         return Bounded.of(lists.weights) / totals
     with working_precision(_BALLS.bits):
