@@ -6,9 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.passage.descent import Descent, Theorem
 from markov_exact.chains.passage.runtime_bound import extreme_rate, runtime_bound
+from markov_exact.modelling.keys import map_entries
 from markov_exact.modelling.quantity import Needs, Quantity
 from markov_exact.modelling.subject import Subject
 
@@ -41,8 +43,14 @@ _DESCRIPTIONS = {
 def descent_of(subject: Subject) -> Descent:
     """Return the subject's potential on its way to the target. A formula may use other keys."""
     potential, chain = subject.asked("potential"), subject.chain
-    if isinstance(potential, str) and potential not in chain.rewards:
-        potential = subject.with_keys(read_number(potential, "potential"))
+
+    def with_keys(entry: Any) -> Any:
+        if not isinstance(entry, str | Expression):
+            return entry
+        return subject.with_keys("potential", read_number(entry, "potential"))
+
+    if not (isinstance(potential, str) and potential in chain.rewards):
+        potential = map_entries(potential, with_keys)
     descent: Descent = chain._descent(potential, subject.target)
     return descent
 

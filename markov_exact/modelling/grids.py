@@ -66,6 +66,11 @@ def whole_or_text(text: str) -> int | str:
 def _from_text(name: str, text: str) -> list[str]:
     match = _RANGE.fullmatch(text.strip())
     first, last = (match and read_rational(match[end]) for end in ("first", "last"))
+    if (first is None) != (last is None):
+        raise InputError(
+            f'The range of {name} needs a number at each end, as in "1..8", not {excerpt(text)}. '
+            f"A claim can then leave values of {name} out with a hypothesis."
+        )
     if match is None or first is None or last is None:
         parts = text.split(";") if ";" in text else _COMMA_OUTSIDE_BRACKETS.split(text)
         return [part for part in parts if part.strip()]

@@ -27,6 +27,8 @@ from markov_exact.modelling.parameter import Sort
 
 NUMERIC = (Sort.REAL, Sort.INVERSE_TEMPERATURE, Sort.COUNT)
 FILE_OPTIONS = ("convention", "normalize", "absorbing", "rates")
+# What a mutation fills in itself, in the formula of its rate or of its argument.
+MUTATION_NAMES = frozenset({"energy", "L"})
 
 _CALL = re.compile(r"\s*([\w-]+)\s*\((.+)\)\s*")
 
@@ -61,9 +63,8 @@ def _is_one_table(given: Any, sort: Sort) -> bool:
         return _is_list(first) and not any(map(_is_list, first))
     if isinstance(given, np.ndarray) and given.dtype != object:
         return bool(given.ndim == 1 and (given.dtype.kind != "U" or _is_constant(first)))
-    return not any(_is_list(item) or isinstance(item, Mapping) for item in given) and (
-        _is_constant(first)
-    )
+    is_flat = not any(_is_list(item) or isinstance(item, Mapping) for item in given)
+    return is_flat and any(map(_is_constant, given))  # a number names no landscape
 
 
 def _is_constant(value: Any) -> bool:
@@ -111,7 +112,7 @@ def names_used(axes: Mapping[str, Iterable[Any]], family: Family | None) -> set[
     for key, values in axes.items():
         sort = sort_of(key, family)
         for value in values:
-            if sort is Sort.LANDSCAPE:
+            if sort is Sort.LANDSCAPE and not is_nested(value):
                 names |= landscape_keys(value)
             elif call := _as_call(value, sort):
                 names |= call[1].symbols
@@ -121,7 +122,9 @@ def names_used(axes: Mapping[str, Iterable[Any]], family: Family | None) -> set[
 
 
 def _holds_numbers(key: str, value: Any, sort: Sort) -> bool:
-    return (sort is Sort.MATRIX and is_nested(value)) or _is_start_law(key, value, sort)
+    return (sort in (Sort.MATRIX, Sort.LANDSCAPE) and is_nested(value)) or _is_start_law(
+        key, value, sort
+    )
 
 
 def check_keys(axes: Mapping[str, Collection[Any]], family: Family) -> None:
@@ -240,7 +243,7 @@ def with_arguments(
                 map_entries(found[key], _assume_defined)
             elif (call := _as_call(value, sort)) and (used := call[1].symbols & numbers.keys()):
                 put_in = {name for each in used for name in numbers[each].symbols}
-                for name in put_in & {"pi", "energy", "L"}:
+                for name in put_in & {"pi", *MUTATION_NAMES}:
                     raise InputError(f"In {value}, {name} means something else; rename it.")
                 _assume_defined(argument := call[1].substitute(numbers).exact())
                 found[key] = f"{call[0]}({argument})"
@@ -249,7 +252,7 @@ def with_arguments(
 
 def _assume_defined(value: Any) -> None:
     """The model sees only what is left once a formula has cancelled. It fills in L itself."""
-    if isinstance(value, Expression) and value.symbols.isdisjoint({"energy", "L"}):
+    if isinstance(value, Expression) and value.symbols.isdisjoint(MUTATION_NAMES):
         assume(value, "defined")
 
 

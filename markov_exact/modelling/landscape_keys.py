@@ -98,10 +98,12 @@ def _named_landscape(description: str, numbers: Mapping[str, Expression]) -> Lan
         if key not in values and parameter.default is parameter.empty:
             remedy = "give L (-L on the command line)" if key == "L" else f"write {name}:{key}=2"
             raise InputError(f"The landscape {name} needs a value for {key}; {remedy}.")
-        if key in values and values[key].symbols - ({"ones"} if name == "unitation" else set()):
+        free = values[key].symbols if key in values else set()
+        for symbol in sorted(free - ({"ones"} if name == "unitation" else set())):
+            cause = "is an interval or a symbol" if symbol in numbers else "has no value"
             raise InputError(
-                f"{key} shapes the landscape {name}, so it takes numbers or a list of them, "
-                "not an interval or a symbol."
+                f"{key} shapes the landscape {name}, and {symbol} {cause}; give {symbol} a number "
+                "or a list of them."
             )
     arguments = {key: whole_or_formula(value) for key, value in values.items()}
     landscape: Landscape = getattr(landscapes, name)(**arguments)

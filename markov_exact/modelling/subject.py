@@ -43,7 +43,6 @@ class Subject:
         self.type, self.family, self.floats = family, family.name, floats
         self._keys = {key: value for key, value in keys.items() if value is not None}
         self.defaults: dict[str, Any] = {}
-        self.variables: Mapping[str, Expression] = {}  # of a claim, for a quantity's formulas
 
     @cached_property
     def _numbers(self) -> dict[str, Expression]:
@@ -82,9 +81,15 @@ class Subject:
             self.defaults[name] = default
         return default
 
-    def with_keys(self, formula: Expression) -> Expression:
-        """Return a formula with the values of the keys put in."""
-        return formula.substitute({**self.variables, **self._numbers})
+    def with_keys(self, key: str, formula: Expression) -> Expression:
+        """Return the formula of a `key` with the other keys put in, all of which must be numbers.
+
+        A symbol left in it could be taken for a name that the formula has from its reader.
+        """
+        for name in sorted(formula.symbols & self._numbers.keys()):
+            if self._numbers[name].symbols:
+                raise InputError(f"The {key} takes numbers, and {name} is an interval or a symbol.")
+        return formula.substitute(self._numbers)
 
     def pressure(self) -> dict[str, Any]:
         """Return the one of beta, w and temperature that was given, with w turned into beta.

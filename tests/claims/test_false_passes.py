@@ -244,3 +244,47 @@ def test_a_rate_that_depends_on_the_energy_and_a_variable():
     )
     with pytest.raises(mx.ExpressionError, match="zero"):
         mx.check("runtime <= 100", mutation="standard((7*x - 2*energy)/(7*x - 2*energy)/2)", **keys)
+
+
+def rare_at_an_eighth(x):
+    return mx.EvolutionaryAlgorithm(
+        mx.landscapes.onemax(2), mu=(x - Fraction(1, 8)) ** 2 / 20 + Fraction(1, 10**7)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        (
+            "energy",
+            {"model": "ea", "landscape": "onemax", "L": 2, "mu": "(energy - 1/8)**2/20 + 1e-7"},
+        ),
+        ("energy", {"model": lambda energy: rare_at_an_eighth(energy)}),
+        ("L", {"model": lambda L: rare_at_an_eighth(L)}),
+    ],
+)
+def test_a_variable_is_not_taken_for_a_name_in_a_mutation(name, keys):
+    keys = keys | {"target": "optimal"}
+    assert mx.check("runtime <= 1e6", **keys, **{name: "1/8"}).status == "refuted"
+    assert mx.check("runtime <= 1e6", **keys, **{name: "[0, 1]"}).status in ("refuted", "undecided")
+    with pytest.raises(mx.UndecidedError, match="rename"):
+        mx.maximize("runtime", **keys, **{name: "[0, 1]"})
+
+
+def test_a_chain_may_have_a_variable_called_energy():
+    def hop(energy):
+        return mx.MarkovChain([[1 - energy, energy], [0, 1]], start=0)
+
+    assert mx.check("runtime <= 2", model=hop, energy="[1/2, 1]", target=[1]).status == "proved"
+
+
+@pytest.mark.parametrize("name", ["energy", "zeros", "x"])
+def test_a_variable_is_not_taken_for_a_name_in_a_potential(name):
+    keys = {"model": "ea", "landscape": "onemax", "L": 3, "mu": "1/3"}
+    other = "energy" if name == "zeros" else "zeros"
+    keys["potential"] = f"{other}*(abs({name} - 0.123) + 1e-5)"
+    assert mx.check("min_drift >= 1e-4", **keys, **{name: "0.123"}).status == "refuted"
+    result = mx.check("min_drift >= 1e-4", **keys, **{name: "[0, 1]"})
+    assert result.status in ("refuted", "undecided")
+    result = mx.check("min_drift > 0", **keys, **{name: "[0, 1]"})
+    assert result.status == "undecided" and f"{name} is an interval" in result.reason

@@ -158,3 +158,32 @@ def test_a_quantity_names_what_it_needs():
     assert mx.sweep(flips, twice, {"n": [3]}, p=1, workers=1).values("twice") == [8]
     with pytest.raises(mx.UnknownNameError, match="quantity of the model flips"):
         mx.sweep(flips, "eps_d", {"n": [3]}, p=1, workers=1)
+
+
+EA = {"model": "ea", "landscape": "onemax", "L": 2, "mu": "1/3"}
+
+
+def test_a_key_goes_into_a_listed_potential():
+    keys = EA | {"potential": ["2*q", "q", "q", 0], "q": 5}
+    assert mx.check("min_drift == 5/3 - 5/9", **keys).status == "checked"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"landscape": "jump:k=q"}, "q has no value"),
+        ({"landscape": ["q", 1, 1, 0]}, "holds the symbol q"),
+        ({"landscape": [2, "q", 1, 0], "q": 1}, "energies must be numbers"),
+        ({"j": "1..L"}, "a number at each end.*hypothesis"),
+        ({"j": "1..inf"}, "a number at each end"),
+        ({"mu": "1/(energy + 2)"}, r'mutation = "standard\('),
+    ],
+)
+def test_an_error_in_the_keys_names_its_cause(keys, message):
+    with pytest.raises(mx.InputError, match=message):
+        mx.check("runtime >= 0", **EA | keys)
+
+
+def test_every_selection_is_bounded_only_up_to_a_half():
+    result = mx.check("gap >= 0", model="selection", selection="all", M=2, mu="3/4")
+    assert result.status == "undecided" and "mu <= 1/2" in result.reason

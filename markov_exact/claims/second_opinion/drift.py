@@ -15,7 +15,7 @@ from markov_exact.claims.second_opinion.numbers import NoSecondOpinion, literal
 def _potential(model: LiteralModel) -> list[Any]:
     given = model.parameters["potential"]
     if isinstance(given, list | tuple):
-        return list(map(literal, given))
+        return [literal(entry, model.number) for entry in given]
     if not isinstance(given, str) or model.family not in ("ea", "sa"):
         raise NoSecondOpinion("the potential has no literal form")
     lowest = min(model.energies)

@@ -59,7 +59,8 @@ class Formulas(Algebra):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conditions: dict[tuple[Expression, str], None] = {}
+        # Each has a clause that says what is wrong where it fails.
+        self.conditions: dict[tuple[Expression, str], str] = {}
 
     def _value(self, function: RationalFunction) -> Expression:
         return function.to_expression()
@@ -68,7 +69,16 @@ class Formulas(Algebra):
         return apply("min", first, second)
 
     def watch(self, function: RationalFunction, relation: str) -> None:
-        self.conditions[function.to_expression(), relation] = None
+        self.require(function.to_expression(), relation)
+
+    def require(
+        self,
+        formula: Expression,
+        relation: str,
+        fault: str = "a transition or a divisor may vanish",
+    ) -> None:
+        """Note that the values are right only where ``formula <relation> 0``."""
+        self.conditions.setdefault((formula, relation), fault)
 
     def evaluate(self, formula: Expression, name: Callable[[str], Expression]) -> Expression:
         """Return a formula's value, given those of its names."""

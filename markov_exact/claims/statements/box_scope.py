@@ -104,11 +104,11 @@ class BoxScope(ExactScope):
 
     def _require_valid(self, cell: Cell, order: int) -> None:
         """Raise `NotEnclosed` unless all that the model takes on trust holds on a cell."""
-        for formula, relation in self.algebra.conditions:
+        for (formula, relation), fault in self.algebra.conditions.items():
             known = self._upheld.setdefault((formula, relation), [])
             if not any(cell.is_within(other) for other in reversed(known)):
                 if not enclose_formula(formula, cell, order).signs() <= SIGNS[relation]:
-                    raise NotEnclosed("a transition or a divisor may vanish")
+                    raise NotEnclosed(fault)
                 known.append(cell)
 
     def _as_linear(self, written: Expression) -> _Linear | None:

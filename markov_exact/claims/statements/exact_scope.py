@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -12,12 +12,14 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.expression import Expression, apply, linear_terms, symbol
 from markov_exact.arithmetic.provisos import Proviso, noting
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.stored import StoredOperator
+from markov_exact.chains.symbol_values import exact_entries, symbols_of
 from markov_exact.claims.statements.cases import Case, matrix_keys
 from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
 from markov_exact.claims.statements.points import Scope
 from markov_exact.linalg.matrices import stored_values
-from markov_exact.modelling.keys import map_entries, with_arguments
+from markov_exact.modelling.keys import MUTATION_NAMES, map_entries
 from markov_exact.parametric.reach import OutOfReach
 from markov_exact.proof.kernel.goals import conditions
 
@@ -108,17 +110,16 @@ class ExactScope(Scope):
 
     def _requirements(self) -> Iterator[tuple[Expression, str]]:
         """Yield what a model with symbols takes on trust, and what its cancelling would hide."""
-        given = {name: x for name, x in self.numbers.items() if name in self.subject.parameters}
-        entries: list[Any] = []
         family = self.subject.type
+        given = {name: x for name, x in self.numbers.items() if name in family.keys}
+        self._require_uncaptured(given.values())
+        entries: list[Any] = []
         for key in matrix_keys(family, self.subject.parameters):
             map_entries(self.subject.parameters[key], entries.append)
         if not entries and isinstance(operator := self.subject.chain.operator, StoredOperator):
             entries = stored_values(operator.entries).ravel().tolist()  # a user's own moves
         formulas = [x for x in dict.fromkeys(entries) if isinstance(x, Expression) and x.symbols]
-        with noting() as arguments:
-            with_arguments(self.case.settings, family, self.numbers)
-        for formula in (*given.values(), *formulas, *(x.formula for x in arguments)):
+        for formula in (*given.values(), *formulas):
             yield from (goal[:2] for goal in conditions(formula, self.box))
         # Mutation or lumping may hide a negative entry, and normalising a row of zeros.
         relation = ">" if self.subject.parameters.get("normalize") else ">="
@@ -130,6 +131,14 @@ class ExactScope(Scope):
         heats = [given[name] for name in ("beta", "temperature") if name in given]
         if family.has_pressure and any(heat.symbols for heat in heats):
             yield from _weight_in_range(self._pressure("beta"))
+
+    def _require_uncaptured(self, given: Iterable[Expression]) -> None:
+        """Refuse a variable that the model has filled in, taking it for a name of its own."""
+        names = MUTATION_NAMES & {name for value in given for name in value.symbols}
+        if names and not self.subject.is_continuous:
+            small = reduced(self.subject.chain.operator, Preserves.PASSAGE).small
+            for name in sorted(names - symbols_of(exact_entries(small).data, {})):
+                raise OutOfReach(f"the model may give {name} a meaning of its own (rename it)")
 
 
 def _weight_in_range(beta: Expression) -> list[tuple[Expression, str]]:

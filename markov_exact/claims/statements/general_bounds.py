@@ -75,7 +75,7 @@ class _BoundedScope(ExactScope):
             return self._quantity("overlap"), ONE
         if self.mutation is not None:
             d, mu = self.mutation
-            self.algebra.conditions[1 - 2 * mu, ">="] = None
+            self.algebra.require(1 - 2 * mu, ">=", "the bounds need mu <= 1/2, which may fail")
             overlap, uniform = bounds.overlap.formula(d, mu), ONE / 2**d
             if name == "overlap":  # Dobrushin's coefficient of a product is at most the product
                 return overlap + (1 - overlap) * self._quantity("overlap_A"), ONE

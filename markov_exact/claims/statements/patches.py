@@ -128,6 +128,6 @@ class PatchScope(BoxScope):
             first = exponent.atoms[0]
             if first.op == "log" and (power := (exponent / FUNCTIONS.number(first)).value):
                 for goal in conditions(args[0], self.box):
-                    self.algebra.conditions[goal.formula, goal.relation] = None
+                    self.algebra.require(goal.formula, goal.relation)
                 return apply("pow", first.args[0], rational(power))
         return apply(op, *args)

@@ -22,12 +22,11 @@ from markov_exact.caching import cached_property
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.claims.evidence import SIGNS, Instance
 from markov_exact.claims.statements.algebras import Constants
-from markov_exact.claims.statements.cases import Case, matrix_keys
+from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
 from markov_exact.claims.statements.moduli import exact_slem
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.errors import ExpressionError, InputError, UndecidedError
-from markov_exact.modelling.keys import with_arguments, with_values
 from markov_exact.modelling.registry import compute_quantity, find_quantity
 from markov_exact.modelling.subject import Subject
 from markov_exact.parametric.reach import OutOfReach, within_reach
@@ -59,17 +58,13 @@ class Scope:
         """The model."""
         assert self.case.family is not None
         family = self.case.family.for_claims({k for k, x in self.case.numbers.items() if x.symbols})
-        parameters = with_arguments(self.case.settings, family, self.numbers)
-        for key in matrix_keys(family, parameters):
-            parameters[key] = with_values(parameters[key], self.numbers)
-        for name in self.numbers.keys() & family.keys.keys():
-            parameters[name] = self.numbers[name]
+        keys = self.case.settings | self.numbers
+        for name in {"w", "temperature"} & family.keys.keys() & self.numbers.keys():
             # A model is cold only at a plain 0, and at an irrational point 0 is a formula.
-            value = self.numbers[name]
-            if name in ("w", "temperature") and not value.symbols and not sign(value):
-                parameters[name] = ZERO
-        subject = Subject(family, parameters)
-        subject.defaults, subject.variables = self.case.defaults, self.numbers
+            if not keys[name].symbols and not sign(keys[name]):
+                keys[name] = ZERO
+        subject = Subject(family, keys)
+        subject.defaults = self.case.defaults
         return subject
 
     def formula(self, name: str) -> Expression | None:

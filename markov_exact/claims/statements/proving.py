@@ -76,10 +76,10 @@ def prove_in_scope(scope: ExactScope, goals: list[Relation], box: Box, thorough:
         parts = chain.from_iterable(side.walk() for x in goals for side in (x.left, x.right))
         if next(islice(parts, effort * _MODEL_PARTS, None), None) is not None:
             raise OutOfReach("its formula is too long for the prover")
-    for formula, relation in scope.algebra.conditions:
+    for (formula, relation), fault in scope.algebra.conditions.items():
         verdict = prove(Relation(formula, relation, ZERO), scope.case.box, budget=budget)
         if verdict.status is not Status.PROVED:
-            raise OutOfReach("a transition or a divisor may vanish in the ranges")
+            raise OutOfReach(f"{fault} in the ranges")
     return prove(goals, box, budget=budget)
 
 

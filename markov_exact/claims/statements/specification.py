@@ -137,6 +137,11 @@ class Specification:
                 block.family.require_keys(block.axes)
         for name in sorted(own - {*block.variables, *({"L"} & set(block.parameters))}):
             with at_key(name):
+                if name == "energy" and "mutation" in block.parameters:
+                    raise InputError(
+                        "In a claim mu is one number; give a rate that depends on the parent's "
+                        'energy as in mutation = "standard(1/(energy + 1))".'
+                    )
                 raise unknown_name("variable in the ranges", name, block.variables)
         for name in sorted({*let, *self.asymptotics} & {*supplied, *block.axes}):
             with at_key(name):
