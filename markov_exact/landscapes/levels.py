@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cmp_to_key
 from itertools import pairwise
@@ -86,10 +85,6 @@ class Levels(Sequence[Expression]):
         high = LOOSE_FLOATS.array(list(self))
         rests = [level - rational(near) for level, near in zip(self, high.tolist(), strict=True)]
         return FloatPairs(high, LOOSE_FLOATS.array(rests), ONE, is_whole=False)
-
-    def count_up_to(self, ceiling: Expression) -> int:
-        """Return how many levels are at most `ceiling`."""
-        return bisect_right(self, by_value(ceiling), key=by_value)
 
 
 class ListedLevels(Levels):

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.parameters import Beta
 from markov_exact.caching import cached_property
 from markov_exact.landscapes.levels import Levels
+from markov_exact.linalg.rounding.float_step import compounded
 
 # The chance of a move, from the key k of the neighbour and the key c of the state itself:
 STEP = 0  # 1 if k is at most the state's bound, else 0
@@ -20,8 +21,9 @@ SHARE = 2  # k / (k + c)
 CAPPED_EXP = 3  # min(1, 2**(slope rise)), the keys being heights and the rise that from c to k
 LOGISTIC = 4  # 1 / (1 + 2**(-slope rise))
 
-# Centred on 1, factors this far apart are still floats; in SHARE, so are products of two.
-_WIDEST_EXPONENT = {CAPPED_RATIO: 1400, SHARE: 700}
+# For each form on heights, the quicker one on Boltzmann factors, and the widest exponent that it
+# takes. Centred on 1, factors that far apart are still floats; in SHARE, so are products of two.
+_ON_FACTORS = {CAPPED_EXP: (CAPPED_RATIO, 1400), LOGISTIC: (SHARE, 700)}
 _UNUSED = np.empty(0)
 _STEEP = 1000.0  # exp of minus this is 0 in floats
 
@@ -87,26 +89,26 @@ def is_frozen(heights: Heights, beta: float) -> bool:
     return beta * heights.resolution >= _STEEP
 
 
-def smooth_gates(heights: Heights, beta: float, near: int, far: int, reused: bool) -> Gates:
-    """Return a rule in its form `far`, on heights, or in the quicker `near`, on Boltzmann factors.
+def smooth_gates(heights: Heights, beta: float, form: int, reused: bool) -> Gates:
+    """Return a rule in its `form` on heights, or in the quicker one on Boltzmann factors.
 
     Those must be floats, and are worth making only if they will be `reused`.
     """
     values, corrections, slope = heights.values, heights.corrections, beta * heights.unit
     # Rounding the slope or a rise moves a chance by less than its own relative error. With two
     # exponentials good to 4 units in the last place and a few operations, that makes:
-    error = 32 * UNIT_ROUNDOFF
-    frozen = is_frozen(heights, beta)
+    error = compounded(roundings=32)
+    frozen, (quicker, widest) = is_frozen(heights, beta), _ON_FACTORS[form]
     span = np.inf if frozen else slope * float(values[-1])
-    if reused and span <= _WIDEST_EXPONENT[near]:
+    if reused and span <= widest:
         factors = np.exp(slope * (values[-1] / 2 - values))
         # Each of two exponents is at most span / 2 and is rounded twice; its height maybe too.
-        error += (2 if heights.is_whole else 5) * span * UNIT_ROUNDOFF
-        return Gates(near, FlipDirection(factors), FlipDirection(1 / factors), error)
+        error += span * compounded(roundings=2 if heights.is_whole else 5)
+        return Gates(quicker, FlipDirection(factors), FlipDirection(1 / factors), error)
     if frozen:  # only the order of the levels matters
         slope, (values, corrections) = _STEEP, heights.places
     elif not heights.are_exact:
         error += span * 2.0**-98
     slope /= math.log(2)
     leaving, arriving = (FlipDirection(values, corrections, way * slope) for way in (-1, 1))
-    return Gates(far, leaving, arriving, error)
+    return Gates(form, leaving, arriving, error)

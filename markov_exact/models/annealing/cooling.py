@@ -20,11 +20,7 @@ from markov_exact.landscapes.orbits import Orbits, Symmetry
 from markov_exact.limits import require_affordable
 from markov_exact.modelling.runs import Dynamics, FloatLaw, Stepper
 from markov_exact.modelling.runs.dynamics import exact_inputs
-from markov_exact.models.annealing.float_steps import (
-    LevelStep,
-    ListedStep,
-    goes_by_levels,
-)
+from markov_exact.models.annealing.float_steps import LevelStep, ListedStep, goes_by_levels
 from markov_exact.models.annealing.moves import count_moves
 from markov_exact.models.annealing.operator import AnnealingOperator
 from markov_exact.models.annealing.problem import Problem

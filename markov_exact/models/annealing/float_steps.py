@@ -96,10 +96,9 @@ class LevelStep:
         landscape = problem.landscape
         self.L, self.ranks, count = landscape.L, landscape.ranks, len(landscape.levels)
         rises, codes = landscape.levels.distinct_rises(*np.divmod(np.arange(count**2), count))
-        self.rises = Rises(rises)
         self.accept, self.refuse = (
             chances[codes].reshape(count, count)
-            for chances in problem.rule.floats(self.rises, cold)
+            for chances in problem.rule.floats(Rises(rises), cold)
         )
         flip, keep = proposal.bit_chances(LOOSE_FLOATS)
         self._one_bit = np.array([[keep, flip], [flip, keep]])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.linalg.compiled import compiled
+from markov_exact.linalg.compiled import compiled, in_threads
 from markov_exact.linalg.simd import (
     WIDTH,
     WIDTH_BITS,
@@ -41,6 +41,14 @@ from markov_exact.models.annealing.chances import (
 )
 
 _AHEAD = 8 * WIDTH
+
+
+def in_spans(work: Callable[[tuple[int, int]], None], count: int, threaded: bool) -> None:
+    """Call `work` on spans that cover ``range(count)``, one for each thread if `threaded`."""
+    if threaded:
+        in_threads(lambda part, parts: work((count * part // parts, count * (part + 1) // parts)))
+    else:
+        work((0, count))
 
 
 @compiled(forceinline=True)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.landscapes.landscape import Landscape
 from markov_exact.landscapes.levels import rank_integers
 from markov_exact.landscapes.orbits import Orbits
-from markov_exact.linalg.compiled import in_threads
 from markov_exact.linalg.simd import WIDTH
 from markov_exact.models.annealing import kernels
 from markov_exact.models.annealing.acceptance_tables import FlipDirection, Gates, Heights
@@ -76,16 +77,8 @@ class Links:
         np.divide(masses, self.sizes, out=values[: self.count])
         kernel, groups = kernels.step_linked(gates.form), len(self.places)
         tables = (gates.leaving, gates.arriving, self.ranks, self.places, self.levels)
-
-        def work(part: int, parts: int) -> None:
-            kernel(
-                *tables, values, out, leaks, (groups * part // parts, groups * (part + 1) // parts)
-            )
-
-        if groups >= _THREADED_GROUPS:
-            in_threads(work)
-        else:
-            work(0, 1)
+        work = partial(kernel, *tables, values, out, leaks)
+        kernels.in_spans(work, groups, threaded=groups >= _THREADED_GROUPS)
         return out[: self.count] * self.sizes, float(np.einsum("i,i", leaks[: self.count], masses))
 
     def _by_block(self, table: Array) -> Array:

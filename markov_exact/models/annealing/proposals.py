@@ -112,22 +112,16 @@ class GivenProposal(Proposal):
         return self._rows.astype(np.int64), self._columns.astype(np.int64)
 
     def chances(self, sources: Array, targets: Array, arithmetic: Arithmetic) -> Array:
-        return self._entries(arithmetic)
-
-    def _entries(self, arithmetic: Arithmetic) -> Array:
         matrix = self.operator.probabilities(arithmetic)
-        return (
-            matrix.data if isinstance(matrix, SparseMatrix) else matrix[self._rows, self._columns]
-        )
+        return matrix.data if isinstance(matrix, SparseMatrix) else matrix[sources, targets]
 
     @cached_property
     def is_symmetric(self) -> bool:  # type: ignore[override]
-        mirror = np.lexsort((self._rows, self._columns))
-        if np.any(self._rows[mirror] != self._columns) or np.any(
-            self._columns[mirror] != self._rows
-        ):
+        rows, columns = self._rows, self._columns
+        mirror = np.lexsort((rows, columns))
+        if np.any(rows[mirror] != columns) or np.any(columns[mirror] != rows):
             return False
-        entries = self._entries(exact_arithmetic(self.operator))
+        entries = self.chances(rows, columns, exact_arithmetic(self.operator))
         return all(map(is_zero, entries - entries[mirror]))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
@@ -20,8 +20,16 @@ from markov_exact.caching import cached_property
 from markov_exact.errors import InputError, unknown_name
 from markov_exact.landscapes.gibbs import exponents
 from markov_exact.landscapes.levels import Levels
-from markov_exact.models.annealing import acceptance_tables
-from markov_exact.models.annealing.acceptance_tables import Cold, Gates, Heights
+from markov_exact.models.annealing.acceptance_tables import (
+    CAPPED_EXP,
+    LOGISTIC,
+    Cold,
+    Gates,
+    Heights,
+    is_frozen,
+    smooth_gates,
+    step_gates,
+)
 
 # Far above the few roundings in a height or a threshold. Floats only narrow the search: whatever
 # lies within this margin of a threshold is decided exactly.
@@ -37,11 +45,9 @@ class Rises:
     @cached_property
     def signs(self) -> Array:
         """The exact sign of each."""
-        not_rising = self.levels.count_up_to(ZERO)
-        signs = np.where(np.arange(len(self.levels)) < not_rising, -1, 1).astype(np.int8)
-        if not_rising:
-            signs[not_rising - 1] = sign(self.levels.level(not_rising - 1))
-        return signs
+        falling, not_rising = (f(self.levels, 0, key=sign) for f in (bisect_left, bisect_right))
+        counts = np.diff([0, falling, not_rising, len(self.levels)])
+        return np.array([-1, 0, 1], np.int8).repeat(counts)
 
     @cached_property
     def floats(self) -> Array:
@@ -70,7 +76,7 @@ class Rule(ABC):
 
     def signature(self, heights: Heights, cold: Cold) -> Hashable:
         """Return something that two temperatures share only if they give the same floats."""
-        return math.inf if acceptance_tables.is_frozen(heights, cold.value) else cold.value
+        return math.inf if is_frozen(heights, cold.value) else cold.value
 
 
 class Metropolis(Rule):
@@ -89,15 +95,9 @@ class Metropolis(Rule):
         return (rises.signs <= 0) | (not beta.is_infinite), (rises.signs > 0) & (not is_hot(beta))
 
     def gates(self, heights: Heights, cold: Cold, reused: bool) -> Gates:
-        if acceptance_tables.is_frozen(heights, cold.value):
-            return acceptance_tables.step_gates(heights, np.arange(len(heights.levels)))
-        return acceptance_tables.smooth_gates(
-            heights,
-            cold.value,
-            acceptance_tables.CAPPED_RATIO,
-            acceptance_tables.CAPPED_EXP,
-            reused,
-        )
+        if is_frozen(heights, cold.value):
+            return step_gates(heights, np.arange(len(heights.levels)))
+        return smooth_gates(heights, cold.value, CAPPED_EXP, reused)
 
     def __repr__(self) -> str:
         return "'metropolis'"
@@ -124,9 +124,7 @@ class Barker(Rule):
         return (rises.signs <= 0) | is_finite, (rises.signs >= 0) | is_finite
 
     def gates(self, heights: Heights, cold: Cold, reused: bool) -> Gates:
-        return acceptance_tables.smooth_gates(
-            heights, cold.value, acceptance_tables.SHARE, acceptance_tables.LOGISTIC, reused
-        )
+        return smooth_gates(heights, cold.value, LOGISTIC, reused)
 
     def __repr__(self) -> str:
         return "'barker'"
@@ -153,14 +151,14 @@ class Threshold(Rule):
             raise InputError("A threshold rule compares numbers; give beta a value.")
         return sign(beta.value.exact() * rise - self.scale.exact()) <= 0
 
-    def _bracket(self, cold: Cold) -> tuple[float, float]:
-        """Return floats on either side of the largest rise that is accepted."""
+    def bracket(self, cold: Cold, margin: float = _MARGIN) -> tuple[float, float]:
+        """Return floats on either side of the largest accepted rise, by a relative `margin`."""
         if cold.value < 1e-150:  # beta may have lost its digits
             return min(self._float_scale * 1e149, 1e300), math.inf
         ceiling = self._float_scale / min(cold.value, 1e300)
         if cold.value > 1e300:  # or be too large for a float
             return 0.0, ceiling * 2 + 1e-295
-        return min(ceiling, 1e300) * (1 - _MARGIN), ceiling * (1 + _MARGIN) + 1e-295
+        return min(ceiling, 1e300) * (1 - margin), ceiling * (1 + margin) + 1e-295
 
     def _first_refused(
         self, rise: Callable[[int], Expression], low: int, high: int, cold: Cold
@@ -177,7 +175,7 @@ class Threshold(Rule):
         return [(ONE, ZERO) if taken else (ZERO, ONE) for taken in self.possible(rises, beta)[0]]
 
     def floats(self, rises: Rises, cold: Cold) -> tuple[Array, Array]:
-        low, high = np.searchsorted(rises.floats, self._bracket(cold), side="right").tolist()
+        low, high = np.searchsorted(rises.floats, self.bracket(cold), side="right").tolist()
         accepted = np.zeros(len(rises.levels))
         accepted[: self._first_refused(rises.levels.level, low, high, cold)] = 1
         return accepted, 1 - accepted
@@ -190,7 +188,7 @@ class Threshold(Rule):
     def _units_accepted(self, heights: Heights, cold: Cold) -> int:
         """Return the largest rise that is accepted, in whole units."""
         top = float(heights.values[-1])
-        low, high = (int(min(end / heights.unit, top)) + 1 for end in self._bracket(cold))
+        low, high = (int(min(end / heights.unit, top)) + 1 for end in self.bracket(cold))
         return self._first_refused(lambda i: rational(i) * heights.exact_unit, low, high, cold) - 1
 
     def signature(self, heights: Heights, cold: Cold) -> Hashable:
@@ -200,10 +198,8 @@ class Threshold(Rule):
         values, level = heights.values, heights.levels.level
         if heights.is_whole:
             ceilings = values + self._units_accepted(heights, cold)
-            return acceptance_tables.step_gates(
-                heights, np.searchsorted(values, ceilings, side="right") - 1
-            )
-        least, most = (end / heights.unit for end in self._bracket(cold))
+            return step_gates(heights, np.searchsorted(values, ceilings, side="right") - 1)
+        least, most = (end / heights.unit for end in self.bracket(cold))
         # Rounding may have put close heights out of order, by less than the slack.
         slack, values = _MARGIN * float(values[-1]), np.maximum.accumulate(values)
         own = np.arange(1, len(values) + 1)
@@ -217,7 +213,7 @@ class Threshold(Rule):
 
         for rank, high in zip(doubtful.tolist(), highs.tolist(), strict=True):
             low[rank] = self._first_refused(partial(rise, rank), low[rank], high, cold)
-        return acceptance_tables.step_gates(heights, low - 1)
+        return step_gates(heights, low - 1)
 
     def __repr__(self) -> str:
         return f"Threshold({str(self.scale)!r})"

@@ -9,7 +9,6 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.caching import cached_property
 from markov_exact.landscapes.landscape import Landscape
-from markov_exact.linalg.compiled import in_threads
 from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.linalg.simd import WIDTH_BITS
 from markov_exact.models.annealing import kernels
@@ -102,16 +101,12 @@ class Sweep:
             tile = 2 ** (run + high - low)
             count = len(out) // tile
 
-            def work(part: int, parts: int) -> None:
+            def work(tiles: tuple[int, int]) -> None:
                 # A part of a page apart, the three do not compete for the same cache sets.
                 room = _aligned(3 * (tile + 168)).reshape(3, -1)
-                tiles = (count * part // parts, count * (part + 1) // parts)
                 kernel(*arguments, tuple(room), (L, run, low, high), tiles)
 
-            if count > 2:
-                in_threads(work)
-            else:
-                work(0, 1)
+            kernels.in_spans(work, count, threaded=count > 2)
 
         middle = min(L, max(_TILE_BITS, L - _MOST_HIGH_BITS))
         cover(0, 0, middle)

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.random_states import Rows
 from markov_exact.chains.states import BitStrings
-from markov_exact.landscapes.gibbs import exponents
 from markov_exact.modelling.sampling.spaces import Space, for_distinct_pairs
 from markov_exact.modelling.sampling.walkers import Crowd, Walker, first_strings
 from markov_exact.models.annealing.proposals import GivenProposal, SingleFlip
@@ -20,7 +19,6 @@ from markov_exact.models.annealing.settings import Settings
 
 # Far above the error of a rise in floats. Whatever lies this near a threshold is decided exactly.
 _MARGIN = 1e-9
-_LEAST_BETA, _LARGEST_SCALE = 1e-290, 1e10
 
 
 class _SampledRises(Rises):
@@ -36,21 +34,15 @@ class Annealer(Walker):
     space: Space
 
     def __init__(self, space: Space, rule: Rule, settings: Settings) -> None:
-        reader = settings.reader
         _ = settings.floats  # a fault at any step is reported before the first is taken
         self.space, self._rule, self._settings = space, rule, settings
-        self.states, self.labels, self._proposal = (
-            BitStrings(space.L),
-            space.labels,
-            reader.proposal,
-        )
-        is_single = isinstance(reader.proposal, SingleFlip)
+        self.states, self.labels = BitStrings(space.L), space.labels
+        self._proposal = proposal = settings.reader.proposal
+        is_single = isinstance(proposal, SingleFlip)
         self.seconds = space.flip_seconds if is_single else space.key_seconds + 6e-9 * space.L
         self.memory = 100 + 20 * space.L
-        if isinstance(rule, Threshold):
-            self._scale = float(LOOSE_FLOATS.number(rule.scale))
-        if isinstance(reader.proposal, GivenProposal):
-            self._rows = Rows.of(reader.proposal.operator)
+        if isinstance(proposal, GivenProposal):
+            self._rows = Rows.of(proposal.operator)
 
     def walk(self, start: Start, steps: int, runs: int, rng: Generator) -> Iterator[Crowd]:
         strings = first_strings(self.space, start, runs, 1, rng)[:, 0]
@@ -78,12 +70,9 @@ class Annealer(Walker):
         cold = self._settings.cold(step)
         if not isinstance(rule, Threshold):
             return np.asarray(rng.random(len(rises)) < rule.floats(_SampledRises(rises), cold)[0])
-        climbs, scale = exponents(cold.value, rises), self._scale
-        # A tiny beta has lost digits, and a huge scale may accept a climb that overflows.
-        is_plain = cold.value > _LEAST_BETA and scale < _LARGEST_SCALE
-        low, high = (scale * (1 - _MARGIN), scale * (1 + _MARGIN)) if is_plain else (0, np.inf)
-        taken: Array = (end <= start) | (climbs < low)
-        near = np.flatnonzero(~taken & (climbs <= high))
+        low, high = rule.bracket(cold, _MARGIN)
+        taken: Array = (end <= start) | (rises < low)
+        near = np.flatnonzero(~taken & (rises <= high))
         if len(near):
             beta = cold.exact()
             taken[near] = for_distinct_pairs(
