@@ -7,13 +7,14 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.caching import cached_property
-from markov_exact.chains.partitions import Partition, add_by_block
+from markov_exact.chains.partitions import Partition
 from markov_exact.chains.read_only import read_only
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.errors import TooLargeError
 from markov_exact.landscapes.blocks import ByOnes, StringBlocks
-from markov_exact.landscapes.landscape import MAX_BITS, Landscape, Symmetry
+from markov_exact.landscapes.landscape import MAX_BITS, Landscape
 from markov_exact.landscapes.levels import Levels
+from markov_exact.landscapes.orbits import Symmetry
 
 MAX_LENGTH = 50_000  # the sizes of the blocks alone take L * L / 10 bytes
 _MOST_LISTED = 2**12
@@ -56,9 +57,6 @@ class BlockLandscape(Landscape):
 
     def _ranked_blocks(self) -> tuple[Partition, Array | None]:
         return self.blocks, self.block_ranks
-
-    def _level_sizes(self) -> Array:
-        return add_by_block(self.blocks.sizes, self.block_ranks, len(self.levels))
 
     def __repr__(self) -> str:
         if self.L <= MAX_BITS:

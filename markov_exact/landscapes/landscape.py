@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression
+from markov_exact.arithmetic.evaluation import Inputs, evaluate, evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, apply, rational
 from markov_exact.arithmetic.kinds import Kind, combined_kind
@@ -21,7 +22,7 @@ from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.alignment import full_vector, has_names, is_frame, require_unmasked
-from markov_exact.chains.partitions import Partition
+from markov_exact.chains.partitions import Partition, add_by_block
 from markov_exact.chains.passage.potentials import Potential
 from markov_exact.chains.read_only import ReadOnly, read_only
 from markov_exact.chains.results import Distribution
@@ -30,7 +31,7 @@ from markov_exact.chains.states import BitStrings, preview
 from markov_exact.errors import InputError, NoUniqueAnswerError, UnknownNameError, excerpt
 from markov_exact.landscapes import local_minima as terrain
 from markov_exact.landscapes.blocks import ByOnes
-from markov_exact.landscapes.gibbs import gibbs_distribution
+from markov_exact.landscapes.gibbs import factor_inputs, gibbs_masses
 from markov_exact.landscapes.levels import (
     IntegerLevels,
     Levels,
@@ -38,12 +39,13 @@ from markov_exact.landscapes.levels import (
     rank_constants,
     rank_multiples,
 )
-from markov_exact.landscapes.orbits import Grouping, Orbits, find_orbits
-from markov_exact.landscapes.orbits import Symmetry as Symmetry
+from markov_exact.landscapes.orbits import Grouping, Orbits, Symmetry, find_orbits
 from markov_exact.landscapes.quadratic import MAX_BITS as MAX_BITS
 from markov_exact.landscapes.quadratic import Quadratic, read_ising, read_qubo
-from markov_exact.landscapes.terms import Term, rank_sums, read_constant
+from markov_exact.landscapes.terms import rank_sums, read_constant
 from markov_exact.limits import flag, require_affordable, watched, whole_number
+
+_STRINGS_PER_LEVEL = 16
 
 
 class Landscape(ReadOnly):
@@ -109,10 +111,12 @@ class Landscape(ReadOnly):
         self._orbits: dict[tuple[Symmetry, ...], Orbits | None] = {}
 
     @classmethod
-    def from_levels(cls, levels: Levels, ranks: Array, kind: Kind) -> Self:
+    def from_levels(
+        cls, levels: Levels, ranks: Array, kind: Kind, variables: Iterable[Hashable] = ()
+    ) -> Self:
         """Return the landscape with energies ``levels[ranks]``, every level being used."""
         landscape = cls.__new__(cls)
-        landscape._adopt(levels, ranks, kind)
+        landscape._adopt(levels, ranks, kind, variables)
         return landscape
 
     def with_symmetries(self, symmetries: Iterable[Symmetry]) -> Self:
@@ -125,11 +129,6 @@ class Landscape(ReadOnly):
     def from_integers(cls, values: Array, unit: fmpq | int = 1, kind: Kind = Kind.RATIONAL) -> Self:
         """Return the energies ``values * unit``, for a positive `unit` and values below 2**60."""
         return cls.from_levels(*rank_multiples([values], to_fmpq(unit)), kind)
-
-    @classmethod
-    def from_terms(cls, terms: Sequence[Term], L: int, kind: Kind) -> Self:
-        """Return the landscape that is a sum of terms with exact weights."""
-        return cls.from_levels(*rank_sums(terms, L), kind)
 
     @classmethod
     def from_function(cls, energy: Callable[[str], Any], L: int) -> Self:
@@ -207,9 +206,8 @@ class Landscape(ReadOnly):
 
     @classmethod
     def _from_quadratic(cls, problem: Quadratic) -> Self:
-        landscape, ranked = cls.__new__(cls), rank_sums(problem.terms, len(problem.variables))
-        landscape._adopt(*ranked, problem.kind, problem.variables)
-        return landscape
+        terms, variables, kind = problem
+        return cls.from_levels(*rank_sums(terms, len(variables)), kind, variables)
 
     def __getitem__(self, string: str) -> Number:
         return self.public(self.levels[self.rank_of(self.states.index(string))])
@@ -295,6 +293,11 @@ class Landscape(ReadOnly):
         """The strings grouped by level."""
         return Grouping(self.ranks, read_only(np.bincount(self.ranks)))
 
+    @property
+    def has_few_levels(self) -> bool:
+        """Whether it saves much to hold a law by `level_sets`, and not string by string."""
+        return len(self.levels) * _STRINGS_PER_LEVEL <= self.states.size
+
     def orbits(self, symmetries: tuple[Symmetry, ...]) -> Orbits | None:
         """Return the orbits of those `symmetries` that keep every energy, if they are worth it."""
         if symmetries not in self._orbits:
@@ -319,12 +322,11 @@ class Landscape(ReadOnly):
         )
         key = self.public if self.kind is Kind.FLOAT else publish
         density: dict[Number, int] = {}
-        for energy, strings in zip(map(key, self.levels), self._level_sizes(), strict=True):
+        blocks, ranks = self._ranked_blocks()
+        sizes = blocks.sizes if ranks is None else add_by_block(blocks.sizes, ranks, count)
+        for energy, strings in zip(map(key, self.levels), sizes, strict=True):
             density[energy] = density.get(energy, 0) + int(strings)
         return density
-
-    def _level_sizes(self) -> Array:
-        return self.level_sets.counts
 
     def local_minima(self, *, strict: bool = False) -> StateSet:
         """Return the strings that no single flip lowers; if `strict`, that every flip raises.
@@ -364,7 +366,12 @@ class Landscape(ReadOnly):
         >>> Landscape([1, 0]).gibbs("log(2)")
         Distribution({'0': 1/3, '1': 2/3})
         """
-        return gibbs_distribution(self, read_beta(beta), digits)
+        beta, sets, by_level = read_beta(beta), self.level_sets, self.has_few_levels
+        compute = partial(gibbs_masses, self.levels, sets, beta, by_level)
+        inputs = factor_inputs(self.levels, self.kind, beta)
+        masses = evaluate(compute, inputs, digits, what="The Gibbs law")
+        partition, again = sets if by_level else sets.base, partial(self.gibbs, beta)
+        return Distribution(self.states, masses, partition, self.labels, again=again)
 
     def __repr__(self) -> str:
         pairs = (f"{string!r}: {self[string]}" for string in self.states)

@@ -12,9 +12,10 @@ from markov_exact.arithmetic.kinds import combined_kind
 from markov_exact.chains.input.alignment import full_vector, has_names, is_series
 from markov_exact.chains.states import ListedStates, NumberedStates, States
 from markov_exact.errors import InputError, excerpt
-from markov_exact.landscapes.landscape import Landscape, Symmetry
+from markov_exact.landscapes.landscape import Landscape
+from markov_exact.landscapes.orbits import Symmetry
 from markov_exact.landscapes.quadratic import require_few_bits
-from markov_exact.landscapes.terms import Term, bit_mask, read_constant
+from markov_exact.landscapes.terms import Term, bit_mask, rank_sums, read_constant
 from markov_exact.limits import whole_number
 
 
@@ -84,7 +85,8 @@ def max_sat(
         )
         for cost, clause in zip(costs, listed, strict=True)
     ]
-    return Landscape.from_terms(terms, L, combined_kind(*{cost.kind for cost in costs}))
+    kind = combined_kind(*{cost.kind for cost in costs})
+    return Landscape.from_levels(*rank_sums(terms, L), kind)
 
 
 def _read_clause(clause: Any, number: int) -> list[int]:

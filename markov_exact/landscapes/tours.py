@@ -19,10 +19,10 @@ from markov_exact.chains.input.alignment import align, has_names
 from markov_exact.chains.results import Distribution
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import ListedStates
-from markov_exact.errors import InputError, excerpt
-from markov_exact.landscapes.landscape import Landscape, Symmetry
+from markov_exact.errors import InputError, TooLargeError, excerpt
+from markov_exact.landscapes.landscape import MAX_BITS, Landscape
 from markov_exact.landscapes.levels import by_value
-from markov_exact.landscapes.quadratic import require_few_bits
+from markov_exact.landscapes.orbits import Symmetry
 from markov_exact.landscapes.terms import Term, bit_mask, rank_sums, read_constant, tabulate
 
 
@@ -150,6 +150,15 @@ def tsp(
     return TourLandscape(distances, k1, k2, cities)
 
 
+def require_few_cities(count: int) -> None:
+    """Refuse a tour whose square of bits no landscape can hold."""
+    if count**2 > MAX_BITS:
+        raise TooLargeError(
+            f"{count:,} cities need {count**2:,} bits, past the limit of {MAX_BITS}; "
+            f"keep at most {math.isqrt(MAX_BITS)} of them."
+        )
+
+
 def _penalty_terms(n: int) -> list[Term]:
     """On bits, ``(sum x - 1)**2`` is 1, less each bit, plus twice each pair."""
     grid = np.arange(n * n).reshape(n, n)
@@ -172,7 +181,7 @@ def _read_distances(
     n = aligned.states.size
     if n < 2:
         raise InputError("distances must be a square table for two or more cities.")
-    require_few_bits(n * n, f"A tour of {n} cities")
+    require_few_cities(n)
     own = ascii_uppercase[:n] if aligned.states == range(n) else aligned.states
     names = tuple(map(str, given or own))
     if len(names) != n or len(set(names)) != n:

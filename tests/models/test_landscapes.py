@@ -15,7 +15,7 @@ from helpers import assert_digits
 
 import markov_exact as mx
 from markov_exact import landscapes
-from markov_exact.landscapes.landscape import Symmetry
+from markov_exact.landscapes.orbits import Symmetry
 
 
 def bits(L):

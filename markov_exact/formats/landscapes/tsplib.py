@@ -9,10 +9,10 @@ from itertools import product
 
 from flint import fmpq
 
-from markov_exact.errors import FormatError, TooLargeError, excerpt, unknown_name
+from markov_exact.errors import FormatError, excerpt, unknown_name
 from markov_exact.formats.files import at_line
 from markov_exact.formats.numbers import read_formulas
-from markov_exact.landscapes.landscape import MAX_BITS
+from markov_exact.landscapes.tours import require_few_cities
 
 Point = list[fmpq]
 
@@ -78,11 +78,8 @@ def read_tsplib(text: str) -> list[list[fmpq]]:
         raise FormatError("Only a TYPE of TSP or ATSP, with no fixed edges, can be read.")
     if not re.fullmatch("[0-9]{1,18}", facts.get("DIMENSION", "")):
         raise FormatError("The number of cities is missing; add a line such as 'DIMENSION: 5'.")
-    if (size := int(facts["DIMENSION"])) ** 2 > MAX_BITS:
-        raise TooLargeError(
-            f"{size:,} cities need {size**2:,} bits, past the limit of {MAX_BITS}; "
-            f"keep at most {math.isqrt(MAX_BITS)} of them."
-        )
+    size = int(facts["DIMENSION"])
+    require_few_cities(size)
     cells = list(product(range(size), repeat=2))
     if (metric := facts.get("EDGE_WEIGHT_TYPE", "")) == "EXPLICIT":
         if (shape := facts.get("EDGE_WEIGHT_FORMAT", "")) not in _LISTED:

@@ -282,8 +282,8 @@ class AnnealingOperator(TransitionOperator):
 
     def known_law(self, subset: Array, arithmetic: Arithmetic) -> Quotient | None:
         if self._is_gibbs and self.orbits is None and len(subset) == self.size:
-            landscape = self.problem.landscape
-            return gibbs.gibbs_masses(landscape, self.beta, Singletons(self.size), arithmetic)
+            levels, sets = self.problem.landscape.levels, self.problem.landscape.level_sets
+            return gibbs.gibbs_masses(levels, sets, self.beta, False, arithmetic)
         return super().known_law(subset, arithmetic)
 
     def reductions(self) -> Sequence[Reduction]:
@@ -300,10 +300,9 @@ class AnnealingOperator(TransitionOperator):
             found.append(Reduction(levels, ByOnes(landscape.L), Preserves.PASSAGE))
         if landscape.L > MAX_BITS:
             return found
-        by_level = gibbs.gibbs_partition(landscape)
-        if self.is_primitive and not isinstance(by_level, Singletons):
+        if self.is_primitive and landscape.has_few_levels:
             draw = GibbsDraw(landscape, self.beta, Inputs.of(self))
-            found.append(Reduction(draw, by_level, Preserves.STATIONARY))
+            found.append(Reduction(draw, landscape.level_sets, Preserves.STATIONARY))
         full = self, Singletons(self.size)
         if landscape.symmetries:
             found.append(ByOrbits(*full, Preserves.PASSAGE, landscape, self.between))
@@ -325,7 +324,7 @@ class AnnealingOperator(TransitionOperator):
 def _rule_inputs(problem: Problem, beta: Beta) -> Inputs:
     landscape, rule = problem.landscape, problem.rule
     if not isinstance(rule, Threshold):
-        return gibbs.factor_inputs(landscape, beta)
+        return gibbs.factor_inputs(landscape.levels, landscape.kind, beta)
     rule.accepts(ZERO, beta)  # refuses a beta with symbols
     kinds = {landscape.kind, rule.scale.kind, beta.kind_with([])}
     return Inputs(Kind.FLOAT if Kind.FLOAT in kinds else Kind.RATIONAL, is_rational=True)

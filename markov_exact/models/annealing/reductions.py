@@ -15,7 +15,7 @@ from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
-from markov_exact.landscapes import gibbs
+from markov_exact.landscapes.gibbs import gibbs_masses
 from markov_exact.landscapes.landscape import Landscape
 from markov_exact.landscapes.orbits import Orbits
 from markov_exact.limits import checkpoint
@@ -29,7 +29,7 @@ class GibbsDraw(TransitionOperator):
 
     def __init__(self, landscape: Landscape, beta: Beta, inputs: Inputs) -> None:
         super().__init__(len(landscape.levels), *inputs)
-        self._masses = partial(gibbs.gibbs_masses, landscape, beta, landscape.level_sets)
+        self._masses = partial(gibbs_masses, landscape.levels, landscape.level_sets, beta, True)
 
     def known_law(self, subset: Array, arithmetic: Arithmetic) -> Quotient:
         return self._masses(arithmetic)
