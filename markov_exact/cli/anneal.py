@@ -11,7 +11,6 @@ from typer import Argument, Option
 from markov_exact.cli import options
 from markov_exact.cli.output import print_json
 from markov_exact.errors import InputError, TooLargeError
-from markov_exact.limits import DEFAULT_SECONDS, time_limit
 
 _ARTICLE_TEMPERATURE, _ARTICLE_STEPS = "5/log(n + 2)", 50_000
 _INTERRUPTED = 130  # what a shell reports for Ctrl-C
@@ -79,7 +78,6 @@ def anneal(
     header: options.Header = None,
     name_column: options.NameColumn = None,
     sheet: options.Sheet = None,
-    seconds: options.TimeLimit = DEFAULT_SECONDS,
     json: options.Json = False,
 ) -> None:
     """Give the probability that annealing ends in each tour, or at each of the best energies.
@@ -107,28 +105,27 @@ def anneal(
     settings = (heat or {"temperature": _ARTICLE_TEMPERATURE}) | options.given(mu=mu)
     arguments = {"rule": _read_rule(rule), **settings}
     first, status = UNIFORM if start is None else start, 0
-    with time_limit(seconds):
-        reading = options.given(format=file_format, k1=k1, k2=k2, encoding=encoding, sheet=sheet)
-        reading |= options.given(
-            delimiter=delimiter, decimal=decimal, header=header, name_column=name_column
-        )
-        model = energies = _read_problem(source, length, reading, may_be_large=runs is not None)
-        if isinstance(energies, Landscape):
-            model, arguments = SimulatedAnnealing(energies, **arguments), {}
-        if runs is not None:
-            found = sample(model, steps, runs, seed or 0, first, progress=progress, **arguments)
-            outcome = anneal_report.of_sample(found, energies, top)
-        else:
-            try:
-                run = model.run(steps, first, tolerance=tolerance, progress=progress)
-            except RunInterrupted as stop:
-                run, status = stop.run, _INTERRUPTED
-            except TooLargeError as error:
-                if energies.L > MAX_BITS:  # a sample needs the table too
-                    raise
-                message = str(error).replace("tolerance=", "--tolerance=")
-                raise TooLargeError(f"{message} --sample RUNS gives an estimate.") from None
-            outcome = anneal_report.of_run(run, energies, top)
+    reading = options.given(format=file_format, k1=k1, k2=k2, encoding=encoding, sheet=sheet)
+    reading |= options.given(
+        delimiter=delimiter, decimal=decimal, header=header, name_column=name_column
+    )
+    model = energies = _read_problem(source, length, reading, may_be_large=runs is not None)
+    if isinstance(energies, Landscape):
+        model, arguments = SimulatedAnnealing(energies, **arguments), {}
+    if runs is not None:
+        found = sample(model, steps, runs, seed or 0, first, progress=progress, **arguments)
+        outcome = anneal_report.of_sample(found, energies, top)
+    else:
+        try:
+            run = model.run(steps, first, tolerance=tolerance, progress=progress)
+        except RunInterrupted as stop:
+            run, status = stop.run, _INTERRUPTED
+        except TooLargeError as error:
+            if energies.L > MAX_BITS:  # a sample needs the table too
+                raise
+            message = str(error).replace("tolerance=", "--tolerance=")
+            raise TooLargeError(f"{message} --sample RUNS gives an estimate.") from None
+        outcome = anneal_report.of_run(run, energies, top)
     name = "the five cities" if source is None else source
     report = {"problem": name, "bits": energies.L, "rule": rule, **settings, **outcome}
     report["interrupted"] = bool(status)
@@ -148,11 +145,12 @@ def _read_problem(
 ) -> Any:
     """Return a `Landscape`, or a `LargeProblem` for a QUBO file that is past one."""
     from markov_exact import landscapes
-    from markov_exact.formats.files import ENCODING, as_path, extension
+    from markov_exact.formats.files import ENCODING, as_path, extension, naming, read_text
     from markov_exact.formats.landscapes.landscape_files import read_landscape
-    from markov_exact.formats.landscapes.problem_files import QUADRATIC_FORMATS
+    from markov_exact.formats.landscapes.problem_files import QUADRATIC_FORMATS, read_qubo_terms
     from markov_exact.modelling.landscape_keys import resolve_landscape
     from markov_exact.models import examples
+    from markov_exact.models.large_problem import MOST_BITS, LargeProblem
 
     if source is None:
         if length is not None or reading.keys() - {"k1", "k2"}:
@@ -174,18 +172,6 @@ def _read_problem(
             raise
         if not may_be_large:
             raise TooLargeError(f"{error} --sample RUNS gives an estimate.") from None
-    return _read_large_qubo(source, file_format, reading.get("encoding", ENCODING))
-
-
-def _read_large_qubo(path: str, file_format: str, encoding: str) -> Any:
-    from markov_exact.formats.files import as_path, naming, read_text
-    from markov_exact.formats.landscapes.problem_files import read_qubo_terms
-    from markov_exact.models.large_problem import MOST_BITS, LargeProblem
-
-    with naming(as_path(path)):
-        text = read_text(path, encoding)
-        terms, variables, is_spins = read_qubo_terms(text, file_format, MOST_BITS)
-    if not is_spins:
-        return LargeProblem.from_qubo(terms, variables=variables)
-    fields = {i: terms.pop((i, i), 0) for i in variables}
-    return LargeProblem.from_ising(fields, terms, variables=variables)
+    with naming(as_path(source)):
+        text = read_text(source, reading.get("encoding", ENCODING))
+        return read_qubo_terms(text, file_format, MOST_BITS).build(LargeProblem)

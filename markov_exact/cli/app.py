@@ -14,7 +14,7 @@ import typer
 
 import markov_exact
 from markov_exact.cli import analyze, anneal, figures, optimize, plan, sweep, verify
-from markov_exact.cli.options import with_memory_limit
+from markov_exact.cli.options import with_limits
 from markov_exact.cli.output import ExitStatus, in_command_terms, plain
 from markov_exact.cli.streams import guarded
 from markov_exact.errors import MarkovError, UndecidedError
@@ -39,7 +39,7 @@ for _command in (
     optimize.maximize,
     figures.figures,
 ):
-    app.command()(with_memory_limit(_command))
+    app.command()(with_limits(_command))
 
 
 def _show_version(asked: bool) -> None:

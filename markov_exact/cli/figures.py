@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 from markov_exact.cli import options
 from markov_exact.cli.output import plain, print_json, print_table
-from markov_exact.limits import DEFAULT_SECONDS, time_limit
 from markov_exact.progress import reporting
 
 
@@ -25,7 +24,6 @@ def figures(
         bool, Option("--redraw", help="Draw from the CSV files in the folder; compute nothing.")
     ] = False,
     list_figures: Annotated[bool, Option("--list", help="List the figures.")] = False,
-    seconds: options.TimeLimit = DEFAULT_SECONDS,
     json: options.Json = False,
 ) -> None:
     """Make the paper's figures as PDF and PNG, their numbers as CSV, and a page of captions."""
@@ -40,7 +38,7 @@ def figures(
         rows = [(x.name, x.title + " (long)" * x.long) for x in wanted]
         print_table(["Figure", "Shows"], rows)
         return
-    with time_limit(seconds), reporting(None, len(wanted), "Figures") as report:
+    with reporting(None, len(wanted), "Figures") as report:
         for done, (figure, record) in enumerate(zip(wanted, records, strict=True)):
             report(done)
             record["files"] = list(map(str, paper.write(figure, out, redraw=redraw)))

@@ -10,7 +10,6 @@ from typer import Argument, Option
 from markov_exact.cli import options
 from markov_exact.cli.output import plain, print_json
 from markov_exact.errors import InputError
-from markov_exact.limits import DEFAULT_SECONDS, time_limit
 
 
 def _command(name: str, extreme: str) -> Callable[..., None]:
@@ -30,7 +29,6 @@ def _command(name: str, extreme: str) -> Callable[..., None]:
         beta: options.Beta = None,
         setting: options.Settings = None,
         imports: options.Imports = None,
-        seconds: options.TimeLimit = DEFAULT_SECONDS,
         digits: options.Digits = None,
         json: options.Json = False,
     ) -> None:
@@ -44,8 +42,7 @@ def _command(name: str, extreme: str) -> Callable[..., None]:
         keys |= options.pairs(over, keys)
         if "digits" in keys:
             raise InputError("digits is an option of the command, not a parameter.")
-        with time_limit(seconds):
-            best = getattr(optimize, name)(formula, digits=digits, **keys)
+        best = getattr(optimize, name)(formula, digits=digits, **keys)
         if json:
             fields = ("formula", "kind", "value", "at", "places", "attained", "domain")
             print_json({field: getattr(best, field) for field in fields})

@@ -9,7 +9,7 @@ import inspect
 import sys
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +18,7 @@ from typer import Option
 
 from markov_exact import limits
 from markov_exact.errors import InputError, MarkovError
+from markov_exact.limits import DEFAULT_SECONDS
 
 Json = Annotated[bool, Option("--json", help="Print JSON, with every number whole.")]
 Digits = Annotated[
@@ -71,19 +72,23 @@ Scheduler = Annotated[
 ]
 
 
-def with_memory_limit(command: Callable[..., None]) -> Callable[..., None]:
-    """Return the command with the option ``--memory-limit``."""
+def with_limits(command: Callable[..., None]) -> Callable[..., None]:
+    """Return the command with ``--memory-limit``, and ``--time-limit`` unless it has its own."""
+    own = inspect.signature(command, eval_str=True).parameters
+    option = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    added = [option("memory_limit", default=None, annotation=MemoryLimit)]
+    if "seconds" not in own:
+        added.insert(0, option("time_limit", default=DEFAULT_SECONDS, annotation=TimeLimit))
 
     @wraps(command)
-    def limited(memory_limit: str | None, **arguments: Any) -> None:
-        with nullcontext() if memory_limit is None else limits.memory_limit(memory_limit):
+    def limited(
+        memory_limit: str | None, time_limit: float = DEFAULT_SECONDS, **arguments: Any
+    ) -> None:
+        memory = nullcontext() if memory_limit is None else limits.memory_limit(memory_limit)
+        with memory, limits.time_limit(time_limit):
             command(**arguments)
 
-    option = inspect.Parameter(
-        "memory_limit", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=MemoryLimit
-    )
-    own = inspect.signature(command, eval_str=True).parameters.values()
-    vars(limited)["__signature__"] = inspect.Signature([*own, option])
+    vars(limited)["__signature__"] = inspect.Signature([*own.values(), *added])
     return limited
 
 

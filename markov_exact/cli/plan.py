@@ -10,7 +10,6 @@ from typer import Option
 from markov_exact.cli import options
 from markov_exact.cli.output import in_command_terms, plain, print_json, print_table
 from markov_exact.errors import InputError, TooLargeError
-from markov_exact.limits import DEFAULT_SECONDS, time_limit
 
 if TYPE_CHECKING:
     from markov_exact.theory.planning import Plan
@@ -45,7 +44,6 @@ def plan(
         str | None,
         Option("-b", "--b", help="The schedule has beta = b log(1/mu), not a fixed beta."),
     ] = None,
-    seconds: options.TimeLimit = DEFAULT_SECONDS,
     digits: options.Digits = None,
     floats: options.Floats = False,
     json: options.Json = False,
@@ -75,25 +73,23 @@ def plan(
 
     results: dict[str, Any] = {}
     if epsilon is not None:
-        with time_limit(seconds):
-            found = planning.plan(
-                length,
-                population,
-                candidates,
-                number(delta, "delta"),
-                number(epsilon, "epsilon"),
-                digits=digits,
-                **options.given(landscape=surface, crossover=crossover, start=start),
-            )
-            results["plan"] = {name: getattr(found, name) for name in _PLANNED}
-            results["plan"] |= {} if surface is None else _truth(found)
+        found = planning.plan(
+            length,
+            population,
+            candidates,
+            number(delta, "delta"),
+            number(epsilon, "epsilon"),
+            digits=digits,
+            **options.given(landscape=surface, crossover=crossover, start=start),
+        )
+        results["plan"] = {name: getattr(found, name) for name in _PLANNED}
+        results["plan"] |= {} if surface is None else _truth(found)
     if alpha is not None:
         gap = delta if surface is None else planning.read_delta(delta, surface)
         tests = planning.guarantees(length, population, alpha, b, gap, digits=digits)
         results["schedule"] = {k: {**v._asdict(), "status": v.status} for k, v in tests.items()}
         if surface is not None:
-            with time_limit(seconds):
-                results["sharp"] = _sharp(surface, population, alpha, b, crossover)
+            results["sharp"] = _sharp(surface, population, alpha, b, crossover)
     if json:
         print_json(results)
     else:

@@ -11,7 +11,6 @@ from typer import Argument, Option
 from markov_exact.cli import options
 from markov_exact.cli.output import print_json, print_table
 from markov_exact.errors import InputError
-from markov_exact.limits import DEFAULT_SECONDS, time_limit
 
 
 def sweep(
@@ -43,7 +42,6 @@ def sweep(
     ] = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    seconds: options.TimeLimit = DEFAULT_SECONDS,
     digits: options.Digits = None,
     floats: options.Floats = False,
     json: options.Json = False,
@@ -67,18 +65,17 @@ def sweep(
     axes = options.pairs(grid)
     if reserved := fixed.keys() & (signature(run_sweep).parameters.keys() - {"parameters"}):
         raise InputError(f"{reserved.pop()} is an option of the command, not a parameter.")
-    with time_limit(seconds):
-        result = run_sweep(
-            model,
-            quantity or [],
-            axes,
-            out=out,
-            digits=digits,
-            floats=floats,
-            workers=workers,
-            executor=scheduler,
-            **fixed,
-        )
+    result = run_sweep(
+        model,
+        quantity or [],
+        axes,
+        out=out,
+        digits=digits,
+        floats=floats,
+        workers=workers,
+        executor=scheduler,
+        **fixed,
+    )
     if json:
         print_json({"records": result.records})
     elif out:

@@ -12,7 +12,6 @@ from typer import Argument, Option
 from markov_exact.cli import options
 from markov_exact.cli.output import plain, print_json
 from markov_exact.errors import InputError
-from markov_exact.limits import DEFAULT_SECONDS, time_limit
 
 
 def verify(
@@ -49,7 +48,6 @@ def verify(
     imports: options.Imports = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    seconds: options.TimeLimit = DEFAULT_SECONDS,
 ) -> None:
     """Prove, check or refute the report's claims, or those of your own claim files.
 
@@ -76,16 +74,15 @@ def verify(
     for path, _ in exports:
         if path is not None and path.suffix == ".toml":
             raise InputError(f"{path} looks like a claim file; name another file to write to.")
-    with time_limit(seconds):
-        report = verification.verify(
-            *wanted,
-            thorough=thorough,
-            cross_check=cross_check,
-            digits=digits,
-            baseline=baseline,
-            workers=workers,
-            executor=scheduler,
-        )
+    report = verification.verify(
+        *wanted,
+        thorough=thorough,
+        cross_check=cross_check,
+        digits=digits,
+        baseline=baseline,
+        workers=workers,
+        executor=scheduler,
+    )
     if json:
         print_json(report.to_json())
     elif explain is not None:
@@ -97,6 +94,5 @@ def verify(
         print(plain(problem), file=sys.stderr)
     for path, write in exports:
         if path is not None:
-            with time_limit(seconds):
-                write_text(path, write(report))
+            write_text(path, write(report))
     raise typer.Exit(report.exit_status)

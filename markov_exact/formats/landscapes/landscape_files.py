@@ -190,11 +190,8 @@ def _tsplib(source: _Source) -> Landscape:
 def _quadratic(source: _Source, format: str) -> Landscape:
     problem = read_qubo_terms(source.text(), format)
     terms = {pair: source.number(value) for pair, value in problem.terms.items()}
-    if not problem.is_spins:
-        return Landscape.from_qubo(terms, variables=problem.variables)
-    fields = {i: value for (i, j), value in terms.items() if i == j}
-    couplings = {(i, j): value for (i, j), value in terms.items() if i != j}
-    return Landscape.from_ising(fields, couplings, variables=problem.variables)
+    landscape: Landscape = problem._replace(terms=terms).build(Landscape)
+    return landscape
 
 
 def _cnf(source: _Source) -> Landscape:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.expression import ONE, Expression
 from markov_exact.arithmetic.signs import sign
@@ -26,9 +26,17 @@ QUADRATIC_FORMATS = ("qubo", "ising", "coo")
 class QuadraticFile(NamedTuple):
     """Coefficients by pair of variables; a pair of one variable twice is its linear term."""
 
-    terms: dict[tuple[int, int], Expression]
+    terms: dict[tuple[int, int], Any]
     variables: list[int]
     is_spins: bool
+
+    def build(self, problem_type: Any) -> Any:
+        """Return it as a `Landscape` or as a `LargeProblem`."""
+        if not self.is_spins:
+            return problem_type.from_qubo(self.terms, variables=self.variables)
+        fields = {i: value for (i, j), value in self.terms.items() if i == j}
+        couplings = {(i, j): value for (i, j), value in self.terms.items() if i != j}
+        return problem_type.from_ising(fields, couplings, variables=self.variables)
 
 
 class WeightedClauses(NamedTuple):
@@ -108,7 +116,7 @@ def _holds_spins(text: str, format: str, is_qbsolv: bool) -> bool:
     return format == "ising" or "SPIN" in stated
 
 
-def read_formula_file(text: str, is_weighted: bool = False) -> WeightedClauses:
+def read_formula_file(text: str, is_weighted: bool) -> WeightedClauses:
     """Read DIMACS CNF or weighted CNF. A file that `is_weighted` needs no "p" line.
 
     A hard clause costs its stated weight or, if it is marked "h", 1 more than all the others.
