@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -43,5 +44,6 @@ def float_matrix(energies, beta, rule, mu=None):
     return matrix + sparse.diags_array(1 - moves.sum(axis=1))
 
 
+@cache
 def float_energies(landscape):
     return np.array([float(landscape.public(x)) for x in landscape.levels])[landscape.ranks]

@@ -64,7 +64,7 @@ def test_bad_input(arguments, message, capsys):
         (["--landscape=onemax", "-L2", "-b1"], "converges", "alpha <= 1/H = 1 (Hajek"),
         (["--landscape=trap", "-L2", "-b1"], "does not converge", "alpha <= 1/H = 1/2 (Hajek"),
         (["--landscape=onemax", "-L2"], "does not converge", "no alpha will do"),
-        (["--landscape=trap", "-L9", "-b1"], None, "was not decided"),
+        (["--landscape=trap", "-L14", "-b1"], None, "was not decided"),
         (["--landscape=trap", "-L2", "-bsqrt(2)"], None, "exact fraction"),
     ],
 )

@@ -85,6 +85,15 @@ def test_a_threshold_is_decided_exactly(temperature):
     assert sa.run(1, "0").final["1"] == accepts
 
 
+@pytest.mark.parametrize("scale", ["1e-100", "3/7", "1e100"])
+@pytest.mark.parametrize("temperature", ["1e-180", "1/3", "1e180"])
+def test_a_sample_decides_a_threshold_exactly(scale, temperature):
+    ceiling, rule = Fraction(scale) * Fraction(temperature), Threshold(scale)
+    for excess in map(Fraction, ("-1/2", "-1e-10", "0", "1e-30", "1e-10", "1e-8")):
+        sa = SimulatedAnnealing([0, ceiling * (1 + excess)], temperature=temperature, rule=rule)
+        assert sa.sample(1, 1, seed=0, start="0").probability(["1"]).count == (excess <= 0)
+
+
 def test_the_article_rule_is_rounded_barker():
     for rise in np.arange(0, 8, 0.05):
         sa = SimulatedAnnealing([0, rise], temperature=1.7, rule="threshold")
