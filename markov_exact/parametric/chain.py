@@ -46,12 +46,11 @@ class ParametricChain:
         """Return the one for an operator, with all that it has worked out."""
         return small.cached("parametric", lambda: cls(small))
 
-    def require_positive(self, cell: Cell) -> None:
-        """Raise `NotEnclosed` unless each weight that is not always 0 is positive on a cell."""
-        self.posynomials(cell)
-
     def posynomials(self, cell: Cell) -> Posynomials:
-        """Return the weights in odds that are positive and finite on a cell."""
+        """Return the weights in odds that are positive and finite on a cell.
+
+        So it raises `NotEnclosed` unless each weight that is not always 0 is positive there.
+        """
         if self._own is not None and _covers(self._own.charts[0], cell):
             return self._own
         if self._own is None:

@@ -145,10 +145,10 @@ class ConvexSums:
                 slopes[k] = np.round(slope * _SLOPE_UNITS) / _SLOPE_UNITS
         return slopes
 
-    def typical(self, band: LogBand, cell: Cell) -> float:
-        """Return a rough value of a logarithm, as it is toward any end that the cell touches."""
+    def seems_negative(self, band: LogBand, cell: Cell) -> bool:
+        """Guess the sign of a logarithm, as it is toward any end that the cell touches."""
         point = [x.inner + _FAR * x.escape for x in self._axes(cell)]
-        return float(band.slopes @ point + (band.high if math.isfinite(band.high) else band.low))
+        return bool(band.slopes @ point + (band.high if math.isfinite(band.high) else band.low) < 0)
 
     def exponential(self, band: LogBand, cell: Cell, order: int) -> Enclosure:
         """Return the function whose logarithm lies in a band."""

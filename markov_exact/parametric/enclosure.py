@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from itertools import product
 from typing import Any
@@ -33,14 +33,13 @@ class Enclosure:
 
     The scale is the product of each side's distance to its power in `powers`. With the exact
     `offset` it tells 1 - 2*mu from 1 - 3*mu however small mu is. A `hull` bounds the function
-    too, on one side or both, and then the model need not be finite. A `witness` is what a
-    certificate would need. `blame` guesses what each side adds to the error, to steer the cuts.
+    too, on one side or both, and then the model need not be finite. `blame` guesses what each
+    side adds to the error, to steer the cuts.
     """
 
     cell: Cell
     model: TaylorModel
     powers: Powers = ()
-    witness: Any = field(default=None, repr=False)
     offset: fmpq = _ZERO
     hull: Bounds | None = None
     blame: tuple[float, ...] = ()
@@ -154,12 +153,6 @@ class Enclosure:
     def _is_rational(self) -> bool:
         return all(x.is_zero() for x in self.model.terms.values())
 
-    @property
-    def _vanishes(self) -> bool:
-        """Whether the scale tends to 0 at an end that the cell touches."""
-        sides = zip(self.cell.sides.values(), self.powers, strict=True)
-        return min(self.powers) >= 0 and any(x.touches_end and power > 0 for x, power in sides)
-
     def _of(self, model: TaylorModel, powers: Sequence[fmpq], offset: Any = _ZERO) -> Enclosure:
         return Enclosure(self.cell, model, tuple(powers), offset=offset)
 
@@ -264,12 +257,6 @@ class Enclosure:
             return self._applied("max", -self)
         if op in ("min", "max"):
             return self._extreme(op, others[0])
-        if (op, self.offset) in (("exp", 0), ("log", 1)) and self._vanishes:
-            # By the mean value theorem, which keeps exp(x) - 1 and log(1 + x) of the order of x.
-            inner = self._lifted(arb.union(*self.bounds()).union(arb(self.offset)))
-            slope = inner._applied("exp") if op == "exp" else inner._reciprocal()
-            rest = self._of(self.model, self.powers)._product(slope)
-            return replace(rest, offset=1 - self.offset)
         return self._of(self.plain().apply(op, *(x.plain() for x in others)), ())
 
     def _extreme(self, op: str, other: Enclosure) -> Enclosure:

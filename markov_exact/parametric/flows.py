@@ -5,27 +5,20 @@ Each row's chance is a ratio of two posynomials, so convexity encloses it as it 
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
-from markov_exact.chains.reductions import Preserves, Reduction, reduced
-from markov_exact.modelling.subject import Subject
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.parametric.chain import ParametricChain
 from markov_exact.parametric.convexity import ConvexSums
 from markov_exact.parametric.enclosure import Enclosure
 from markov_exact.parametric.forest_sums import LogSums
 from markov_exact.parametric.posynomials import Posynomials
-from markov_exact.parametric.reach import OutOfReach
+from markov_exact.parametric.reductions import FLOWS, for_flow
 from markov_exact.parametric.request import Request
-
-# Whether each is the greatest chance of leaving a set from an optimum, or the least of entering it.
-FLOWS = {
-    "entry_probability": (False, "has_optimum"),
-    "exit_probability": (True, "has_optimum"),
-    "all_optimal_exit_probability": (True, "all_optimal"),
-}
 
 
 class _RowSums:
@@ -43,29 +36,17 @@ class _RowSums:
         roundings = 8 * (len(exponents) + len(logs)) * size + len(self.weights.coefficients)
         with np.errstate(under="ignore"):
             values = np.logaddexp.reduce(terms, axis=1)
-        return LogSums(values, 2 * (self.weights.error + float(roundings) * UNIT_ROUNDOFF))
+        return LogSums(values, 2 * compounded(self.weights.error, roundings=math.ceil(roundings)))
 
     def degrees(self, axis: int, sign: int) -> Array:
         powers = np.where(self._held, sign * self.weights.exponents[:, axis], -np.inf)
         return np.asarray(powers.max(axis=1))
 
 
-def flow_ends(name: str, subject: Subject) -> tuple[Reduction, Array, Array]:
-    """Return a chain that keeps one of the `FLOWS`, and masks of where it starts and ends."""
-    from_optimum, label = FLOWS[name]
-    sets = getattr(subject.model, "optimal_populations", subject.chain.labels)
-    holding, other = sets["has_optimum"], sets[label]
-    found = reduced(subject.chain.operator, Preserves.PASSAGE, [holding, other])
-    sources, targets = (x.counts(found.partition) > 0 for x in (holding, other))
-    if sources.all() and not from_optimum:
-        raise OutOfReach("every population holds an optimum")
-    return (found, sources, ~targets) if from_optimum else (found, ~sources, targets)
-
-
 def worst_flow(name: str, request: Request) -> Enclosure:
     """Enclose one of the `FLOWS`."""
     cell, from_optimum = request.cell, FLOWS[name][0]
-    found, rows, columns = flow_ends(name, request.subject)
+    found, rows, columns = for_flow(name, request.subject)
     weights = ParametricChain.of(found.small).posynomials(cell)
     parts, totals = ((weights.coefficients @ x)[rows] for x in (columns, np.ones(len(columns))))
     is_possible = parts.any(axis=1)

@@ -8,6 +8,7 @@ State elimination gives them without a subtraction: det(A) is the product of the
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ class ForestSums:
 
         Removing a block of b states gives the next system but for 4 b**3 + 4 b n roundings in each
         weight, since the block's inverse is itself a ratio of forest sums. A sum has at most n
-        weights in each term, and there are n/b blocks.
+        weights in each term, and there are n/b blocks. Twice that count covers the pivots too.
         """
         size = len(self.moving) + 2
         with np.errstate(all="ignore"):
@@ -61,6 +62,8 @@ class ForestSums:
                 # An operation is off by a few roundings of the largest logarithm. Each stage
                 # takes a few in each entry, and setting up takes one for each term and column.
                 roundings += 8.0 * size * (4 * size + len(powers) + len(self.into.T)) * largest
+        # Summing the columns rounds each weight. The last logarithms and additions are of the
+        # result's size, or of a float's range, or of a shift's, which the weights' term covers.
         roundings += size * (8 * (np.abs(found[np.isfinite(found)]).max() + 700) + len(self.into.T))
         return LogSums(found, 2 * size * self.weights.rounding(logs) + roundings * UNIT_ROUNDOFF)
 
@@ -109,7 +112,8 @@ class ForestSums:
         found = determinant + np.log([1, *table[size:, size + 1 :].max(axis=0)])
         if not (np.isfinite(found).all() and found.min() + np.log(exits.min()) > _LEAST_LOG):
             return None
-        found += np.log(exits).sum() + shifts[self.moving].sum() + np.log([1, *scales])
+        # The shifts may be large and cancel, so their sum is rounded only once.
+        found += math.fsum([*np.log(exits), *shifts[self.moving]]) + np.log([1, *scales])
         found[1:] += shifts[self._rows[size:]].sum()
         return np.asarray(found)
 

@@ -41,7 +41,7 @@ def enclose_gap(request: Request) -> Enclosure:
     if small.size == 1:
         return Enclosure.constant(cell, 1, request.order)
     if goal is not None and goal.side < 0 and goal.level.bounds()[0] >= 1:
-        ParametricChain.of(small).require_positive(cell)
+        ParametricChain.of(small).posynomials(cell)  # raises unless it is a chain there
         return Enclosure.between(cell, 0, 1, order=request.order)
     require_affordable(
         f"Enclosing the gap of {magnitude(small.size)} states on a range",

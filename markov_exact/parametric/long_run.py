@@ -14,23 +14,21 @@ from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.passage.first_passage import reduced_from
-from markov_exact.chains.reductions import Preserves, Reduction, reduced
-from markov_exact.chains.state_sets import StateSet, read_target
+from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.structure import graph
 from markov_exact.chains.structure.reachability import possible_and_sure, reached_before
 from markov_exact.limits import magnitude
 from markov_exact.methods import FREE, Basis, Cost, Method, MethodTable
-from markov_exact.modelling.subject import Subject
 from markov_exact.parametric import taylor_elimination
 from markov_exact.parametric.chain import ParametricChain
-from markov_exact.parametric.convexity import ConvexSums, LogBand
+from markov_exact.parametric.convexity import ConvexSums
 from markov_exact.parametric.enclosure import Enclosure
 from markov_exact.parametric.forest_sums import ForestSums
 from markov_exact.parametric.formulas import enclose_formula
 from markov_exact.parametric.on_cell import PRECISE_ORDER, OnCell
 from markov_exact.parametric.posynomials import Posynomials
 from markov_exact.parametric.reach import STEP_SECONDS, NotEnclosed, OutOfReach
+from markov_exact.parametric.reductions import for_mass, for_passage
 from markov_exact.parametric.request import Request
 
 _SUMS_KEPT = 16
@@ -63,6 +61,10 @@ class Question(NamedTuple):
         """Taylor arithmetic on the cell."""
         return OnCell(self.request.cell, self.request.order)
 
+    def weights(self) -> Posynomials:
+        """Return the weights on the cell, which shows that the chain has its usual graph there."""
+        return ParametricChain.of(self.small).posynomials(self.request.cell)
+
     def moving(self) -> Array:
         """Return whether the chain may be in each state before the goal, which must be sure."""
         moving: Array = reached_before(self.small, self.first, self.goal) & ~self.goal
@@ -83,21 +85,11 @@ class Question(NamedTuple):
         return np.ones_like(self.goal) if self.start is None else self.start.astype(bool)
 
 
-def stationary_mass(label: str | None, inside: bool = True) -> Callable[[Request], Enclosure]:
-    """Return what encloses the stationary probability of a label, or else of the target."""
-
-    def enclose(request: Request) -> Enclosure:
-        def build() -> tuple[TransitionOperator, Array]:
-            chain = subject.chain
-            target = read_target(label, chain.states, chain.labels) if label else subject.target
-            reduction = reduced(chain.operator, Preserves.STATIONARY, [target])
-            return reduction.small, _mask(target, reduction)
-
-        subject = request.subject
-        small, goal = subject.chain.operator.cached(("mass on cells", label, subject), build)
-        return STATIONARY_ON_CELL.solve(Question(request, small, goal == inside))
-
-    return enclose
+def stationary_mass(name: str, request: Request) -> Enclosure:
+    """Enclose one of the `MASSES`."""
+    subject = request.subject
+    found, goal = subject.chain.operator.cached((name, subject), lambda: for_mass(name, subject))
+    return STATIONARY_ON_CELL.solve(Question(request, found.small, goal))
 
 
 def mean_time(request: Request, is_worst: bool = False) -> Enclosure:
@@ -112,7 +104,7 @@ def mean_time(request: Request, is_worst: bool = False) -> Enclosure:
 def arrival(request: Request, is_worst: bool = False) -> Enclosure:
     """Enclose the chance of reaching the target, from the chain's start or from the worst one."""
     question = passage(request, is_worst)
-    weights = _weights(question)
+    weights = question.weights()
     possible, sure = possible_and_sure(question.small, question.goal, ~question.goal)
     moving, start = possible & ~sure, question.start
     if start is None and not possible.all():
@@ -129,10 +121,11 @@ def arrival(request: Request, is_worst: bool = False) -> Enclosure:
             chances = taylor_elimination.exit_chances(question.small, states, sure, arithmetic)
             return won + question.from_start(states, chances, arithmetic)
     sums = _sums(
-        question, weights, "arrival", lambda: _from_start(question, moving, sure, ~possible)
+        question, weights, "arrival sums", lambda: _from_start(question, moving, sure, ~possible)
     )
     whole, winning, losing = sums.bands(request.cell)
-    if _is_smaller(winning - losing, sums, request):
+    # The smaller chance is the one to enclose, since its error is relative.
+    if sums.seems_negative(winning - losing, request.cell):
         return won + sums.exponential(winning - whole, request.cell, request.order)
     return 1 - lost - sums.exponential(losing - whole, request.cell, request.order)
 
@@ -141,48 +134,24 @@ def _total(masses: Array) -> Expression:
     return FUNCTIONS.number(masses.sum()).to_expression()
 
 
-def _mask(target: StateSet, reduction: Reduction) -> Array:
-    blocks = target.whole_blocks(reduction.partition)
-    assert blocks is not None
-    return np.isin(np.arange(reduction.small.size), blocks)
-
-
 def passage(request: Request, is_worst: bool) -> Question:
     """Return the question about the target, from the chain's start or from the worst one."""
 
-    def build(subject: Subject) -> tuple[TransitionOperator, Array, Array | None]:
-        chain, target = subject.chain, subject.target
-        if is_worst:
-            reduction = reduced(chain.operator, Preserves.PASSAGE, [target])
-            return reduction.small, _mask(target, reduction), None
-        start = read_start(chain.start, chain.states)
-        if start.kind is Kind.SYMBOLIC:
+    def build() -> tuple[Reduction, Array, Array | None]:
+        if not is_worst and read_start(chain.start, chain.states).kind is Kind.SYMBOLIC:
             raise OutOfReach("the start depends on a variable")
-        reduction = reduced_from(chain.operator, start, target)
-        masses = start.masses(reduction.partition, FUNCTIONS)
-        return reduction.small, _mask(target, reduction), masses
+        return for_passage(request.subject, is_worst)
 
-    subject = request.subject
-    key = ("passage on cells", is_worst, subject)
-    return Question(request, *subject.chain.operator.cached(key, lambda: build(subject)))
-
-
-def _weights(question: Question) -> Posynomials:
-    """Return the weights on the cell, which also shows that the chain has its usual graph there."""
-    return ParametricChain.of(question.small).posynomials(question.request.cell)
+    chain = request.subject.chain
+    found, goal, start = chain.operator.cached(("passage", is_worst, request.subject), build)
+    return Question(request, found.small, goal, start)
 
 
 def _sums(
     question: Question, weights: Posynomials, kind: str, layout: Callable[[], tuple[Array, ...]]
 ) -> ConvexSums:
     """Return a question's forest sums, with the values that other cells have needed."""
-    key = (
-        "forest sums",
-        kind,
-        question.goal.tobytes(),
-        question.request.subject,
-        question.start is None,
-    )
+    key = (kind, question.goal.tobytes(), question.request.subject, question.start is None)
 
     def for_weights() -> Callable[[Posynomials], ConvexSums]:
         parts = layout()
@@ -200,14 +169,9 @@ def _from_start(question: Question, moving: Array, *into: Array) -> tuple[Array,
     return states, starts, np.ones((len(into), len(moving)), dtype=bool), np.array(into)
 
 
-def _is_smaller(ratio: LogBand, sums: ConvexSums, request: Request) -> bool:
-    """Guess whether a ratio is below 1. A small chance is enclosed to a relative error."""
-    return bool(sums.typical(ratio, request.cell) < 0)
-
-
 def _mass_by_forests(question: Question) -> Enclosure:
     """The masses are in the ratio of the mean times spent in and out of the goal in one cycle."""
-    weights, request, goal = _weights(question), question.request, question.goal
+    weights, request, goal = question.weights(), question.request, question.goal
     closed, *others = graph.classes(question.small).recurrent()
     if others:
         raise OutOfReach("the chain has several stationary laws")
@@ -221,9 +185,9 @@ def _mass_by_forests(question: Question) -> Enclosure:
         owners = np.array([goal, ~goal])
         return closed[closed != anchor], anchor.item(), owners, np.ones_like(owners)
 
-    sums = _sums(question, weights, "mass", layout)
+    sums = _sums(question, weights, "mass sums", layout)
     _, inside, outside = sums.bands(request.cell)
-    if _is_smaller(inside - outside, sums, request):
+    if sums.seems_negative(inside - outside, request.cell):
         odds = sums.exponential(inside - outside, request.cell, request.order)
         return odds / (1 + odds) if odds.model.is_finite() else 1 - 1 / (1 + odds)
     return 1 / (1 + sums.exponential(outside - inside, request.cell, request.order))
@@ -231,14 +195,14 @@ def _mass_by_forests(question: Question) -> Enclosure:
 
 def _time_by_forests(question: Question) -> Enclosure:
     """A step costs its row's total weight, since the weights are not divided by it."""
-    weights, request, goal = _weights(question), question.request, question.goal
+    weights, request, goal = question.weights(), question.request, question.goal
     if goal[question.first].all():
         return question.constant(0)
 
     def layout() -> tuple[Array, ...]:
         return _from_start(question, question.moving(), np.ones_like(goal))
 
-    sums = _sums(question, weights, "time", layout)
+    sums = _sums(question, weights, "time sums", layout)
     whole, time = sums.bands(request.cell)
     return sums.exponential(time - whole, request.cell, request.order)
 
@@ -249,19 +213,19 @@ def _forest_cost(question: Question) -> Cost:
 
 
 def _mass_by_elimination(question: Question) -> Enclosure | None:
-    _weights(question)
+    question.weights()
     (closed, *others), goal = graph.classes(question.small).recurrent(), question.goal
+    arithmetic = question.arithmetic
     with suppress(NotEnclosed):
         if not others and goal[closed].any() and not goal[closed].all():
-            found = taylor_elimination.mass(
-                question.small, closed, goal, own := question.arithmetic
+            return arithmetic.enclosure(
+                taylor_elimination.mass(question.small, closed, goal, arithmetic)
             )
-            return own.enclosure(found)
     return None
 
 
 def _time_by_elimination(question: Question) -> Enclosure | None:
-    _weights(question)
+    question.weights()
     arithmetic = question.arithmetic
     with suppress(NotEnclosed):
         if len(states := np.flatnonzero(question.moving())):

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb, fmpq, fmpq_poly, fmpz_mat
 
-from markov_exact.arithmetic.arithmetics import FUNCTIONS, UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.precision import working_precision
@@ -26,6 +26,7 @@ from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.limits import magnitude, require_affordable, watched
 from markov_exact.linalg.matrices import SparseMatrix, stored_values
+from markov_exact.linalg.rounding.float_step import compounded
 
 _BITS = 512  # for the constants, whose terms may cancel
 _TERM_SECONDS = 3e-6
@@ -71,7 +72,7 @@ class Posynomials:
         """
         size = float((np.abs(self.exponents) @ np.abs(logs)).max()) + 700
         roundings = (2 * len(logs) + 8) * size + len(self.exponents)
-        return 1.01 * (self.error + roundings * UNIT_ROUNDOFF)
+        return compounded(self.error, roundings=math.ceil(roundings))
 
     def at(self, logs: Array) -> tuple[Array, Array]:
         """Return the weights at the odds ``exp(logs)``, each row over exp of its shift.
@@ -137,7 +138,13 @@ class ExactRows:
                 coefficients[owner][(*map(slice, table.shape), table.columns)] = row
         exponents = np.array(list(np.ndindex(*shape)), dtype=float).reshape(math.prod(shape), -1)
         flat = coefficients.reshape(self.size, -1, self.size)
-        return Posynomials(tuple(charts), exponents, flat, 4 * UNIT_ROUNDOFF)
+        return Posynomials(tuple(charts), exponents, flat, compounded(roundings=4))
+
+
+def over_one_denominator(fractions: Sequence[tuple[Any, Any]]) -> tuple[list[Any], Any]:
+    """Return the numerators of fractions of polynomials, and their least common denominator."""
+    common = reduce(lambda a, b: a * (b // a.gcd(b)), (bottom for _, bottom in fractions))
+    return [top * (common // bottom) for top, bottom in fractions], common
 
 
 class _Table(NamedTuple):
@@ -153,8 +160,7 @@ class _Table(NamedTuple):
 
     @classmethod
     def of(cls, row: dict[int, RationalFunction], is_variable: list[bool]) -> _Table:
-        common = reduce(lambda a, b: a * (b // a.gcd(b)), (x.bottom for x in row.values()))
-        tops = [x.top * (common // x.bottom) for x in row.values()]
+        tops, _ = over_one_denominator([(x.top, x.bottom) for x in row.values()])
         variables = [k for k, flag in enumerate(is_variable) if flag]
         constants = [k for k, flag in enumerate(is_variable) if not flag]
         shape = tuple(1 + max(int(top.degrees()[k]) for top in tops) for k in variables)

@@ -14,10 +14,10 @@ from markov_exact.parametric.cells import Cell
 def branch_and_bound(
     cells: Iterable[Cell],
     bound: Callable[[Cell], Any],
-    is_done: Callable[[Any, Cell], bool] | None = None,
+    is_done: Callable[[Any, Cell], bool],
     *,
     budget: int,
-    halve: Callable[[Cell], Iterable[Cell]] = Cell.halves,
+    halve: Callable[[Cell], Iterable[Cell]],
 ) -> list[tuple[Any, Cell]]:
     """Halve the cell of least key again and again, and return the cells that are left, by key.
 
@@ -36,7 +36,7 @@ def branch_and_bound(
 
     admit(cells)
     for _ in range(budget):
-        if not waiting or (is_done is not None and is_done(waiting[0][0], waiting[0][2])):
+        if not waiting or is_done(waiting[0][0], waiting[0][2]):
             break
         admit(halve(heapq.heappop(waiting)[2]))
     return [(key, cell) for key, _, cell in sorted(waiting)]

@@ -6,7 +6,6 @@ import numpy as np
 
 from markov_exact.limits import magnitude, require_affordable, watched, whole_number
 from markov_exact.parametric import taylor_elimination
-from markov_exact.parametric.chain import ParametricChain
 from markov_exact.parametric.enclosure import Enclosure
 from markov_exact.parametric.long_run import Question, passage
 from markov_exact.parametric.reach import OutOfReach
@@ -17,7 +16,7 @@ def _in_steps(request: Request) -> Question:
     if request.subject.is_continuous:
         raise OutOfReach("the chain runs in continuous time")
     question = passage(request, is_worst=False)
-    ParametricChain.of(question.small).require_positive(request.cell)
+    question.weights()  # raises unless the chain has its usual graph
     return question
 
 

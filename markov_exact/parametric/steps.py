@@ -10,9 +10,10 @@ from functools import partial
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import FLOATS, UNIT_ROUNDOFF
+from markov_exact.arithmetic.arithmetics import FLOATS
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.limits import magnitude, require_affordable, watched
+from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.linalg.rounding.taylor_arrays import ABSENT, Graded, TaylorArray, TooWide
 from markov_exact.parametric.chain import ParametricChain
 from markov_exact.parametric.enclosure import Enclosure
@@ -34,7 +35,7 @@ def _extreme(first: Graded, second: Graded, side: int) -> Graded:
     ahead = other + -lead if side == _LEAST else lead + -other
     lost = np.maximum(ahead.factors.spread - ahead.factors.terms[0], 0)
     # Half of what is lost moves the centre, and half widens it. The rest covers its rounding.
-    half = TaylorArray.of([side * lost / 2], lost * (1 / 2 + 4 * UNIT_ROUNDOFF))
+    half = TaylorArray.of([side * lost / 2], lost * (1 / 2 + compounded(roundings=4)))
     return lead + Graded(np.where(lost == 0, ABSENT, ahead.exponents), half, lead.powers)
 
 
@@ -79,7 +80,7 @@ class _Step:
         """Return each row's extreme chance of a single state."""
         shares = FLOATS.array([fmpq(1, int(size)) for size in self._partition.sizes])
         factors = self._chances.factors * TaylorArray.of(
-            [[shares]], 2 * UNIT_ROUNDOFF * shares[None]
+            [[shares]], compounded(roundings=2) * shares[None]
         )
         columns = replace(self._chances, exponents=self._chances.exponents.T, factors=factors.T)
         return _extremes(columns, side)

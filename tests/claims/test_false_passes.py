@@ -288,3 +288,12 @@ def test_a_variable_is_not_taken_for_a_name_in_a_potential(name):
     assert result.status in ("refuted", "undecided")
     result = mx.check("min_drift > 0", **keys, **{name: "[0, 1]"})
     assert result.status == "undecided" and f"{name} is an interval" in result.reason
+
+
+def test_a_variable_is_not_taken_for_the_slem():
+    def ring(slem):
+        return mx.MarkovChain([[1 - slem, slem, 0], [0, 1 - slem, slem], [slem, 0, 1 - slem]])
+
+    # The left side peaks at 0.09175, near 0.704. With one symbol for both slems it would be 0.
+    result = mx.check("gap - 1 + slem <= 0.0917", model=ring, slem="(1/10, 9/10)")
+    assert result.status == "refuted"

@@ -12,11 +12,8 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
 from markov_exact.arithmetic.expression import ZERO, Expression, symbol
 from markov_exact.arithmetic.parser import Relation, declaring
-from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.passage.first_passage import reduced_from
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
-from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.cases import Block, Case
 from markov_exact.claims.statements.exact_quantities import split_name
@@ -24,9 +21,8 @@ from markov_exact.claims.statements.exact_scope import ExactScope
 from markov_exact.claims.statements.proving import spans_of
 from markov_exact.limits import magnitude, require_affordable, watched
 from markov_exact.modelling.subject import Subject
-from markov_exact.parametric.flows import FLOWS, flow_ends
-from markov_exact.parametric.quantities import DERIVED
 from markov_exact.parametric.reach import OutOfReach
+from markov_exact.parametric.reductions import FLOWS, MASSES, for_flow, for_mass, for_passage
 from markov_exact.proof.kernel.instances import SUBJECT_KEYS
 from markov_exact.proof.kernel.written import written, written_comparisons
 
@@ -52,38 +48,28 @@ def written_rows(operator: TransitionOperator) -> list[Any]:
     return [written_law(zip(states.tolist(), row, strict=True)) for states, row in rows]
 
 
-def _blocks(states: StateSet, reduction: Reduction, inside: bool = True) -> list[int]:
-    whole = states.whole_blocks(reduction.partition)
-    assert whole is not None
-    chosen: Array = np.isin(np.arange(reduction.small.size), whole) == inside
-    return np.flatnonzero(chosen).tolist()
+def _listed(mask: Array) -> list[int]:
+    return np.flatnonzero(mask).tolist()
 
 
-def _mass(label: str | None, inside: bool, subject: Subject) -> Definition:
-    chain = subject.chain
-    states = read_target(label, chain.states, chain.labels) if label else subject.target
-    found = reduced(chain.operator, Preserves.STATIONARY, [states])
-    return found, {"is": "stationary mass", "states": _blocks(states, found, inside)}
+def _mass(name: str, subject: Subject) -> Definition:
+    found, states = for_mass(name, subject)
+    return found, {"is": "stationary mass", "states": _listed(states)}
 
 
 def _time(is_worst: bool, subject: Subject) -> Definition:
-    chain, target, law = subject.chain, subject.target, None
-    if is_worst:
-        found = reduced(chain.operator, Preserves.PASSAGE, [target])
-    else:
-        start = read_start(chain.start, chain.states)
-        found = reduced_from(chain.operator, start, target)
-        law = written_law(enumerate(start.masses(found.partition, FUNCTIONS)))
-    return found, {"is": "mean time", "target": _blocks(target, found), "start": law}
+    found, target, start = for_passage(subject, is_worst)
+    law = None if start is None else written_law(enumerate(start))
+    return found, {"is": "mean time", "target": _listed(target), "start": law}
 
 
 def _flow(name: str, subject: Subject) -> Definition:
-    found, sources, targets = flow_ends(name, subject)
+    found, sources, targets = for_flow(name, subject)
     return found, {
         "is": "chance of a step",
         "extreme": "greatest" if FLOWS[name][0] else "least",
-        "sources": np.flatnonzero(sources).tolist(),
-        "target": np.flatnonzero(targets).tolist(),
+        "sources": _listed(sources),
+        "target": _listed(targets),
     }
 
 
@@ -98,12 +84,7 @@ def _of_all_rows(name: str, subject: Subject) -> Definition:
 
 
 _DEFINITIONS: dict[str, Callable[[Subject], Definition]] = {
-    "pi_target": partial(_mass, None, True),
-    "pi_outside_target": partial(_mass, None, False),
-    "pi_has_optimum": partial(_mass, "has_optimum", True),
-    "pi_no_optimum": partial(_mass, "has_optimum", False),
-    "pi_all_optimal": partial(_mass, "all_optimal", True),
-    "pi_optimal": partial(_mass, "optimal", True),
+    **{name: partial(_mass, name) for name in MASSES},
     "runtime": partial(_time, False),
     "max_hitting_time": partial(_time, True),
     **{name: partial(_flow, name) for name in FLOWS},
@@ -138,9 +119,6 @@ class Description(ExactScope):
 
     def _quantity(self, name: str) -> Expression:
         quantity, subject = split_name(name, self.subject)
-        if quantity in DERIVED:
-            other, write = DERIVED[quantity]
-            return write(self._quantity(name.replace(quantity, other)))
         if quantity not in _DEFINITIONS or subject.is_continuous or name in self.numbers:
             raise OutOfReach(f"the kernel has no rule for {name}")
         if name not in self.definitions:

@@ -6,9 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
-from markov_exact.arithmetic.expression import Expression, apply
+from markov_exact.arithmetic.arithmetics import FUNCTIONS
+from markov_exact.arithmetic.expression import OPERATORS, Expression, apply
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.signs import sign
+from markov_exact.parametric.reach import OutOfReach
 
 
 class Algebra(ABC):
@@ -38,6 +40,26 @@ class Algebra(ABC):
     @abstractmethod
     def watch(self, function: RationalFunction, relation: str) -> None:
         """Note that the values are right only where ``function <relation> 0``."""
+
+    def evaluate(self, formula: Expression, name: Callable[[str], Any]) -> Any:
+        """Return a formula's value, given those of its names."""
+
+        def leaf(node: Expression) -> Any:
+            return name(node.args[0]) if node.op == "symbol" else self.lift(FUNCTIONS.number(node))
+
+        return formula.fold(leaf, self._call)
+
+    def _call(self, op: str, *args: Any) -> Any:
+        if op in OPERATORS:
+            return OPERATORS[op](*args)
+        if op in ("min", "max", "abs"):
+            pick = self.least if op == "min" else self.greatest
+            return pick([args[0], -args[0]] if op == "abs" else args)
+        return self._function(op, *args)
+
+    def _function(self, op: str, *args: Any) -> Any:
+        """Return a power, or a function such as exp, of some values."""
+        raise OutOfReach(f"{op} has no exact form")
 
     def least(self, values: Iterable[Any]) -> Any:
         """Return the pointwise minimum."""
@@ -81,7 +103,6 @@ class Formulas(Algebra):
         self.conditions.setdefault((formula, relation), fault)
 
     def evaluate(self, formula: Expression, name: Callable[[str], Expression]) -> Expression:
-        """Return a formula's value, given those of its names."""
         return formula.substitute({each: name(each) for each in formula.symbols})
 
 

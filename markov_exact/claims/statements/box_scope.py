@@ -22,7 +22,7 @@ from markov_exact.modelling.registry import find_quantity
 from markov_exact.parametric.cells import Cell, cells_of
 from markov_exact.parametric.enclosure import Enclosure
 from markov_exact.parametric.formulas import enclose_formula
-from markov_exact.parametric.quantities import DERIVED, ENCLOSURES
+from markov_exact.parametric.quantities import ENCLOSURES
 from markov_exact.parametric.reach import NotEnclosed, OutOfReach
 from markov_exact.parametric.request import DecidingLevel, Request
 from markov_exact.proof.kernel.ranges import Box
@@ -89,11 +89,7 @@ class BoxScope(ExactScope):
 
     def _quantity(self, name: str) -> Expression:
         quantity, subject = split_name(name, self.subject)
-        if quantity in DERIVED:
-            other, write = DERIVED[quantity]
-            return write(self._quantity(name.replace(quantity, other)))
-        is_meant = find_quantity(quantity, subject.type).has_meaning(subject)
-        if not is_meant:
+        if not find_quantity(quantity, subject.type).has_meaning(subject):
             raise OutOfReach(f"{name} has no enclosure on a box")
         if quantity not in ENCLOSURES:  # a small chain may give it as a formula
             written: Expression = super()._quantity(name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.claims.statements.piecewise import polynomials
 from markov_exact.claims.statements.roots import Line
+from markov_exact.parametric.posynomials import over_one_denominator
 from markov_exact.proof.kernel.polynomials import on_half_line
 
 
@@ -21,13 +21,12 @@ def contending_pairs(matrix: Array, line: Line) -> list[tuple[int, int]]:
     and at most either entry. A pair goes if its floor lies above the ceiling of one that stays.
     """
     pairs = list(combinations(range(len(matrix)), 2))
-    parts = [polynomials(entry, line) for entry in matrix.flat]
-    common = reduce(lambda a, b: a * (b // a.gcd(b)), (bottom for _, bottom in parts))
+    tops, common = over_one_denominator([polynomials(entry, line) for entry in matrix.flat])
     low, high = line.span[:2]
     if line.roots(common) or (low is None and high is None):
         return pairs
-    common = common if common(line.between(None, None)) > 0 else -common
-    tops = [top * (common // bottom) for top, bottom in parts]
+    if common(line.between(None, None)) < 0:
+        tops = [-top for top in tops]
     degree = max(top.degree() for top in tops)
     listed = [list(map(int, on_half_line(top, degree, low, high))) for top in tops]
     entries = np.array(listed, dtype=object).reshape(*matrix.shape, degree + 1)

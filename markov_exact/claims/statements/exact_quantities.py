@@ -12,13 +12,13 @@ import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
+from markov_exact.arithmetic.expression import Expression, symbol
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.operators import DerivedOperator, TransitionOperator
-from markov_exact.chains.passage.first_passage import reduced_from
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.results import StateValues
 from markov_exact.claims.statements.algebras import Algebra
@@ -31,37 +31,53 @@ from markov_exact.modelling.drift_quantities import BOUNDS, RATES, descent_of
 from markov_exact.modelling.registry import compute_quantity
 from markov_exact.modelling.subject import Subject
 from markov_exact.models.genetic.quantities import OF_FACTORS
-from markov_exact.parametric.flows import FLOWS, flow_ends
 from markov_exact.parametric.reach import OutOfReach
+from markov_exact.parametric.reductions import FLOWS, MASSES, for_flow, for_passage
 
 _SCREENED = 4  # about one pair of rows in so many needs its overlap worked out
 
-# The quantities that are functions of the slem.
-SPECTRAL: dict[str, Callable[[Any], Any]] = {
-    "slem": lambda slem: slem,
-    "gap": lambda slem: 1 - slem,
-    "relaxation_time": lambda slem: (1 - slem) ** -1,
+# The quantities that are a formula in another.
+_DERIVED: dict[str, tuple[str, Callable[[Expression], Expression]]] = {
+    "hitting_time": ("runtime", lambda runtime: runtime),
+    "slem": ("gap", lambda gap: 1 - gap),
+    "relaxation_time": ("gap", lambda gap: 1 / gap),
+    "dobrushin": ("overlap", lambda overlap: 1 - overlap),
+    "hopf_gap": ("kappa", lambda kappa: 2 / (kappa + 1)),
+    "hopf_bound": ("kappa", lambda kappa: 1 - 2 / (kappa + 1)),
 }
+# Those that need only the chain on which the passage from the start is found.
+_FROM_START = ("runtime", "runtime_variance", "runtime_tail", "hitting_probability")
 # Those that the library itself gives as one rational function, or that the support decides.
 _RATIONAL = (
-    *("pi_target", "pi_outside_target", "pi_has_optimum", "pi_no_optimum", "pi_all_optimal"),
-    *("pi_optimal", "p_target", "p_outside_target", "hitting_time", "hitting_probability"),
-    *("runtime", "runtime_variance", "runtime_tail", "kemeny", "irreducible", "period"),
-    "n_states",
+    *MASSES,
+    *_FROM_START,
+    *("p_target", "p_outside_target", "kemeny", "irreducible", "period", "n_states"),
 )
-# Those of them that need only the chain on which the passage from the start is found.
-_FROM_START = ("runtime", "runtime_variance", "runtime_tail", "hitting_time", "hitting_probability")
 _IN_CONTINUOUS_TIME = (
     *("pi_target", "pi_outside_target", "irreducible", "runtime", "runtime_variance"),
-    *("hitting_time", "max_hitting_time", "hitting_probability", "min_hitting_probability"),
+    *("max_hitting_time", "hitting_probability", "min_hitting_probability"),
 )
+
+
+def _parts(name: str) -> tuple[str, str]:
+    """Return a quantity's plain name, and the suffix "_A" or "_B" if it is that of a step."""
+    is_step = name.endswith(("_A", "_B")) and name[:-2] in OF_FACTORS
+    return (name[:-2], name[-2:]) if is_step else (name, "")
+
+
+def in_basic_terms(name: str) -> Expression:
+    """Return a quantity as a formula in a basic one, as the slem is in the gap."""
+    plain, suffix = _parts(name)
+    if plain not in _DERIVED:
+        return symbol(name)
+    basic, write = _DERIVED[plain]
+    return write(symbol(basic + suffix))
 
 
 def split_name(name: str, subject: Subject) -> tuple[str, Subject]:
     """Return a quantity's plain name, and the model or the step of it that it belongs to."""
-    plain, _, step = name.rpartition("_")
-    is_step = step in ("A", "B") and plain in OF_FACTORS
-    return (plain, subject.factors[step]) if is_step else (name, subject)
+    plain, suffix = _parts(name)
+    return plain, subject.factors[suffix[1]] if suffix else subject
 
 
 class ExactChain:
@@ -71,7 +87,7 @@ class ExactChain:
         self.subject, self.algebra = subject, algebra
 
     def value(self, name: str) -> Any:
-        """Return a quantity other than the `SPECTRAL` ones, or raise `OutOfReach`."""
+        """Return a basic quantity other than the gap, or raise `OutOfReach`."""
         if self.subject.is_continuous and name not in _IN_CONTINUOUS_TIME:
             raise OutOfReach(f"{name} has no exact form in continuous time")
         if name in BOUNDS or name in RATES:
@@ -79,9 +95,7 @@ class ExactChain:
         if name not in _RATIONAL and name not in _EXTREMES:
             raise OutOfReach(f"{name} has no exact form")
         if name in _FROM_START:
-            chain = self.subject.chain
-            start = read_start(chain.start, chain.states)
-            self._watch_entries(reduced_from(chain.operator, start, self.subject.target).small)
+            self._watch_entries(for_passage(self.subject, is_worst=False)[0].small)
         else:
             self._watch(loops=name == "period")
         if name in _EXTREMES:
@@ -219,7 +233,7 @@ class ExactChain:
         return (self.algebra.greatest if largest else self.algebra.least)(each)
 
     def flow(self, name: str) -> Any:
-        found, sources, targets = flow_ends(name, self.subject)
+        found, sources, targets = for_flow(name, self.subject)
         chances = (self._lift(sum(row[targets])) for row in found.small.dense(FUNCTIONS)[sources])
         return (self.algebra.greatest if FLOWS[name][0] else self.algebra.least)(chances)
 
@@ -228,10 +242,7 @@ _EXTREMES: dict[str, Callable[[ExactChain], Any]] = {
     "smallest_entry": lambda chain: chain.entry(largest=False),
     "largest_entry": lambda chain: chain.entry(largest=True),
     "kappa": ExactChain.kappa,
-    "hopf_gap": lambda chain: 2 * (chain.kappa() + 1) ** -1,
-    "hopf_bound": lambda chain: 1 - 2 * (chain.kappa() + 1) ** -1,
     "overlap": ExactChain.overlap,
-    "dobrushin": lambda chain: 1 - chain.overlap(),
     "doeblin": ExactChain.doeblin,
     "max_hitting_time": lambda chain: chain.over_starts("hitting_times", True),
     "min_hitting_probability": lambda chain: chain.over_starts("hitting_probabilities", False),

@@ -16,7 +16,7 @@ from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.chains.symbol_values import exact_entries, symbols_of
 from markov_exact.claims.statements.cases import Case, matrix_keys
-from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
+from markov_exact.claims.statements.exact_quantities import ExactChain, in_basic_terms, split_name
 from markov_exact.claims.statements.points import Scope
 from markov_exact.linalg.matrices import stored_values
 from markov_exact.modelling.keys import MUTATION_NAMES, map_entries
@@ -88,18 +88,21 @@ class ExactScope(Scope):
             self.has_chain = True
             for requirement in self._requirements():
                 self._watch(*requirement)
-        return self._quantity(name)
+        return self.algebra.evaluate(in_basic_terms(name), self._quantity)
 
     def _quantity(self, name: str) -> Any:
+        """Return the value of a basic quantity."""
         quantity, subject = split_name(name, self.subject)
         chain = self._chain(subject)
-        if quantity not in SPECTRAL:
+        if quantity != "gap":
             return chain.value(quantity)
         slem = chain.slem()
         if slem is None:
-            self.slems[name.replace(quantity, "slem")] = chain
-            slem = self._variable(name.replace(quantity, "slem"))
-        return SPECTRAL[quantity](slem)
+            unknown = name.replace(quantity, "slem")
+            if unknown in self.case.box:
+                raise OutOfReach(f"the key {unknown} hides a quantity")
+            self.slems[unknown], slem = chain, self._variable(unknown)
+        return 1 - slem
 
     def _variable(self, name: str) -> Any:
         return self.algebra.lift(FUNCTIONS.number(symbol(name)))

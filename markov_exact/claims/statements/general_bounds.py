@@ -18,15 +18,14 @@ from markov_exact.arithmetic.parser import Relation
 from markov_exact.caching import cached_property
 from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.cases import Case
-from markov_exact.claims.statements.exact_quantities import split_name
+from markov_exact.claims.statements.exact_quantities import in_basic_terms
 from markov_exact.claims.statements.exact_scope import ExactScope
 from markov_exact.claims.statements.proving import prove_in_scope
 from markov_exact.claims.statements.sampling import wide_grid
 from markov_exact.claims.statements.trial import Trial
 from markov_exact.errors import InputError
-from markov_exact.parametric.flows import FLOWS
-from markov_exact.parametric.quantities import DERIVED
 from markov_exact.parametric.reach import OutOfReach, within_reach
+from markov_exact.parametric.reductions import FLOWS
 from markov_exact.proof.kernel.ranges import Range
 from markov_exact.proof.verdict import Status
 from markov_exact.theory import bounds
@@ -55,11 +54,7 @@ class _BoundedScope(ExactScope):
         return None
 
     def _quantity(self, name: str) -> Expression:
-        quantity, subject = split_name(name, self.subject)
-        if quantity in DERIVED:
-            other, write = DERIVED[quantity]
-            return write(self._quantity(name.replace(quantity, other)))
-        if name in self.numbers or subject.is_continuous:
+        if name in self.numbers or self.subject.is_continuous:
             raise OutOfReach(_NO_BOUND)
         if self.mutation is None and name == "overlap":
             overlap: Expression = super()._quantity(name)
@@ -110,8 +105,8 @@ class _BoundedScope(ExactScope):
 def has_bounds(trial: Trial) -> bool:
     """Return whether the statement names a quantity that has such bounds."""
     names = (name.removesuffix("_B") for part in trial.conclusions for name in part.names)
-    plain = {DERIVED[name][0] if name in DERIVED else name for name in names}
-    return trial.case.family is not None and not plain.isdisjoint(_BOUNDED)
+    basic = {x for name in names for x in in_basic_terms(name).symbols}
+    return trial.case.family is not None and not basic.isdisjoint(_BOUNDED)
 
 
 def by_general_bounds(trial: Trial) -> str:

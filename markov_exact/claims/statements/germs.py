@@ -13,7 +13,7 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.exact import to_fmpq
-from markov_exact.arithmetic.expression import OPERATORS, Expression, apply, symbol
+from markov_exact.arithmetic.expression import Expression, apply, symbol
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.leading_terms import Cancellation, LeadingTerm, Terms, leading_term
 from markov_exact.arithmetic.rational_function import RationalFunction
@@ -31,18 +31,10 @@ from markov_exact.claims.statements.exact_quantities import ExactChain
 from markov_exact.claims.statements.exact_scope import ExactScope
 from markov_exact.modelling.subject import Subject
 from markov_exact.parametric.reach import OutOfReach
+from markov_exact.parametric.reductions import MASSES
 
 _NOTHING = LeadingTerm.of(0)
-# The label of each stationary mass, if it is not the target, and whether the mass lies inside it.
-_MASSES = {
-    "pi_target": (None, True),
-    "pi_outside_target": (None, False),
-    "pi_optimal": ("optimal", True),
-    "pi_has_optimum": ("has_optimum", True),
-    "pi_no_optimum": ("has_optimum", False),
-    "pi_all_optimal": ("all_optimal", True),
-}
-_TIMES = ("runtime", "hitting_time", "max_hitting_time")
+_TIMES = ("runtime", "max_hitting_time")
 
 
 def asymptotic(case: Case, kind: str, formula: Expression) -> tuple[Any, Scale]:
@@ -163,21 +155,7 @@ class Germs(Algebra):
         if sign(germ.leading.coefficient) not in SIGNS[relation]:
             raise OutOfReach(f"{function.to_expression()} {relation} 0 fails near 0")
 
-    def evaluate(self, formula: Expression, name: Callable[[str], Germ]) -> Germ:
-        """Return a formula's value, given those of its names."""
-
-        def leaf(node: Expression) -> Any:
-            return name(node.args[0]) if node.op == "symbol" else self.lift(FUNCTIONS.number(node))
-
-        result: Germ = formula.fold(leaf, self._call)
-        return result
-
-    def _call(self, op: str, *args: Germ) -> Any:
-        if op in OPERATORS:
-            return OPERATORS[op](*args)
-        if op in ("min", "max", "abs"):
-            pick = self.least if op == "min" else self.greatest
-            return pick([args[0], -args[0]] if op == "abs" else args)
+    def _function(self, op: str, *args: Germ) -> Any:
         if op == "pow" and not args[1].rest and (count := args[1].exact.value) is not None:
             if count.q == 1:
                 return args[0] ** int(count.p)
@@ -195,11 +173,11 @@ class _ChainNearZero(ExactChain):
 
     def value(self, name: str) -> Any:
         subject, zero = self.subject, FUNCTIONS.number(0)
-        if name not in (*_MASSES, *_TIMES) or subject.chain.operator.kind is not Kind.SYMBOLIC:
+        if name not in (*MASSES, *_TIMES) or subject.chain.operator.kind is not Kind.SYMBOLIC:
             return super().value(name)
         if name in _TIMES:
             return Germ(self.algebra.scale, zero, self._time(subject, name == "max_hitting_time"))
-        (label, is_inside), orders = _MASSES[name], self._checked(subject.chain.stationary_orders)
+        (label, is_inside), orders = MASSES[name], self._checked(subject.chain.stationary_orders)
         sides = [orders.probability, orders.probability_outside][:: 1 if is_inside else -1]
         mass, others = (_term(side(label or subject.target)) for side in sides)
         if others.exponent > 0:  # so that 1 less the mass does not cancel

@@ -26,6 +26,7 @@ from markov_exact.claims.statements.piecewise import MAX_DEGREE, polynomials
 from markov_exact.claims.statements.roots import Line
 from markov_exact.limits import checkpoint
 from markov_exact.linalg.eigen.polynomials import Factor, characteristic_factors, enclose_roots
+from markov_exact.parametric.posynomials import over_one_denominator
 from markov_exact.parametric.reach import OutOfReach
 
 MAX_FACTOR_DEGREE = 10
@@ -119,8 +120,7 @@ def crossings(factor: Factor, radius: RationalFunction, line: Line) -> Iterator[
     circle stays on it, being its own image, and roots come and go only where two of them meet.
     """
     scaled = [polynomials(x * radius**k, line) for k, x in enumerate(factor.coefficients)]
-    common = reduce(lambda a, b: a * (b // a.gcd(b)), (bottom for _, bottom in scaled))
-    g = [top * (common // bottom) for top, bottom in scaled]
+    g, _ = over_one_denominator(scaled)
     n = factor.degree
     if max(part.degree() for part in g) * (n - 1) > MAX_DEGREE:
         raise OutOfReach(f"its eigenvalues need a polynomial of degree above {MAX_DEGREE:,}")

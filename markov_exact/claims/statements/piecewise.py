@@ -10,7 +10,7 @@ from typing import Any
 
 from flint import fmpz_poly
 
-from markov_exact.arithmetic.expression import OPERATORS, Expression, apply, rational
+from markov_exact.arithmetic.expression import OPERATORS, apply, rational
 from markov_exact.arithmetic.rational_function import RationalFunction, to_univariate
 from markov_exact.claims.statements.algebras import Algebra
 from markov_exact.claims.statements.roots import Line, Root
@@ -58,24 +58,7 @@ class Pieces(Algebra):
         for part in polynomials(function, self.line):
             self.line.breaks.update(self.line.roots(part))
 
-    def evaluate(self, formula: Expression, name: Callable[[str], Piecewise]) -> Piecewise:
-        """Return a formula's value, given those of its names."""
-
-        def leaf(node: Expression) -> Any:
-            is_name = node.op == "symbol"
-            return (
-                name(node.args[0]) if is_name else self.lift(RationalFunction.constant(node.value))
-            )
-
-        result: Piecewise = formula.fold(leaf, self._call)
-        return result
-
-    def _call(self, op: str, *args: Piecewise) -> Any:
-        if op in OPERATORS:
-            return OPERATORS[op](*args)
-        if op in ("min", "max", "abs"):
-            pick = self.least if op == "min" else self.greatest
-            return pick([args[0], -args[0]] if op == "abs" else args)
+    def _function(self, op: str, *args: Piecewise) -> Any:
         constants = [arg.constant for arg in args]
         if args and all(constant is not None for constant in constants):
             value = apply(op, *map(rational, constants)).value

@@ -12,7 +12,7 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import evaluate_expression
-from markov_exact.arithmetic.expression import ZERO, Expression, apply, rational, symbol
+from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply, rational, symbol
 from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
 from markov_exact.arithmetic.precision import bits_for, rough_enclosure, working_precision
 from markov_exact.arithmetic.reading import read_number
@@ -23,13 +23,14 @@ from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.claims.evidence import SIGNS, Instance
 from markov_exact.claims.statements.algebras import Constants
 from markov_exact.claims.statements.cases import Case
-from markov_exact.claims.statements.exact_quantities import SPECTRAL, ExactChain, split_name
+from markov_exact.claims.statements.exact_quantities import ExactChain, in_basic_terms, split_name
 from markov_exact.claims.statements.moduli import exact_slem
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.errors import ExpressionError, InputError, UndecidedError
 from markov_exact.modelling.registry import compute_quantity, find_quantity
 from markov_exact.modelling.subject import Subject
 from markov_exact.parametric.reach import OutOfReach, within_reach
+from markov_exact.parametric.reductions import MASSES
 from markov_exact.theory.quantities import CLOSED_FORMS
 
 _DIGITS_BEFORE_ALGEBRA = (DEFAULT_DIGITS, 60)
@@ -37,10 +38,7 @@ _DIGITS_AFTER_ALGEBRA = (250, 1000)
 _SPARE_BITS = 512
 # At a point inside an interval, on more reduced states, these are exact only where the sides tie.
 _MOST_EXACT_STATES = 300
-_LONG_FRACTIONS = (
-    *("pi_target", "pi_outside_target", "pi_optimal", "pi_has_optimum", "pi_no_optimum"),
-    *("pi_all_optimal", "hitting_time", "max_hitting_time"),
-)
+_LONG_FRACTIONS = (*MASSES, "hitting_time", "max_hitting_time")
 
 Coordinate: TypeAlias = fmpq | Expression
 
@@ -227,21 +225,22 @@ class Point(Scope):
 
     def _exactly(self, difference: Expression) -> Expression:
         """Put in an exact formula for each enclosed quantity that has one."""
-        in_slem = {}
-        for name in difference.symbols:
-            plain, subject = split_name(name, self.subject)
-            if plain in SPECTRAL:
-                in_slem[name] = SPECTRAL[plain](symbol(name.replace(plain, "slem")))
+        basic = {name: in_basic_terms(name) for name in difference.symbols}
+        for name, formula in basic.items():
             with suppress(OutOfReach), within_reach():  # more digits may still separate the sides
                 if self._asked(name) is not self.subject:
                     self._exact[name] = rational(compute_quantity(name, self.subject) + 0)
-                elif plain in SPECTRAL:
-                    self._exact[name] = SPECTRAL[plain](exact_slem(subject.chain))
                 else:
-                    self._exact[name] = (
-                        ExactChain(subject, Constants()).value(plain).to_expression()
-                    )
+                    forms = {x: self._exact_form(x) for x in formula.symbols}
+                    self._exact[name] = formula.substitute(forms)
         rest = difference.substitute(self._exact)
         # A finite ball shows the difference to be defined, so it is 0 if it cancels as a function.
         is_defined = self._ball(difference, _DIGITS_BEFORE_ALGEBRA[-1]).is_finite()
-        return ZERO if is_defined and not FUNCTIONS.number(rest.substitute(in_slem)) else rest
+        return ZERO if is_defined and not FUNCTIONS.number(rest.substitute(basic)) else rest
+
+    def _exact_form(self, name: str) -> Expression:
+        plain, subject = split_name(name, self.subject)
+        if plain == "gap":
+            return ONE - exact_slem(subject.chain)
+        written: Expression = ExactChain(subject, Constants()).value(plain).to_expression()
+        return written
