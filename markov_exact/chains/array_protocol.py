@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.foreign_callers import pandas_axis
 from markov_exact.chains.input.alignment import (
+    axis_names,
     find_state,
     is_frame,
     is_series,
@@ -81,11 +82,11 @@ class StateArray(NDArrayOperatorsMixin):
         if isinstance(other, StateArray) and other.states == self.states:
             return other.to_numpy()
         if isinstance(other, StateArray):
-            return other.to_numpy()[self._order(list(other.states))]
+            return other.to_numpy()[self._order(other.states)]
         if isinstance(other, Mapping) and not hasattr(other, "tocoo"):
             return np.array(list(other.values()))[self._order(list(other))]
         if is_series(other):
-            return other.iloc[self._order(other.index.tolist(), is_axis=True)]
+            return other.iloc[self._order(axis_names(other.index), is_axis=True)]
         if is_frame(other):
             return self._reordered_frame(other, free_axis)
         if type(other) in (list, tuple):
@@ -93,7 +94,7 @@ class StateArray(NDArrayOperatorsMixin):
         return other
 
     def _reordered_frame(self, frame: Any, free_axis: int | None) -> Any:
-        axes, orders = [frame.index.tolist(), frame.columns.tolist()], []
+        axes, orders = [axis_names(frame.index), axis_names(frame.columns)], []
         for axis, names in enumerate(axes):
             is_foreign = all(find_state(name, self.states) is None for name in names)
             if len(names) != self.states.size or (axis == free_axis and is_foreign):
@@ -104,7 +105,7 @@ class StateArray(NDArrayOperatorsMixin):
             require_one_order(axes[axis], orders[1 - axis], self.states, "The other operand")
         return frame.iloc[orders[0], orders[1]]
 
-    def _order(self, names: list[Any], is_axis: bool = False) -> Array:
+    def _order(self, names: Sequence[Any], is_axis: bool = False) -> Array:
         places = positions(names, self.states, "The other operand", is_axis)
         if len(places) != self.states.size:
             raise InputError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -28,8 +28,8 @@ from markov_exact.chains.facade.structure import StructureMethods
 from markov_exact.chains.facade.substitution import SubstitutionMethods
 from markov_exact.chains.facade.trees import TreeMethods
 from markov_exact.chains.input.matrix_input import is_by_columns, read_matrix
+from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.starts import UNIFORM
-from markov_exact.chains.input.stochastic import Reading
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.structure.graph import edges
 from markov_exact.chains.structure.rounded_input import on_support
@@ -75,8 +75,8 @@ class MarkovChain(
         shows signs of the other layout is refused.
     normalize : bool
         Divide each row by its sum, to accept counts or rounded probabilities.
-    absorbing : bool
-        Let a state with no way out stay put.
+    absorbing : bool or list
+        Let a state with no way out stay put. A list names all such states.
     start : optional
         Where `first_passage` and samples begin: a state, a mapping from states to
         probabilities, or `UNIFORM`.
@@ -97,7 +97,7 @@ class MarkovChain(
         *,
         convention: str | None = None,
         normalize: bool = False,
-        absorbing: bool = False,
+        absorbing: bool | Collection[Hashable] = False,
         start: Any = UNIFORM,
     ) -> None:
         reading = Reading(convention, normalize, absorbing)
@@ -113,7 +113,7 @@ class MarkovChain(
         *,
         convention: str | None = None,
         normalize: bool = False,
-        absorbing: bool = False,
+        absorbing: bool | Collection[Hashable] = False,
     ) -> Self:
         """Return the chain whose probabilities are the edges' `weight` attributes.
 

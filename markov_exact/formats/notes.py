@@ -37,6 +37,7 @@ class Note:
     floats: bool = False  # the entries are doubles
     normalize: bool = False  # the entries are weights
     to_float: bool = False  # the entries are exact and the answers are floats
+    columns: bool = False  # the columns hold the moves out of a state
     added_init: bool = False  # the label "init" is there only because model checkers need it
     checksum: str = ""  # of the file that a note stored beside it belongs to
 
@@ -90,7 +91,7 @@ _FORMS: dict[str, Any] = {
     "start": [(int, object)],
     "symbols": {str: {str: bool}},
     "exact": {str: str},
-    **dict.fromkeys(["floats", "normalize", "to_float", "added_init"], bool),
+    **dict.fromkeys(["floats", "normalize", "to_float", "columns", "added_init"], bool),
     "checksum": str,
 }
 

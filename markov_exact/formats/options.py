@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from markov_exact.chains.input.stochastic import Reading
+from markov_exact.chains.input.reading import Reading
 from markov_exact.errors import FormatError, InputError, excerpt, unknown_name
 from markov_exact.formats.files import ENCODING, extension
 from markov_exact.limits import flag

@@ -110,17 +110,20 @@ def test_a_square_of_numbers_is_a_matrix_or_a_list(tmp_path, text, options, stat
     [
         ("New,Old,Broken\n20,70,10\n0,85,15\n5,3,92", "fits two readings"),
         ("von,nach,Anzahl\n0,0,9\n0,1,1\n1,0,5", "fits two readings"),
-        ("from,to,n\nActive,lapsed,1\nLapsed,Active,5", "may stand for 'Lapsed'"),
+        ("from,to,n\nActive,lapsed,1\nLapsed,Active,5", "one state with 'Lapsed'"),
         ("from,to,n\nA,B,1\nB,A,5\nB,#N/A,2", "a missing value"),
-        (",A,B,D,Churn\nA,90,8,2,0.02\nB,10,20,10,0.25", "shares stand in the column 'Churn'"),
+        (",A,B,D,Churn\nA,90,8,2,0.02\nB,10,20,10,0.25", "'Churn'.* fractions among whole counts"),
         (",A,B,D\nA,.9,.08,.02\nB,.1,.8,.1\nD,0,0,1\nCost,100,600,0", "but for 'Cost'"),
         ("from,A,B,D,N\nA,90%,8%,2%,250\nB,10%,80%,10%,120", "'250' stands among percentages"),
-        ("from,A,B,D,N\nA,.9,.08,.02,250\nB,.1,.8,.1,120", "without the column 'N'"),
-        ("from,Issuers,A,B,D\nA,250,90,8,2\nB,120,10,80,10", "without the column 'Issuers'"),
+        ("from,A,B,D,N\nA,.9,.08,.02,250\nB,.1,.8,.1,120", "'N'.* may be no state"),
+        ("from,Issuers,A,B,D\nA,250,90,8,2\nB,120,10,80,10", "'Issuers'.* may be no state"),
         (",A,B\nA,90%,10\nB,20%,80%", "'10' stands among percentages"),
-        ("from,A,B,Good,D\nA,90,8,98,3\nB,5,40,45,5", "stand in the column 'Good'"),
-        ("from,to,n\nA,A,9\nA,B,1\nA,Total,10\nB,A,5\nB,B,4\nB,Total,9", "the column 'Total'"),
-        ("from,to,n\nA,A,9\nA,B,1\nB,A,5\nB,B,4\nTotal,Total,19", "'Total' holds the sum"),
+        ("from,A,B,Good,D\nA,90,8,98,3\nB,5,40,45,5", "'Good'.* may be no state"),
+        (
+            "from,to,n\nA,A,9\nA,B,1\nA,Total,10\nB,A,5\nB,B,4\nB,Total,9",
+            "'Total'.* may be a margin",
+        ),
+        ("from,to,n\nA,A,9\nA,B,1\nB,A,5\nB,B,4\nTotal,Total,19", "'Total' may be a margin"),
         (",A,B,D\nA,9,1,0\nB*,5,4,1", "may be one state"),
         ("from,to,customer_id\nA,A,1\nA,B,2\nB,A,3", "'customer_id' may hold no weights"),
         ("from,to,flow,stayed\nA,A,9,1\nA,B,1,0\nB,A,5,0\nB,B,4,1", "Several columns"),
@@ -128,13 +131,94 @@ def test_a_square_of_numbers_is_a_matrix_or_a_list(tmp_path, text, options, stat
         ("current_source,planned_source,n\nA,A,9\nA,B,1\nB,A,5\nB,B,4", "direction is in doubt"),
         ("after_treatment,at_followup,n\nA,A,9\nA,B,1\nB,A,5\nB,B,4", "direction is in doubt"),
         ("from,to,n\nA,to_A,9\nA,to_B,1\nB,to_A,5\nB,to_B,4", "spell them alike"),
-        (",A,B,D,Insgesamt\nA,333,333,333,1000\nB,50,40,11,100", "column 'Insgesamt'"),
+        (",A,B,D,Insgesamt\nA,333,333,333,1000\nB,50,40,11,100", "'Insgesamt'.* a margin"),
         (",A,B,Mean\nA,9,1,5\nB,5,3,4", "may be a margin"),
     ],
 )
 def test_a_table_in_doubt(tmp_path, text, message):
     with pytest.raises(mx.MarkovError, match=message):
         read(tmp_path, text, **COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "ends", "message"),
+    [
+        (",A,B,D,Price\nA,90,8,2,12.5\nB,10,20,10,3", ["D", "Price"], "fractions among whole"),
+        (",A,B,D,Cost\nA,90,8,2,100\nB,10,20,10,600", ["D", "Cost"], "largest number"),
+        (",A,D,Cost\nA,9,2,3\nD,0,1,4", ["Cost"], None),
+        (",A,B,D,Cost\nA,9,8,2,3\nB,1,2,1,4\nD,0,0,1,0", ["Cost"], "another end state has one"),
+        (",A,B,Utility\nA,.9,.1,.8\nB,.5,.5,.3", ["Utility"], "probabilities without"),
+        (",A,B,N\nA,66.7,33.4,30\nB,50,50,12", ["N"], "probabilities without"),
+        (",A,B,lost\nA,1,2,3\nB,1,1,2", ["lost"], "holds the sums"),
+        (",A,B,Total\nA,9,1,10\nB,5,4,9", ["Total"], None),
+        (",sun,rain\nsun,9,1\nrian,5,5", ["rain"], "one state"),
+        (",1,2,(blank)\n1,9,1,2\n2,5,4,1", ["(blank)"], "missing value"),
+        ("from,to,n\nA,A,9\nA,NA,1", ["NA"], "missing value"),
+        ("from,to,n\n01,1,9\n01,10,1\n10,1,5", ["1"], "one state"),
+        ("from,to,n\nA,A,9\nA,B,1\nA,Toplam,10\nB,A,5\nB,Toplam,5", ["Toplam"], "holds the sums"),
+    ],
+)
+def test_naming_the_end_states_settles_every_doubt(tmp_path, text, ends, message):
+    if message:
+        with pytest.raises(mx.InputError, match=rf"{message}.*absorbing=\["):
+            read(tmp_path, text, **COUNTS)
+    chain = read(tmp_path, text, normalize=True, absorbing=ends)
+    assert all([end] in chain.recurrent_classes() for end in ends)
+
+
+@pytest.mark.parametrize(
+    ("ends", "message"), [(["won"], "'lost' has no way out"), (["a", "won", "lost"], "'a' is not")]
+)
+def test_the_named_end_states_are_those_without_a_way_out(ends, message):
+    rows = {"a": {"a": "1/2", "won": "1/4", "lost": "1/4"}}
+    with pytest.raises(mx.InputError, match=message):
+        mx.MarkovChain(rows, absorbing=ends)
+    with pytest.raises(mx.InputError, match="is not one"):
+        mx.MarkovChain(ROWS, absorbing=[0])
+
+
+def test_several_end_states_need_no_names_where_nothing_is_odd(tmp_path):
+    funnel = read(tmp_path, ",lead,demo,won,lost\nlead,1,6,0,3\ndemo,0,0,1,1", **COUNTS)
+    assert funnel.hitting_probabilities(["won"])["lead"] == F(1, 3)
+    log = pd.Series(list("aaabbb")), pd.Series(["b", "lost", "lost", "won", "lost", "lost"])
+    assert mx.MarkovChain(pd.crosstab(*log), **COUNTS).hitting_probabilities(["won"])["a"] == F(
+        1, 9
+    )
+
+
+def test_a_column_of_costs_beside_rates(tmp_path):
+    with pytest.raises(mx.FormatError, match=r"'Cost'.*rate of 0 to itself"):
+        read(tmp_path, ",A,B,Cost\nA,0,2,100\nB,3,0,600", rates=True)
+    for text in (",A,B,D\nA,0,2,7\nB,3,0,9\nD,0,0,0", ",A,B,D\nA,-9,2,7\nB,3,-12,9"):
+        assert read(tmp_path, text, rates=True).hitting_times(["D"])["A"] == F(7, 51)
+
+
+@pytest.mark.parametrize("name", ["All", "TOTAL", "Toplam"])
+def test_margins_that_outlived_a_column(name):
+    log = pd.Series(list("A" * 13 + "B" * 9)), pd.Series(list("AAAAAAAABBBZZAAAABBBBZ"))
+    table = pd.crosstab(*log, margins=True, margins_name=name).drop(columns="Z")
+    for form in (table, table.stack().rename_axis(["from", "to"])):
+        with pytest.raises(mx.InputError, match=f"'{name}'.* may be a margin"):
+            mx.MarkovChain(form, **COUNTS)
+
+
+def test_the_levels_of_a_multiindex_are_matched_by_name():
+    index = pd.MultiIndex.from_product([[0, 1], [0, 1]], names=["pump", "valve"])
+    frame = pd.DataFrame([[1, 2, 3, 4]] * 4, index, index)
+    cost, meant = pd.Series([0, 10, 100, 0], index), F(2 * 10 + 3 * 100, 10)
+    for chain in (
+        mx.MarkovChain(frame, normalize=True),
+        mx.MarkovChain(frame.swaplevel(axis=1), normalize=True),
+        mx.MarkovChain(frame.swaplevel().swaplevel(axis=1), index, normalize=True),
+        mx.MarkovChain(frame.to_numpy(), index, normalize=True),
+    ):
+        law = chain.stationary_distribution()
+        assert chain.states == index.tolist()
+        for given in (cost, cost.swaplevel()):
+            assert law.expectation(given) == law @ given == meant
+            assert law.probability(given == 100) == F(3, 10)
+    swapped = mx.MarkovChain(frame.swaplevel().swaplevel(axis=1), normalize=True)
+    assert swapped.propagate(law, 0)[0, 1] == swapped.stationary_distribution()[0, 1] == F(3, 10)
 
 
 def test_a_name_that_pandas_took_for_a_missing_value():
@@ -205,7 +289,7 @@ def test_margins_that_are_no_sums_of_what_is_shown(tmp_path):
     means = log.pivot_table(index="from", columns="to", values="n", margins=True)
     with pytest.raises(mx.FormatError, match="'All' may be a margin"):
         mx.MarkovChain(means, normalize=True)
-    with pytest.raises(mx.FormatError, match="'Total' may be a margin"):
+    with pytest.raises(mx.InputError, match=r"'Total'.* may be a margin"):
         read(tmp_path, ",A,B,Total\nA,90,10,101\nB,50,40,90\nTotal,140,50,191", normalize=True)
 
 
@@ -213,7 +297,7 @@ def test_margins_that_are_no_sums_of_what_is_shown(tmp_path):
     ("text", "options", "message"),
     [
         ("trial,active,10\ntrial,gone,5\nactive,active,50\nactive,gone,4", {}, "header=None"),
-        (",A,B,B\nA,9,1,3\nB,5,4,2", {"index_col": 0}, "'B.1' is pandas' name"),
+        (",A,B,B\nA,9,1,3\nB,5,4,2", {"index_col": 0}, "'B.1'.* pandas' name"),
     ],
 )
 def test_headings_that_pandas_made_up(text, options, message):

@@ -44,6 +44,7 @@ COUNTS = [
     (",a,b,Gesamtergebnis\na,9,1,10\nb,5,5,10\nGesamtergebnis,14,6,20", "ab"),
     (",総計,a,b\n総計,20,14,6\na,10,9,1\nb,10,5,5", "ab"),
     (",a,b,Ligne\na,9,1,10\nb,5,5,10\nColonne,14,6,20", "ab"),
+    (",a,b,Total\na,9,1,10\nb,1,1,2", "ab"),
     (",a,b,Summe\na,99,11,110\nb,51,51,102", "ab"),
     (",a,b\na,99,11\nb,51,51\nSumme,150,62", "ab"),
     (",from a,from b\nto a,9,5\nto b,1,5", "ab"),

@@ -97,8 +97,31 @@ def test_columns(tmp_path, ending):
     chain = CHAINS["annotated"]()
     mx.write_chain(chain, path := tmp_path / f"chain.{ending}", convention="columns")
     assert_same(mx.read_chain(path, convention="columns"), chain)
+    assert_same(mx.read_chain(path), chain)
+    with pytest.raises(mx.FormatError, match="written by columns"):
+        mx.read_chain(path, convention="rows")
+
+
+@pytest.mark.parametrize("ending", ["csv", "json", "npz", "mtx"])
+@pytest.mark.parametrize("one", [1, 1.0])
+def test_a_doubly_stochastic_chain_by_columns(tmp_path, ending, one):
+    chain = mx.MarkovChain([[0, one, 0], [0, 0, one], [one, 0, 0]])
+    mx.write_chain(chain, path := tmp_path / f"chain.{ending}", convention="columns")
+    assert_same(mx.read_chain(path), chain)
+
+
+def test_columns_need_no_note_where_the_sums_show_them(tmp_path):
+    mx.write_chain(mx.MarkovChain(THIRDS), path := tmp_path / "chain.csv", convention="columns")
+    assert path.read_text() == "1/3,0.1\n2/3,0.9\n"
     with pytest.raises(mx.NotStochasticError, match='convention="columns"'):
         mx.read_chain(path)
+
+
+@pytest.mark.parametrize("ending", ["drn", "tra"])
+def test_a_model_checker_s_file_has_no_columns(tmp_path, ending):
+    mx.write_chain(mx.ContinuousChain([[0, 2], [1, 0]]), path := tmp_path / f"chain.{ending}")
+    with pytest.raises(mx.FormatError, match="leave out the convention"):
+        mx.read_chain(path, convention="columns")
 
 
 @pytest.mark.parametrize(

@@ -29,9 +29,9 @@ from markov_exact.chains.input.exploration import (
 )
 from markov_exact.chains.input.matrix_input import read_matrix, read_transitions
 from markov_exact.chains.input.rates import about_rates
+from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.rewards import read_reward, read_rewards
 from markov_exact.chains.input.starts import UNIFORM, checked_start, read_start
-from markov_exact.chains.input.stochastic import Reading
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.passage import hitting
 from markov_exact.chains.results import Distribution, StateValues

@@ -6,8 +6,9 @@ names. They are told by their attributes, so that none of those libraries is imp
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -46,6 +47,32 @@ class Aligned(NamedTuple):
         table = np.zeros(shape, self.values.dtype)
         table[self.places] = self.values
         return table
+
+
+class LevelledStates(ListedStates):
+    """Tuples whose parts have names, as the levels of a pandas MultiIndex do."""
+
+    def __init__(self, names: Iterable[Hashable], levels: Iterable[Hashable]) -> None:
+        super().__init__(names)
+        self.levels = list(levels)
+
+    def with_levels(self, levels: list[Hashable]) -> Sequence[Any]:
+        """Return the tuples with their parts in the order of `levels`, if it names the same."""
+        if set(levels) != set(self.levels):
+            return self
+        return list(map(itemgetter(*map(self.levels.index, levels)), self))
+
+
+def axis_names(axis: Any) -> Sequence[Any]:
+    """Return the names along a pandas axis, with those of its levels if they tell them apart."""
+    if has_levels(axis) and axis.is_unique:
+        return LevelledStates(axis, axis.names)
+    return cast(list[Any], axis.tolist())
+
+
+def has_levels(axis: Any) -> bool:
+    """Return whether `axis` is a MultiIndex with a name of its own for each level."""
+    return getattr(axis, "nlevels", 1) > 1 and len(set(axis.names) - {None}) == axis.nlevels
 
 
 def align(data: Any, states: States | None, what: str, ndim: int = 1) -> Aligned:
@@ -117,6 +144,8 @@ def positions(names: Sequence[Any], states: States, what: str, is_axis: bool = F
     pandas numbers an axis that was given no names. So an axis 0, 1, ... with an entry for each
     state is taken in state order, provided that none of those numbers could be a state's name.
     """
+    if isinstance(names, LevelledStates) and isinstance(states, LevelledStates):
+        names = names.with_levels(states.levels)
     found = list(map(states.find, names))
     if None in found:
         found = [find_state(name, states) for name in names]
@@ -176,13 +205,14 @@ def is_numbered(names: Sequence[Any]) -> bool:
     return all(type(name) is int and name == place for place, name in enumerate(names))
 
 
-def _names_and_values(vector: Any) -> tuple[list[Any], Array]:
+def _names_and_values(vector: Any) -> tuple[Sequence[Any], Array]:
     if is_series(vector):
-        return vector.index.tolist(), np.array(vector.to_numpy())
+        return axis_names(vector.index), np.array(vector.to_numpy())
     if not isinstance(vector, Mapping):
         raise InputError(f"Expected names with a number for each, not {excerpt(vector)}.")
     require_listable(vector.__len__())  # len() overflows on the largest results
-    return list(vector), _array(list(vector.values()))
+    own = getattr(vector, "states", None)  # of a result
+    return own if isinstance(own, LevelledStates) else list(vector), _array(list(vector.values()))
 
 
 def _array(values: list[Any]) -> Array:
@@ -220,7 +250,7 @@ def _align_unnamed(data: Any, states: States | None, what: str, ndim: int) -> Al
 
 
 def _align_frame(frame: Any, states: States | None, what: str) -> Aligned:
-    rows, columns = frame.index.tolist(), frame.columns.tolist()
+    rows, columns = axis_names(frame.index), axis_names(frame.columns)
     if states is None:
         states = ListedStates(columns if is_numbered(rows) else rows)
         if len(rows) != len(columns) or not rows:

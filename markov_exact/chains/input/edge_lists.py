@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import combinations, compress
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.chains.input.end_states import EndStates
 from markov_exact.chains.input.headings import (
     lateness,
     plain_name,
-    shared_sides,
     time_of,
     typed_names,
     words,
 )
-from markov_exact.chains.input.layout import require_direction, rough_numbers
-from markov_exact.chains.input.stochastic import NORMALIZE, RATES, Reading
-from markov_exact.chains.input.sums import ROUNDING, Cells
+from markov_exact.chains.input.layout import require_direction
+from markov_exact.chains.input.reading import Reading
+from markov_exact.chains.input.stochastic import NORMALIZE, RATES
+from markov_exact.chains.input.sums import ROUNDING, Cells, rough_numbers
 from markov_exact.errors import FormatError, excerpt
 
 _MOST_COLUMNS = 40
@@ -30,7 +31,6 @@ _NO_WEIGHTS = {"id", "index", "year", "month", "date", "period", "time", "durati
 _COUNTS, _RATES = {"n", "counts", "freq", "frequency", "proportion"}, {"rate", "rates", "hazard"}
 _NO_RATES = {"probability", "prob", "count", "mtbf", "mttf", "mttr", "hours", "days", "years"}
 _SURE_ENDS = {"from", "to", "source", "target", "src", "dst", "origin", "destination", "state"}
-_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|[nN]a[nN]")
 _WHOLE = re.compile(r"-?[0-9]+")
 _OPERATOR = re.compile(r"[-+*/^(]")
 _NUMBER = re.compile(r"[-+]?[.,]?[0-9][0-9.,/\s]*(?:[eE][-+]?[0-9]+)?\s*%?")
@@ -164,7 +164,7 @@ def find_weights(
     """
     others = [j for j, x in enumerate(headings) if j not in ends[:2] and (x or not any(headings))]
     as_rates = [j for j in others if _RATES & set(words(headings[j]))]
-    _refuse_false_ends(edges, names)
+    EndStates(names, *(edges[::-1] if reading.by_columns else edges), reading).check_list()
     if reading.rates and any(words(headings[j]) in (["unit"], ["units"]) for j in others):
         raise FormatError("Rates must share one unit; convert them, and delete the unit's column.")
     if reading.rates and not others:
@@ -196,29 +196,6 @@ def find_weights(
     if weights is not None:
         _refuse_other_quantity(headings[weights], cells, reading)
     return weights
-
-
-def _refuse_false_ends(edges: tuple[Array, Array], names: Sequence[Any]) -> None:
-    """A missing value, or a name in another case, would pass for a state with no way out."""
-    has_row = np.bincount(edges[0], minlength=len(names)) > 0
-    ends = [name for name in compress(names, ~has_row) if type(name) is str]
-    if len(ends) > 1 and not has_row[edges[1]].any():
-        sides = shared_sides(list(compress(names, has_row)), ends)
-        if sides is not None and any(sides.affixes):
-            raise FormatError(
-                f"No target, such as {excerpt(ends[0])}, is ever a source. If the two columns name "
-                "the same states, spell them alike; if not, add a transition from it to itself."
-            )
-    # In a short name, such as a genotype, case is usually meant.
-    starts = {str(name).casefold(): name for name in compress(names, has_row)} if ends else {}
-    for end in ends:
-        twin = starts.get(end.casefold()) if len(end) > 4 else None
-        if twin is not None or _MISSING.fullmatch(end):
-            meant = "a missing value" if twin is None else excerpt(twin)
-            raise FormatError(
-                f"Nothing leaves {excerpt(end)}, which may stand for {meant}. If so, correct it; "
-                "if it is a state of its own, add a transition from it to itself."
-            )
 
 
 def _refuse_other_quantity(heading: str, cells: Callable[[], Cells], reading: Reading) -> None:

@@ -8,17 +8,12 @@ from typing import Any
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.chains.input.alignment import is_numbered, unrounded
+from markov_exact.chains.input.alignment import has_levels, is_numbered, unrounded
 from markov_exact.chains.input.edge_lists import Ends, find_ends, find_weights, number_ends
 from markov_exact.chains.input.headings import lateness, shared_sides, time_of
-from markov_exact.chains.input.layout import (
-    HeadedCells,
-    Placed,
-    lay_out,
-    refuse_blanks,
-    rough_numbers,
-)
-from markov_exact.chains.input.stochastic import Reading
+from markov_exact.chains.input.layout import HeadedCells, Placed, lay_out, refuse_blanks
+from markov_exact.chains.input.reading import Reading
+from markov_exact.chains.input.sums import rough_numbers
 from markov_exact.errors import InputError, excerpt
 
 
@@ -27,6 +22,8 @@ def read_frame(frame: Any, reading: Reading) -> Placed:
     if 0 in frame.shape:
         raise InputError("The matrix is empty; a chain needs at least one state.")
     frame = _without_captions(frame)
+    if has_levels(frame.index) and set(frame.columns.names) == set(frame.index.names):
+        frame = frame.reorder_levels(frame.index.names, axis=1)
     side, top = frame.index.tolist(), frame.columns.tolist()
     if set(side) != set(top) or _is_default(frame.columns):
         listed = frame
@@ -104,10 +101,8 @@ def _matrix(frame: Any, reading: Reading) -> Placed:
     if corner or not (may_run_back or any(time_of(caption) is not None for caption in captions)):
         captions = "", ""
     may_number = any(unnamed) or not {str} & {type(frame.index.name), type(frame.columns.name)}
-    table = HeadedCells(
-        side, top, values, rough_numbers, is_blank, place, captions, corner, may_number
-    )
-    return lay_out(table, reading)
+    words = captions, corner, may_number, frame.columns.name is not None
+    return lay_out(HeadedCells(side, top, values, rough_numbers, is_blank, place, *words), reading)
 
 
 def _refuse_shifted(side: list[Any], top: list[Any], values: Array, reading: Reading) -> None:

@@ -153,10 +153,10 @@ def _merged(side: list[Any], top: list[Any], row_keys: list[Any], column_keys: l
 
 
 def _spelling(names: list[str], affix: str) -> tuple[list[str], list[str], str]:
-    return names, list(map(_loosely, names)), affix
+    return names, list(map(loosely, names)), affix
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     """Return a name without its case, zeros in front, or its way of coding accents and spaces."""
     if name.isdigit():
         return name.lstrip("0")

@@ -2,38 +2,26 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.chains.input.entries import read_entry
-from markov_exact.chains.input.headings import (
-    Sides,
-    match_sides,
-    shared_sides,
-    time_of,
-    times,
-    words,
+from markov_exact.chains.input.end_states import EndStates
+from markov_exact.chains.input.headings import Sides, match_sides, shared_sides, time_of, times
+from markov_exact.chains.input.margins import (
+    ends_in_average,
+    find_totals,
+    is_margin_name,
+    may_be_a_margin,
+    may_hold_totals,
 )
-from markov_exact.chains.input.stochastic import Reading
-from markov_exact.chains.input.sums import Cells, ends_in_average, find_totals, may_hold_totals
-from markov_exact.errors import FormatError, MarkovError, excerpt
-
-_MOST_COMPARED = 30
-_MARGINS = (
-    "All",
-    "Total",
-    "Grand Total",
-    "Sum",
-    "Mean",
-    "Average",
-)  # of pandas, and Excel
+from markov_exact.chains.input.reading import Reading
+from markov_exact.chains.input.sums import Cells
+from markov_exact.errors import FormatError, excerpt
 
 
 class HeadedCells(NamedTuple):
@@ -48,6 +36,16 @@ class HeadedCells(NamedTuple):
     captions: tuple[str, str] = ("", "")  # of the side and of the top
     corner: str = ""
     may_number: bool = False  # a side 0, 1, ... or 1, 2, ... may only count its lines
+    is_crosstab: bool = False
+
+    def floats(self) -> Array:
+        """Return the cells, roughly."""
+        return self.rough(self.cells.ravel()).reshape(self.cells.shape)
+
+    def placed(self, sides: Sides) -> Cells:
+        """Return the cells that are not zero, by the positions of their states."""
+        rows, columns, weights = Cells.of_table(self.floats())
+        return Cells(sides.rows[rows], sides.columns[columns], weights)
 
 
 class Placed(NamedTuple):
@@ -60,36 +58,23 @@ class Placed(NamedTuple):
     reading: Reading
 
 
-def rough_numbers(values: Sequence[Any] | Array) -> Array:
-    """Return entries as floats, with NaN for any that is no rational number."""
-    try:
-        return np.asarray(values, float)
-    except (TypeError, ValueError, OverflowError):
-        return np.fromiter(map(_rough_number, values), float, len(values))
-
-
-def _rough_number(value: Any) -> float:
-    try:
-        number = value if isinstance(value, float) else read_entry(value).value
-        return math.nan if number is None else float(number)
-    except (MarkovError, OverflowError):
-        return math.nan
-
-
 def lay_out(table: HeadedCells, reading: Reading) -> Placed:
     """Return a table without its totals, and how to read it, or ask where two readings fit."""
-    inner = _without_totals(table)
+    inner = _without_totals(table, reading)
     if inner is table and table.is_blank is not None:
         refuse_blanks(table.is_blank, table.place, reading)
     if "" in inner.side or "" in inner.top:
         raise FormatError("A row or a column has no name, and holds no totals; give it a name.")
-    if reading.normalize:
-        _refuse_inexact_margins(inner)
+    _refuse_other_margins(inner, reading)
     sides = match_sides(inner.side, inner.top, inner.may_number)
-    if reading.absorbing:
-        _refuse_slips(sides)
     if reading.convention is None:
         reading = _directed(inner, sides, reading)
+
+    def moves() -> Cells:
+        return inner.placed(sides).transposed() if reading.by_columns else inner.placed(sides)
+
+    lines = (sides.columns, sides.rows) if reading.by_columns else (sides.rows, sides.columns)
+    EndStates(sides.names, *lines, reading).check_matrix(moves, table.is_crosstab)
     return Placed(sides.names, sides.rows, sides.columns, inner.cells, reading)
 
 
@@ -106,16 +91,10 @@ def refuse_blanks(is_blank: Array, place: Callable[[int], str], reading: Reading
         )
 
 
-def _without_totals(table: HeadedCells) -> HeadedCells:
+def _without_totals(table: HeadedCells, reading: Reading) -> HeadedCells:
     row = column = None
     if may_hold_totals(table.cells, table.rough):
-        row, column = find_totals(Cells.of_table(_floats(table)), table.side, table.top)
-    if row is None:
-        _refuse_shares(table, "row")
-    if column is None:
-        _refuse_shares(
-            table._replace(side=table.top, top=table.side, cells=table.cells.T), "column"
-        )
+        row, column = find_totals(Cells.of_table(table.floats()), table.side, table.top, reading)
     if row is None and column is None:
         return table
     rows = [i for i in range(len(table.side)) if i != row]
@@ -125,68 +104,30 @@ def _without_totals(table: HeadedCells) -> HeadedCells:
         top=[table.top[j] for j in columns],
         cells=table.cells[np.ix_(rows, columns)],
     )
-    return _without_totals(inner)  # totals may have been added twice
+    return _without_totals(inner, reading)  # totals may have been added twice
 
 
-def _refuse_shares(table: HeadedCells, line: str) -> None:
-    """A margin of overall shares, alone, is like a start state but for its name or its place."""
-    suspects = [name for name in _MARGINS if name in table.side]
-    if len(table.side) == len(table.top) + 1 > 2 and ends_in_average(_floats(table)):
-        sides = shared_sides(table.side[:-1], table.top)
-        suspects += table.side[-1:] if sides and len(sides.names) == len(table.top) else []
-    for name in suspects:
-        if name not in table.top:
-            other = "column" if line == "row" else "row"
-            raise _may_be_a_margin(f"The {line} {excerpt(name)}", f"give it a {other} of zeros")
+def _refuse_other_margins(table: HeadedCells, reading: Reading) -> None:
+    """Means, overall shares, and sums of other cells than those shown, would pass for a state."""
+    flipped = table._replace(side=table.top, top=table.side, cells=table.cells.T)
+    for view, line, other in ((table, "row", "column"), (flipped, "column", "row")):
+        suspects = list(filter(is_margin_name, view.side))
+        if len(view.side) == len(view.top) + 1 > 2 and ends_in_average(view.floats()):
+            sides = shared_sides(view.side[:-1], view.top)
+            suspects += view.side[-1:] if sides and len(sides.names) == len(view.top) else []
+        for name in suspects:
+            if name not in view.top and not reading.names_as_end(name):
+                raise may_be_a_margin(f"The {line} {excerpt(name)}", f"give it a {other} of zeros")
+    for name in filter(is_margin_name, table.side if reading.normalize else ()):
+        if name in table.top and all(_fills_its_column(view, name) for view in (table, flipped)):
+            raise may_be_a_margin(excerpt(name), "rename it")
 
 
-def _refuse_inexact_margins(table: HeadedCells) -> None:
-    """Sums of other cells than those shown, or means, would pass for a state's weights."""
-    for name in (x for x in _MARGINS if x in table.side and x in table.top):
-        cells = np.delete(_floats(table), table.side.index(name), axis=0)
-        column = cells[:, table.top.index(name)]
-        if len(cells) > 1 and np.all(column > 0):
-            raise _may_be_a_margin(excerpt(name), "rename it")
-
-
-def _may_be_a_margin(what: str, as_state: str) -> FormatError:
-    return FormatError(
-        f"{what} may be a margin, though it does not hold the sums; if it is, delete it (in "
-        f"pandas, margins=False), and if it is a state, {as_state}."
-    )
-
-
-def _refuse_slips(sides: Sides) -> None:
-    """A name spelled in two ways would pass for a start state and an end state."""
-    starts, ends = (
-        [str(sides.names[i]) for i in np.setdiff1d(one, other)[:_MOST_COMPARED]]
-        for one, other in ((sides.rows, sides.columns), (sides.columns, sides.rows))
-    )
-    for end in ends:
-        stem, _, number = end.rpartition(".")
-        if re.fullmatch(r"Unnamed: \d+", end) or (number.isdigit() and stem in sides.names):
-            raise FormatError(
-                f"{excerpt(end)} is pandas' name for a column with no heading or a repeated one; "
-                "drop it or, if it is a state, give it a row of zeros."
-            )
-    for start in starts:
-        alike = [end for end in ends if _begins_alike(start, end)]
-        for end in alike or get_close_matches(start, ends, n=1, cutoff=0.75):
-            if re.findall(r"\d+", start) == re.findall(r"\d+", end):
-                raise FormatError(
-                    f"The row {excerpt(start)} and the column {excerpt(end)} may be one state. If "
-                    f"so, spell them alike; if not, add a row of zeros for {excerpt(end)}."
-                )
-
-
-def _begins_alike(one: str, other: str) -> bool:
-    """Return whether a name is the other with a gloss or a footnote mark, or is cut short."""
-    short, long = sorted((" ".join(words(name)) + " " for name in (one, other)), key=len)
-    return len(short) > 1 and long.startswith(short.rstrip() if len(short) > 4 else short)
-
-
-def _floats(table: HeadedCells) -> Array:
-    return table.rough(table.cells.ravel()).reshape(table.cells.shape)
+def _fills_its_column(table: HeadedCells, name: Any) -> bool:
+    """Return whether a name has a number in every other row that has any, as a margin does."""
+    cells = np.delete(table.floats(), table.side.index(name), axis=0)
+    column = cells[cells.any(axis=1), table.top.index(name)]
+    return len(column) > 1 and bool(np.all(column > 0))
 
 
 def _directed(table: HeadedCells, sides: Sides, reading: Reading) -> Reading:
@@ -205,9 +146,8 @@ def _directed(table: HeadedCells, sides: Sides, reading: Reading) -> Reading:
     lead = (second or 0) - (first or 0) or (in_corner[-1] - in_corner[0] if in_corner else 0)
     has_two_labels = (side and top and side != top) or re.search(r"\w\s*[\\/]\s*\w", corner)
     if lead < 0 or (lead == 0 and has_two_labels):
-        cells = Cells.of_table(_floats(table))
-        placed = Cells(sides.rows[cells.rows], sides.columns[cells.columns], cells.weights)
-        require_direction(placed, sides.names, reading, list(filter(None, (corner, side, top))))
+        headings = list(filter(None, (corner, side, top)))
+        require_direction(table.placed(sides), sides.names, reading, headings)
     return reading
 
 

@@ -15,7 +15,10 @@ from markov_exact.arithmetic.expression import ONE
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.chains.input.alignment import (
     Aligned,
+    LevelledStates,
     align,
+    axis_names,
+    has_levels,
     has_names,
     is_frame,
     is_series,
@@ -25,8 +28,9 @@ from markov_exact.chains.input.alignment import (
 from markov_exact.chains.input.entries import Entries, read_coded_entries, read_entries
 from markov_exact.chains.input.frames import read_frame
 from markov_exact.chains.input.rates import read_rates
+from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.remainders import REST, read_probabilities
-from markov_exact.chains.input.stochastic import RATES, Reading, first_wrong_sum, require_stochastic
+from markov_exact.chains.input.stochastic import RATES, first_wrong_sum, require_stochastic
 from markov_exact.chains.states import ListedStates, States, read_states
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import InputError, NotStochasticError, excerpt, unknown_name
@@ -52,6 +56,7 @@ def is_by_columns(convention: str) -> bool:
 
 def read_matrix(matrix: Any, names: Names, reading: Reading) -> tuple[StoredOperator, States]:
     """Return the operator and states of nested lists or mappings, an array or a DataFrame."""
+    names = axis_names(names) if has_levels(names) else names
     if is_series(matrix) and matrix.index.nlevels == 2 and None not in matrix.index.names:
         matrix = matrix.to_frame(_series_heading(matrix))  # its levels may tell the direction
     if is_frame(matrix):
@@ -230,11 +235,13 @@ def _series_heading(series: Any) -> Any:
 def _from_frame(frame: Any, names: Names, reading: Reading) -> tuple[StoredOperator, States]:
     own, rows, columns, values, reading = read_frame(frame, reading)
     states = read_states(own, len(own) if own else _square_size(values.shape))
+    if values.ndim == 2 and has_levels(frame.index) and frame.index[0] in states:
+        states = LevelledStates(states, frame.index.names)
     if names is not None:
         given = _listed(names)
         if own is None and set(given) != set(states):  # the numbers that pandas gave are no names
             return read_matrix(values, given, reading)
-        places = positions(list(states), given, "The DataFrame", is_axis=True)
+        places = positions(states, given, "The DataFrame", is_axis=True)
         states, rows, columns = given, places[rows], places[columns]
     if values.ndim == 1:
         return read_transitions(rows, columns, values, states, reading), states

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import isqrt
 
@@ -14,15 +13,12 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
 from markov_exact.arithmetic.decimals import brief_text
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.chains.input.entries import Entries
-from markov_exact.chains.input.sums import (
-    ROUNDING,
-    Cells,
-    find_totals,
-    may_hold_totals,
-    refuse_false_states,
-)
+from markov_exact.chains.input.headings import plain_name
+from markov_exact.chains.input.margins import find_totals, may_hold_totals
+from markov_exact.chains.input.reading import Reading
+from markov_exact.chains.input.sums import ROUNDING, Cells
 from markov_exact.chains.states import States
-from markov_exact.errors import InputError, NotStochasticError, excerpt, unknown_name
+from markov_exact.errors import InputError, NotStochasticError, excerpt
 from markov_exact.linalg.matrices import segment_sums
 
 NORMALIZE = "normalize=True (--normalize)"
@@ -31,32 +27,6 @@ RATES = (
 )
 
 _LARGEST_TOTAL = 1e308
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How the user wants a matrix read. With no `convention`, rows are taken unless in doubt."""
-
-    convention: str | None = None
-    normalize: bool = False
-    absorbing: bool = False
-    rates: bool = False
-
-    @classmethod
-    def of_rates(cls, convention: str | None) -> Reading:
-        """Return the reading of rates, whose rows may have any sum or be empty."""
-        return cls(convention, normalize=True, absorbing=True, rates=True)
-
-    def __post_init__(self) -> None:
-        if self.convention is not None and str(self.convention) not in ("rows", "columns"):
-            raise unknown_name("convention", self.convention, ["rows", "columns"])
-        for name in ("normalize", "absorbing"):
-            if not isinstance(value := getattr(self, name), int | np.bool_ | None):
-                raise InputError(f"{name} must be True or False, not {excerpt(value)}.")
-
-    @property
-    def by_columns(self) -> bool:
-        return self.convention == "columns"
 
 
 def first_wrong_sum(
@@ -103,6 +73,8 @@ def require_stochastic(
 
     `targets` has the column of each entry, or is None for a full matrix.
     """
+    if reading.named_ends:
+        _require_named_ends(_is_empty(entries, indptr), states, reading)
     is_full_of_weights = reading.normalize and targets is None
     if (is_full_of_weights and _are_plain_counts(entries)) or not first_wrong_sum(entries, indptr):
         return np.zeros(0, np.int64)
@@ -113,8 +85,9 @@ def require_stochastic(
         if wrong and not (reading.normalize and reading.convention == "rows"):
             _refuse_other_convention(cells, reading, transposed)
         if wrong and cells is not None:
-            find_totals(cells, states, states, is_table=False)
-            refuse_false_states(cells, is_end, states, reading.rates)
+            find_totals(cells, states, states, reading, may_drop=False)
+            _refuse_extra_column(cells, is_end, states, reading)
+            _refuse_extra_row(cells, states)
         if is_end.any() and not reading.absorbing:
             raise _no_way_out(states, is_end, cells)
         if wrong and not reading.normalize:
@@ -184,6 +157,56 @@ def _refuse_other_convention(
         f"{'' if is_exact else f' with {NORMALIZE}'}. Only if the {lines} are weights all the "
         f'same, {as_weights}pass convention="rows" (--rows) with {NORMALIZE}.'
     )
+
+
+def _refuse_extra_column(cells: Cells, is_end: Array, states: States, reading: Reading) -> None:
+    """Refuse weights that are probabilities without their end states, or without one of them."""
+    if reading.named_ends or not is_end[cells.columns].any():
+        return
+    sums = np.bincount(cells.rows, cells.weights)
+    outer = cells.only(is_end[cells.columns])
+    for unit, rounding in ((1, ROUNDING), (100, 0.01)):  # counts, too, often come near to 100
+        # A single extra column holds all that the fullest row has too much.
+        worst = outer.only(sums[outer.rows] == sums[outer.rows].max())
+        end = int(worst.columns[np.abs(sums[worst.rows] - worst.weights - unit).argmin()])
+        for rest in (cells.only(cells.columns != end), cells.only(~is_end[cells.columns])):
+            has_parts = len(rest.row_sums()) > 1 and np.any(rest.weights % unit)
+            misfit = rest.misfit(unit)
+            if has_parts and misfit <= rounding + 1e-12 and 4 * misfit < cells.misfit(unit):
+                ends = [states[i] for i in np.flatnonzero(is_end).tolist()]
+                raise NotStochasticError(
+                    f"The rows are probabilities without the column {excerpt(states[end])}, so "
+                    f"it may be no state; if so, delete it. {reading.as_ends(ends)}"
+                )
+
+
+def _refuse_extra_row(cells: Cells, states: States) -> None:
+    """Refuse weights that are probabilities without the rows that nothing leads to."""
+    is_start = np.bincount(cells.columns, cells.weights, states.size) == 0
+    sums = np.bincount(cells.rows, cells.weights, states.size)
+    odd = np.flatnonzero((sums > 0) & (np.abs(sums - 1) > ROUNDING))
+    if len(odd) and is_start[odd].all():
+        rest = cells.only(~np.isin(cells.rows, odd))
+        if np.any(rest.weights % 1) and len(rest.row_sums()) > 1:
+            raise NotStochasticError(
+                f"The rows are probabilities but for {excerpt(states[int(odd[0])])}, which nothing "
+                "leads to. If it is no state, delete it; if it is one, make its row sum to 1."
+            )
+
+
+def _require_named_ends(is_end: Array, states: States, reading: Reading) -> None:
+    """A list in `absorbing` states a fact about the matrix, and changes none of its rows."""
+    ends = {plain_name(states[i]) for i in np.flatnonzero(is_end).tolist()}
+    for name in sorted(reading.named_ends - ends):
+        raise InputError(
+            f"absorbing= lists the states whose rows are empty or missing, and {excerpt(name)} is "
+            "not one; leave it out, or delete its row to make the chain end there."
+        )
+    for name in sorted(ends - reading.named_ends):
+        raise NotStochasticError(
+            f"{excerpt(name)} has no way out, but is not listed in absorbing=. If it is a state, "
+            "list it; if not, delete it."
+        )
 
 
 def _no_way_out(states: States, is_end: Array, cells: Cells | None) -> NotStochasticError:

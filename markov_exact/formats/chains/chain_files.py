@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from markov_exact.chains.continuous.chain import AnyChain, ContinuousChain
 from markov_exact.chains.input.matrix_input import is_by_columns
-from markov_exact.chains.input.stochastic import Reading
+from markov_exact.chains.input.reading import Reading
 from markov_exact.errors import FormatError, InputError, excerpt
 from markov_exact.formats.chains.drn import read_drn, write_drn
 from markov_exact.formats.chains.export import Export
@@ -51,7 +51,7 @@ def read_chain(
     *,
     convention: str | None = None,
     normalize: bool = False,
-    absorbing: bool = False,
+    absorbing: bool | Collection[Hashable] = False,
     rates: bool = False,
     floats: bool = False,
     symbols: Iterable[str] = (),
@@ -75,8 +75,8 @@ def read_chain(
         headings say otherwise.
     normalize : bool
         Divide each row by its sum, to accept counts or rounded probabilities.
-    absorbing : bool
-        Let a state with no way out stay put.
+    absorbing : bool or list
+        Let a state with no way out stay put. A list names all such states.
     floats : bool
         Read each entry as the nearest float, which gives a float chain.
     symbols : optional
@@ -132,11 +132,14 @@ def read_chain(
     if not isinstance(symbols, Iterable):
         raise InputError(f"symbols must list names, as in ['p'], not {excerpt(symbols)}.")
     reading = Reading(convention, normalize, absorbing)
-    reading = Reading.of_rates(convention) if flag("rates", rates) else reading
+    reading = reading.as_rates() if flag("rates", rates) else reading
     names = (symbols,) if isinstance(symbols, str) else tuple(map(str, symbols))
     options = Options(encoding, delimiter, decimal, header, name_column, sheet, names, reading)
     with naming(file), collector_paused():
-        read, _ = FORMATS[chosen_format(file, format, FORMATS)]
+        name = chosen_format(file, format, FORMATS)
+        if reading.by_columns and name in _TYPED:
+            raise _has_no_columns(name)
+        read, _ = FORMATS[name]
         return build_chain(read(file, options), reading, flag("floats", floats), names)
 
 
@@ -160,7 +163,7 @@ def write_chain(
         As for `read_chain`; xlsx cannot be written. "storm" writes .tra and .lab in Storm's
         dialect, where "tra" writes PRISM's.
     convention : "rows" or "columns"
-        Which of the two sum to 1 in the file. Read it back with the same.
+        Which of the two sum to 1 in the file. Where the sums cannot show that, the note does.
     lossy : bool
         Write no note, and round entries that the format cannot hold, where it would be refused.
 
@@ -193,7 +196,7 @@ def write_chain(
         if write is None:
             raise FormatError(f"{name} is only read; write .csv, which any spreadsheet opens.")
         if by_columns and name in _DIRECTED:
-            raise FormatError(f"{name} lists transitions, not columns; leave out the convention.")
+            raise _has_no_columns(name)
         if isinstance(chain, ContinuousChain):
             if name not in _TYPED:
                 raise FormatError(f"{name} cannot say that it holds rates; write .drn or .tra.")
@@ -202,3 +205,7 @@ def write_chain(
         if lossy and (name == "npy" or (name == "mtx" and chain.kind == "irrational")):
             chain = chain.to_float()
         write(Export(chain, by_columns, lossy, keep_exact=name == "json"), file)
+
+
+def _has_no_columns(format: str) -> FormatError:
+    return FormatError(f"{format} lists transitions, not columns; leave out the convention.")

@@ -30,6 +30,7 @@ from markov_exact.chains.facade.base import ChainBase
 from markov_exact.chains.input.headings import typed_names
 from markov_exact.chains.input.matrix_input import read_transitions
 from markov_exact.chains.input.starts import read_start
+from markov_exact.chains.input.sums import ROUNDING, Cells, rough_numbers
 from markov_exact.chains.partitions import Singletons
 from markov_exact.chains.states import NumberedStates
 from markov_exact.chains.stored import StoredOperator
@@ -82,6 +83,7 @@ class Export:
 
     model_type = "DTMC"
     chain: ChainBase
+    _by_columns = False
 
     def __init__(
         self, chain: MarkovChain, by_columns: bool, lossy: bool, keep_exact: bool = False
@@ -104,6 +106,7 @@ class Export:
             self._table = self._exact_texts()
             self._facts = Note(to_float=operator.kind is Kind.FLOAT)
         if by_columns:
+            self._by_columns = True
             order = np.lexsort((self.rows, self.columns))
             self.rows, self.columns = self.columns[order], self.rows[order]
             if self.doubles is not None:
@@ -253,9 +256,18 @@ class Export:
         start = self._pairs(self._start()) or None
         facts = {"labels": self.labels() or None, "rewards": rewards or None, **changes}
         note = replace(self._facts, **{"symbols": self.symbols, "start": start, **facts})
+        if self._by_columns and (note != Note() or self._may_pass_for_rows()):
+            note = replace(note, columns=True)
         if numbered or (shows_names and note == Note() and self._names_read_back(states)):
             return note
         return replace(note, states=states)
+
+    def _may_pass_for_rows(self) -> bool:
+        """Return whether no sum shows that the matrix was written by columns, and it matters."""
+        weights = rough_numbers(self.texts)[self.codes] if self.doubles is None else self.doubles
+        is_off = Cells(self.rows, self.columns, weights).misfit() > ROUNDING  # false for formulas
+        keys = self.codes + 1 if self.doubles is None else self.doubles
+        return not is_off and not Cells(self.rows, self.columns, keys).is_symmetric()
 
     def _pairs(self, numbers: dict[int, Number]) -> list[list[Any]]:
         return [

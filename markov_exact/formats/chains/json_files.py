@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from markov_exact.chains.input.layout import HeadedCells, lay_out, rough_numbers
-from markov_exact.chains.input.stochastic import Reading
+from markov_exact.chains.input.layout import HeadedCells, lay_out
+from markov_exact.chains.input.reading import Reading
+from markov_exact.chains.input.sums import rough_numbers
 from markov_exact.chains.state_sets import read_labels
 from markov_exact.chains.states import read_states
 from markov_exact.errors import FormatError, excerpt

@@ -21,8 +21,8 @@ from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.continuous.chain import AnyChain, ContinuousChain
 from markov_exact.chains.input.headings import typed_names
 from markov_exact.chains.input.matrix_input import read_matrix, read_transitions
+from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.starts import UNIFORM, checked_start
-from markov_exact.chains.input.stochastic import Reading
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States, read_states
 from markov_exact.chains.stored import dense_if_full
@@ -112,11 +112,14 @@ def build_chain(
     listing: Listing, reading: Reading, floats: bool, symbols: Sequence[str]
 ) -> AnyChain:
     """Return the chain of a file's contents."""
-    reading = replace(reading, convention=reading.convention or listing.convention)
+    if listing.note.columns and reading.convention == "rows":
+        raise FormatError("Its note says that it was written by columns; leave out the convention.")
+    shown = "columns" if listing.note.columns else listing.convention
+    reading = replace(reading, convention=reading.convention or shown)
     if listing.model_type == "DTMC" and reading.rates:
         raise FormatError("It is a DTMC, which has no rates; leave out rates=True (--rates).")
     if listing.model_type == "CTMC":
-        reading = Reading.of_rates(reading.convention)
+        reading = reading.as_rates()
     try:
         return _built(listing, reading, floats, symbols)
     except NotStochasticError as error:

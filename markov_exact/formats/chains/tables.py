@@ -10,8 +10,9 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.edge_lists import Ends, find_ends, find_weights, number_ends
 from markov_exact.chains.input.headings import plain_name, time_of, typed_names
-from markov_exact.chains.input.layout import HeadedCells, lay_out, refuse_blanks, rough_numbers
-from markov_exact.chains.input.stochastic import Reading
+from markov_exact.chains.input.layout import HeadedCells, lay_out, refuse_blanks
+from markov_exact.chains.input.reading import Reading
+from markov_exact.chains.input.sums import rough_numbers
 from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.chains.export import Export
 from markov_exact.formats.chains.listing import Listing, shown_names
@@ -121,11 +122,9 @@ def _edges(grid: Grid, headings: list[str], rows: list[Row], ends: Ends) -> List
         if width > 3 and "Undirected" in row.cells[2:]:
             raise at_line(row.line, "the edge is undirected; list each direction as an edge.")
     names, sources, targets = _end_names(grid, rows, ends)
-    if not any(headings) and grid.options.header is None and not grid.note.as_json():
-        _refuse_lone_first_edge(grid, rows, sources, targets)
-    is_remark = len(rows) > 1 and ": " in rows[-1].cells[0] and not grid.note.as_json()
-    if is_remark and sources[-1] not in np.append(sources[:-1], targets):
-        raise at_line(rows[-1].line, "this may be a remark; delete it, or if not, move it up.")
+    if len(rows) > 2 and not grid.note.as_json():
+        may_be_headed = not any(headings) and grid.options.header is None
+        _refuse_lone_edges(grid, rows, sources, targets, may_be_headed)
     lines = np.array([row.line for row in rows])
 
     def spelled(column: int) -> tuple[list[str], Array]:
@@ -149,16 +148,22 @@ def _edges(grid: Grid, headings: list[str], rows: list[Row], ends: Ends) -> List
     return Listing(len(names), sources, targets, codes, texts, lines, names, note=grid.note)
 
 
-def _refuse_lone_first_edge(grid: Grid, rows: list[Row], sources: Array, targets: Array) -> None:
-    """Headings in unknown words would pass for two states that no other row has."""
-    first, others = [sources[0], targets[0]], np.append(sources[1:], targets[1:])
-    is_lone = first[0] != first[1] and len(rows) > 2 and not np.isin(first, others).any()
-    if is_lone and sum(map(grid.is_word, rows[0].cells)) > 1:
+def _refuse_lone_edges(
+    grid: Grid, rows: list[Row], sources: Array, targets: Array, may_be_headed: bool
+) -> None:
+    """Headings in unknown words, or a remark, would pass for two states that no other row has."""
+    uses = np.bincount(np.append(sources, targets))
+    is_lone = (uses[sources] == 1) & (uses[targets] == 1)
+    first, last = rows[0], rows[-1]
+    is_worded = [sum(map(grid.is_word, row.cells)) > 1 for row in (first, last)]
+    if is_lone[0] and is_worded[0] and may_be_headed:
         raise at_line(
-            rows[0].line,
-            f"{excerpt(rows[0].cells)} may be headings, or a transition between states that occur "
+            first.line,
+            f"{excerpt(first.cells)} may be headings, or a transition between states that occur "
             "nowhere else; pass header=True for headings, and header=False if not.",
         )
+    if is_lone[-1] and is_worded[1] and not is_lone[:-1].any():
+        raise at_line(last.line, "this may be a remark; delete it, or if not, move it up.")
 
 
 def _end_names(grid: Grid, rows: list[Row], ends: Ends) -> tuple[list[str], Array, Array]:

@@ -1,0 +1,130 @@
+"""Ask about the names in a table that have no row, before they pass for end states.
+
+A misspelt name, a missing value and a column of costs have no row either. A state that the user
+names in `absorbing`, or gives a row, is never asked about.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.chains.input.headings import loosely, shared_sides, words
+from markov_exact.chains.input.margins import is_margin_name, may_be_a_margin
+from markov_exact.chains.input.reading import Reading
+from markov_exact.chains.input.sums import Cells
+from markov_exact.errors import FormatError, excerpt
+
+_MOST_COMPARED = 30
+_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|[nN]a[nN]|<NA>|\(blank\)|Unnamed: \d+")
+
+Doubts = Iterator[tuple[Any, str]]  # a name with no row, and what speaks against it
+
+
+class EndStates:
+    """The states that are among the `targets` and not the `sources`, both positions in `names`."""
+
+    def __init__(
+        self, names: Sequence[Any], sources: Array, targets: Array, reading: Reading
+    ) -> None:
+        self.names, self.reading, self.last_source = names, reading, names[int(sources[-1])]
+        self.has_row, self.has_column = (
+            np.bincount(lines, minlength=len(names)) > 0 for lines in (sources, targets)
+        )
+        self.ends = self._named(~self.has_row)
+
+    def check_list(self) -> None:
+        """Ask about the end states of a list of transitions, and about a margin at its foot."""
+        if self.reading.normalize and is_margin_name(self.last_source):
+            raise may_be_a_margin(excerpt(self.last_source), "rename it")
+        if self.ends:
+            self._ask(self._by_name(), self._spelled_apart())
+
+    def check_matrix(self, cells: Callable[[], Cells], is_crosstab: bool) -> None:
+        """Ask about those of a matrix. The columns of a crosstab are the values of one variable."""
+        if self.ends and self.reading.absorbing:
+            self._ask(self._by_name(), self._like_a_start(), self._by_kind(cells, is_crosstab))
+
+    def _named(self, chosen: Array) -> list[Any]:
+        return [self.names[i] for i in np.flatnonzero(chosen).tolist()]
+
+    def _ask(self, *doubts: Doubts) -> None:
+        for end, doubt in (each for found in doubts for each in found):
+            if not self.reading.names_as_end(end):
+                raise FormatError(
+                    f"{excerpt(end)} has no row, and {doubt}. {self.reading.as_ends(self.ends)}"
+                )
+
+    def _by_name(self) -> Doubts:
+        texts = [name for name in self._named(self.has_row) if isinstance(name, str)]
+        # In a short name, such as a genotype, case is usually meant.
+        twins = {loosely(name): name for name in texts if len(name) > 4 or name.isdigit()}
+        for end in (name for name in self.ends if isinstance(name, str)):
+            stem, _, number = end.rpartition(".")
+            if _MISSING.fullmatch(end):
+                yield end, "may be a missing value; if so, correct or delete it"
+            elif is_margin_name(end):
+                yield end, "may be a margin; if so, delete it"
+            elif number.isdigit() and not stem.isdigit() and stem in texts:
+                yield end, "may be pandas' name for a repeated heading; if so, delete it"
+            elif loosely(end) in twins:
+                yield _misspelt(end, twins[loosely(end)])
+
+    def _spelled_apart(self) -> Doubts:
+        """The targets of a list may all carry a word that its sources lack, as in "to A"."""
+        if len(self.ends) > 1 and not (self.has_row & self.has_column).any():
+            sides = shared_sides(self._named(self.has_row), self.ends)
+            if sides is not None and any(sides.affixes):
+                yield self.ends[0], "may be a source by another name; if so, spell them alike"
+
+    def _like_a_start(self) -> Doubts:
+        """In a matrix, a name that is spelled in two ways passes for a start and an end."""
+        ends = {str(end): end for end in self.ends[:_MOST_COMPARED]}
+        for start in map(str, self._named(~self.has_column)[:_MOST_COMPARED]):
+            alike = [end for end in ends if _begins_alike(start, end)]
+            for end in alike or get_close_matches(start, ends, n=1, cutoff=0.75):
+                if re.findall(r"\d+", start) == re.findall(r"\d+", end):
+                    yield _misspelt(ends[end], start)
+
+    def _by_kind(self, read: Callable[[], Cells], is_crosstab: bool) -> Doubts:
+        """Among weights, no sum confirms that a column holds transitions, so its numbers must."""
+        if not self.reading.normalize:
+            return
+        cells = read()
+        if not cells.weights.min(initial=0) >= 0 or cells.rows_are_laws():
+            return  # the sums of a generator, or of rounded probabilities, do confirm it
+        size, is_inner = len(self.names), self.has_row[cells.columns]
+        inner, outer = cells.only(is_inner), cells.only(~is_inner)
+        signs = []
+        if not self.reading.rates and inner.weights.max(initial=0) > 1:
+            is_odd = (outer.weights % 1 > 0) & ~np.any(inner.weights % 1)
+            signs.append((outer.columns[is_odd], "holds fractions among whole counts"))
+        if not is_crosstab:
+            moves = np.bincount(cells.rows, cells.rows != cells.columns, size) > 0
+            if (self.has_row & self.has_column & ~moves).any():
+                signs.append((outer.columns, "another end state has one"))
+            # Sample sizes and subtotals do so. A lone end is the one that absorbing=True is for.
+            if len(self.ends) > 1 or self.reading.rates:
+                largest = np.zeros(size)
+                np.maximum.at(largest, cells.rows, cells.weights)
+                tops = np.bincount(outer.columns, outer.weights == largest[outer.rows], size)
+                is_largest = (tops == np.count_nonzero(largest)) & (tops > 1)
+                signs.append((np.flatnonzero(is_largest), "holds the largest number of every row"))
+        for places, sign in signs:
+            for end in np.unique(places).tolist():
+                yield self.names[end], f"{sign}, so it may be no state; if so, delete it"
+
+
+def _misspelt(end: Any, other: str) -> tuple[Any, str]:
+    return end, f"may be one state with {excerpt(other)}; if so, spell them alike"
+
+
+def _begins_alike(one: str, other: str) -> bool:
+    """Return whether a name is the other with a gloss or a footnote mark, or is cut short."""
+    short, long = sorted((" ".join(words(name)) + " " for name in (one, other)), key=len)
+    return len(short) > 1 and long.startswith(short.rstrip() if len(short) > 4 else short)
