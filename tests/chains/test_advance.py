@@ -21,7 +21,7 @@ from markov_exact.chains.passage.passage_law import _float_arrivals
 from markov_exact.chains.states import NumberedStates
 from markov_exact.chains.transient.advance import Advance
 from markov_exact.chains.transient.continuous import evolve, means_at
-from markov_exact.chains.transient.propagation import advanced
+from markov_exact.chains.transient.propagation import ADVANCE, advanced
 from markov_exact.linalg.powers.fixed_point import FloatFloors, LimbFloors
 from markov_exact.linalg.powers.rounded_laws import LIFT
 from markov_exact.linalg.powers.split_laws import SplitLaws, _carried
@@ -160,7 +160,7 @@ def test_errors_do_not_cancel_on_midpoints_of_opposite_signs():
     laws = Bounded.of(np.full((2, 2), LIFT / 2)).widened(LIFT / 2**30)
     matrix = np.array([[LIFT, LIFT / 2**30], [LIFT, -LIFT / 2**30]])
     errors = laws.radius * [1, -1]
-    assert (_carried(laws, matrix) >= np.abs(errors @ matrix)).all()
+    assert (_carried(laws, matrix, np.matmul) >= np.abs(errors @ matrix)).all()
 
 
 def test_a_long_passage_law_leaves_floats_if_an_entry_has_few_digits():
@@ -188,6 +188,26 @@ def test_seldom_meeting_groups_need_no_balls(link):
             found.value.values(), call(0, int(0.3 / link), digits=12).values(), strict=True
         ):
             assert_digits(value, bounds.lower)
+
+
+def test_hundreds_of_rare_moves_in_a_row_need_no_balls():
+    size, steps, chance = 400, 10**14, 2.0**-40
+    matrix = np.eye(size) * (1 - chance) + np.eye(size, k=1) * chance
+    matrix[-1, -1] = 1
+    found = mx.explain(mx.MarkovChain(matrix).propagate, 0, steps)
+    assert found.methods == ["sliced squaring"]
+    with working_precision(2000):
+        p = arb(chance)
+        true = [arb.bin_uiui(steps, k) * p**k * (1 - p) ** (steps - k) for k in range(size - 1)]
+        assert_close(np.array(found.value), [*true, 1 - sum(true)])
+
+
+@pytest.mark.parametrize("steps", [10**7, 10**9, 10**15])
+def test_the_first_estimate_covers_the_squares_that_follow_if_floats_give_up(steps):
+    operator = mx.MarkovChain(band(3001, 0.5, 0.5), normalize=True).operator
+    problem = Advance(operator, Quotient(np.eye(1, 3001)), [steps], FLOATS)
+    (sliced,) = (x for x in ADVANCE.methods if x.name == "sliced squaring")
+    assert ADVANCE.cost(problem).seconds > sliced.cost(problem).seconds / 5
 
 
 def test_a_long_passage_law_is_cut_into_stretches():

@@ -23,16 +23,19 @@ from markov_exact.chains.transient.slowing import slowed, slowing_cost
 from markov_exact.limits import memory_allowed
 from markov_exact.linalg.powers import poisson
 from markov_exact.linalg.powers.rounded_laws import LEAST_FLOAT, LIFT, RoundedLaws
-from markov_exact.linalg.powers.split_laws import SPLIT_BALLS, SplitMatrix
+from markov_exact.linalg.powers.split_laws import SPLIT_BALLS, SplitLaws, SplitMatrix
 from markov_exact.linalg.powers.squaring import times_powers
 from markov_exact.linalg.powers.stepping import LiftedPush, filled
 from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED, MatrixStep, compounded
+from markov_exact.linalg.rounding.short_sums import dense_roundings
 from markov_exact.methods import Basis, Cost, Method
 
 _MOST_STEPS = ERROR_ALLOWED / compounded(roundings=2)  # no step has fewer
 _FLOAT_LEVELS, _LIKELY_LEVELS = 22, 60  # squares that floats bear, and that nearly all chains need
 _ENTRIES_AT_ONCE = 2**16
 _SLICED_CALLS, _SLICED_ARRAYS = 30, 38
+_FILL = 5  # roundings for each step of a sparse power, over the entries in a row
+_SHARE_AT_RISK = 1 / 4  # so that an estimate is near the truth, whichever way it turns out
 
 
 def stepper(chain: TransitionOperator, steps: int) -> LiftedPush:
@@ -111,6 +114,10 @@ def _squaring_cost(problem: Advance) -> Cost | None:
     levels = min(span.stop.bit_length(), _FLOAT_LEVELS)
     squares = max(0, levels - (size // (n_laws + 2)).bit_length()) + 1
     seconds = squares * (square + 4 * CALL_SECONDS) + levels * n_laws * square / size
+    roundings = span.stop * min(dense_roundings(size), _FILL * problem.chain.n_entries // size)
+    if compounded(roundings=roundings) > ERROR_ALLOWED and (sliced := _sliced_cost(problem)):
+        # Floats then last only if the chain mixes early, and otherwise slices start again.
+        seconds = max(seconds, _SHARE_AT_RISK * sliced.seconds)
     if not problem.is_poisson:
         return Cost(seconds, 32 * size * (size + n_laws))
     stepping = len(span) * step_seconds(problem.chain, 1, FLOATS) * (span.stop <= _MOST_STEPS)
@@ -140,7 +147,8 @@ def _sliced_cost(problem: Advance) -> Cost | None:
     memory = 8 * _SLICED_ARRAYS * size * (size + n_laws)
     if size > 100 and memory > memory_allowed():
         return None
-    products = min(span.stop.bit_length(), _LIKELY_LEVELS)
+    unsquared = 1 + size // (n_laws + SplitLaws.setup_rows)  # products with the laws alone
+    products = min((span.stop // unsquared).bit_length(), _LIKELY_LEVELS)
     if problem.is_poisson:
         if not poisson.is_long(problem.times[0]):
             return None

@@ -192,5 +192,5 @@ class Walk(ABC):
 
 def _guessed_square(power: Array) -> Array:
     """Square in floats, and restore the sums of the rows, whose errors would double."""
-    square = sparing_product(power, power, np.matmul)
+    square = sparing_product(power, power)
     return np.asarray(square / square.sum(axis=1, keepdims=True))

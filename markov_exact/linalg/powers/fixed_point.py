@@ -29,7 +29,9 @@ def units_below(value: arb, bits: int) -> int:
     return max(0, mantissa << shift if shift >= 0 else mantissa >> min(-shift, 2**62))
 
 
-def sparing_product(left: Array, right: Array, multiply: Callable[[Array, Array], Array]) -> Array:
+def sparing_product(
+    left: Array, right: Array, multiply: Callable[[Array, Array], Array] = np.matmul
+) -> Array:
     """Return ``multiply(left, right)``, passing over the zeros of bands, triangles and traps.
 
     The first axis has the rows, and the last the columns.

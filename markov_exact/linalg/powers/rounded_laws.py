@@ -40,7 +40,6 @@ LEAST_FLOAT = 2.0**-574  # lifted
 _SAME_FLOATS = 2.0**-42
 _IN_RANGE = ENTRY_UNDERFLOW * 2.0**60  # from here on, underflow is less than a rounding
 _RUN = 2**13  # terms of a mean that are added in one call
-_SETUP_ROWS = 2  # a product of few rows costs as if it had this many more
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +53,8 @@ class RoundedLaws(Laws):
     error: float
     lost: float
     is_limit: bool = False
+
+    setup_rows = 2
 
     @classmethod
     def of_matrix(cls, floats: MatrixStep, n_positive: int) -> RoundedLaws:
@@ -116,9 +117,6 @@ class RoundedLaws(Laws):
         (values := self.rows)[rows] = new.rows
         error, lost = max(self.error, new.error), max(self.lost, new.lost)
         return RoundedLaws(values, error, lost, new.is_limit and len(rows) == len(values))
-
-    def is_worth_squaring(self, repeats: int, n_laws: int) -> bool:
-        return repeats > 1 and repeats * (n_laws + _SETUP_ROWS) > self.size
 
     def rescaled(self) -> RoundedLaws:
         """Restore the sums of the laws, since rounded rows miss 1 alike at every step."""

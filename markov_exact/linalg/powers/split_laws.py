@@ -6,6 +6,7 @@ They are lifted as in `rounded_laws`, and work on them belongs inside
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from markov_exact.linalg.matrices import (
     to_dense,
     with_values,
 )
+from markov_exact.linalg.powers.fixed_point import sparing_product
 from markov_exact.linalg.powers.rounded_laws import (
     DROPPED,
     LIFT,
@@ -36,9 +38,9 @@ from markov_exact.linalg.powers.rounded_laws import (
     lifted_weights,
 )
 from markov_exact.linalg.powers.squaring import Laws
-from markov_exact.linalg.rounding.bounded import ROUNDING, Bounded, Slices, sliced_product
+from markov_exact.linalg.rounding.bounded import ROUNDING, Bounded, Slices
 from markov_exact.linalg.rounding.error_free import two_product, two_sum
-from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED, compounded
+from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED, UPWARD, compounded
 from markov_exact.linalg.rounding.norms import SLACK
 from markov_exact.linalg.rounding.short_sums import split_row_sums
 
@@ -136,6 +138,8 @@ class SplitLaws(Laws):
     values: Bounded
     lost: float
 
+    setup_rows = 64  # each product slices the matrix again
+
     @classmethod
     def of_balls(cls, balls: Array) -> SplitLaws:
         """Return enclosed laws, inside the `working_precision` that made them."""
@@ -168,12 +172,9 @@ class SplitLaws(Laws):
         left, right = self.values, matrix.values
         if not all(x.values.radius.sum(axis=1).max() + x.lost < _SPENT for x in (self, matrix)):
             raise FloatsExhausted("rounding adds up over so many steps")
-        rows = Slices(left.high, left.low, 1, 1)
-        product = sliced_product(rows, Slices(right.high, right.low, 0, 1))
-        # With A, B true and a, b held, a b - A B = (a - A) b + A (b - B).
-        carried = _carried(left, right.high)
-        carried += (np.abs(left.high) + left.radius) @ right.radius
-        values = _with_sums_restored(_lowered(product.widened(carried)))
+        # For a few laws, looking for zeros would cost more than the product.
+        product = _product(left, right, sparing_product if matrix is self else np.matmul)
+        values = _with_sums_restored(_lowered(product))
         values[np.abs(values.high) + values.radius < DROPPED] = 0.0
         # What `self` has lost counts twice, since `_carried` relies on the sums of its rows.
         lost = (2 * self.lost + matrix.lost + 4 * values.high.shape[1] * DROPPED) * (1 + 2.0**-18)
@@ -193,6 +194,24 @@ class SplitLaws(Laws):
         return replace(self, lost=max(self.lost, new.lost))
 
 
+def _product(left: Bounded, right: Bounded, multiply: Callable[[Array, Array], Array]) -> Bounded:
+    """Return the product of lifted laws and a lifted matrix, which is lifted twice."""
+    rows, columns = Slices(left.high, left.low, 1, 1), Slices(right.high, right.low, 0, 1)
+    (head,), (rest,), (right_rest,) = rows.runs, rows.rests, columns.rests
+    small = multiply(head, right_rest) + multiply(rest, right.high)
+    # The heads multiply exactly. A sum in `small` is rounded only for the entries that its row
+    # holds; besides, the two are added, a rest is rounded, and `right.high` lacks its low part.
+    # Counting all the columns would spend the digits of an entry that many rare moves lead to.
+    held = np.count_nonzero((head != 0) | (rest != 0), axis=1).max()
+    rounding = compounded(roundings=int(held) + 5)
+    radius = rounding * multiply(np.abs(rest), np.abs(right.high))
+    # With A, B true and a, b held, a b - A B = (a - A) b + A (b - B).
+    radius += _carried(left, right.high, multiply)
+    upper = np.maximum(np.abs(left.high) + left.radius, np.abs(head))  # bounds both A and the head
+    radius += multiply(upper, right.radius + rounding * np.abs(right_rest))
+    return Bounded(*two_sum(multiply(head, columns.runs[0]), small), radius * UPWARD)
+
+
 def _lowered(values: Bounded) -> Bounded:
     return values.moved(lambda part: part / LIFT)
 
@@ -209,7 +228,7 @@ def _with_sums_restored(laws: Bounded) -> Bounded:
     return moved.widened(np.abs(shift) + ROUNDING * np.abs(laws.high))
 
 
-def _carried(laws: Bounded, matrix: Array) -> Array:
+def _carried(laws: Bounded, matrix: Array, multiply: Callable[[Array, Array], Array]) -> Array:
     """Bound the errors of `laws` times `matrix`, so that they do not double with each square.
 
     A row's errors d sum to its excess. So for any row c, ``d @ matrix`` is ``d @ (matrix - c)``
@@ -224,7 +243,7 @@ def _carried(laws: Bounded, matrix: Array) -> Array:
     radius[rows, anchors] = 0
     radius[rows, anchors] = np.minimum(laws.radius[rows, anchors], radius.sum(axis=1) + excess)
     sizes = np.abs(matrix)  # the midpoint of a tiny entry may be negative
-    carried: Array = radius @ sizes
+    carried = multiply(radius, sizes)
     states, counts = np.unique(anchors, return_counts=True)
     for place in np.argsort(-counts)[:_MOST_ANCHORS]:
         if counts[place] > 1:

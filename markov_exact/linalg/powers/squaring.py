@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from functools import reduce
-from typing import Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 from flint import arb, fmpq, fmpz, fmpz_mat
@@ -34,6 +35,9 @@ _NUMERATORS = np.frompyfunc(lambda value: value.numerator, 1, 1)
 class Laws(ABC):
     """Rows that stand for exact laws: a stochastic matrix, or some laws that it moves."""
 
+    values: Sized
+    setup_rows: ClassVar[float] = math.inf  # a product of few rows costs as if it had so many more
+
     @abstractmethod
     def times(self, matrix: Self) -> Self:
         """Return the product, or raise if too little precision is left."""
@@ -52,7 +56,7 @@ class Laws(ABC):
 
     def is_worth_squaring(self, repeats: int, n_laws: int) -> bool:
         """Return whether a square costs less than multiplying so many laws so often."""
-        return repeats > 1
+        return repeats > 1 and repeats * (n_laws + self.setup_rows) > len(self.values)
 
 
 def times_powers(laws: L, matrix: L, exponents: Sequence[int]) -> L:
