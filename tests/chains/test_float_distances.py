@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 import markov_exact as mx
 from markov_exact.linalg.powers.columns import Columns
-from markov_exact.linalg.powers.deviation_powers import repeated_squares, squared_distances
+from markov_exact.linalg.powers.deviation_powers import squared_distances
 
 
 def star(leaves, inward):
@@ -75,10 +75,10 @@ def test_a_distance_does_not_list_the_moves_of_a_large_annealer():
 def test_a_tiny_distance_that_takes_too_many_products_is_refused():
     matrix = Columns.plain(np.array([[0.875, 0.125], [0.125, 0.875]]), 0.0)
     pi = Columns.plain(np.full((2, 1), 0.5), 0.0)
-    found = dict(squared_distances(repeated_squares(matrix), pi, None, [1000], seconds=1))
+    found = dict(squared_distances(matrix.squares(), pi, None, [1000], seconds=1))
     assert found[1000] == pytest.approx(0.75**1000 / 2, rel=1e-9, abs=0)
     with pytest.raises(mx.TooLargeError, match="tiny distance after 1,000 steps"):
-        dict(squared_distances(repeated_squares(matrix), pi, None, [1000], seconds=100))
+        dict(squared_distances(matrix.squares(), pi, None, [1000], seconds=100))
 
 
 @pytest.mark.parametrize("steps", [1, 40, 80, 200])

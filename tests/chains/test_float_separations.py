@@ -11,7 +11,7 @@ from markov_exact.arithmetic.precision import working_precision
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.stationary.balance import stationary_masses
-from markov_exact.chains.transient.float_separations import SEPARATION, SeparationCurve, _matrix
+from markov_exact.chains.transient.float_separations import SEPARATION, SeparationCurve
 from tests.helpers import assert_digits
 
 BALLS = Balls(400)
@@ -49,7 +49,8 @@ def test_each_method_is_right_wherever_it_answers(seed, start):
 def test_each_entry_of_a_deviation_is_within_its_radius(seed):
     chain = uneven(seed)
     with np.errstate(under="ignore"):
-        matrix, deviation = _matrix(chain.operator), curve_of(chain, [1], None)._deviation(True)
+        curve = curve_of(chain, [1], None)
+        matrix, deviation = curve.matrix, curve._deviation(True)
         deviation = matrix.moving(matrix.moving(matrix).moving(deviation))
     with working_precision(BALLS.bits):
         step, pi = chain.operator.dense(BALLS).T, stationary_masses(chain.operator, BALLS)

@@ -88,7 +88,7 @@ def assert_encloses(columns, true, most):
 def test_split_floats_are_within_their_bound(name):
     operator = CHAINS[name]().operator
     with np.errstate(under="ignore"):
-        matrix = float_distances._split_matrix(operator)
+        matrix = Columns.of(*operator.split_matrix().transposed())
         pi, plain = (float_distances.stationary_column(operator, x) for x in (True, False))
         start = np.eye(operator.size, 1)
         deviation = Columns.split(start, 0 * start, 0.0).less(pi)

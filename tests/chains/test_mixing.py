@@ -280,7 +280,7 @@ def test_mixing_with_few_slow_starts(epsilon):
 
 
 def test_a_hopeless_mixing_time_is_refused_before_any_product(monkeypatch):
-    monkeypatch.setattr("markov_exact.chains.transient.threshold_search._guessed_square", None)
+    monkeypatch.setattr("markov_exact.chains.transient.threshold_search._guessed_product", None)
     monkeypatch.setattr("markov_exact.chains.transient.threshold_search.Ladder", None)
     with pytest.raises(mx.TooLargeError, match="mixing time"):
         mx.MarkovChain(np.eye(1500) + 1e-100, normalize=True).mixing_time()

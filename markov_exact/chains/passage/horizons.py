@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +31,7 @@ from markov_exact.chains.structure.reachability import distances
 from markov_exact.chains.transient.advance import product_seconds, step_seconds
 from markov_exact.chains.transient.object_laws import following_seconds
 from markov_exact.limits import magnitude, require_affordable, watched
+from markov_exact.linalg.powers.squaring import repeated_squares
 from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED, compounded
 
 _BALLS = Balls(128)  # about those that take over from floats
@@ -147,14 +149,13 @@ def _until(
         for _ in watched(range(steps - 1)):
             total = earned + chain.pull(total, arithmetic) * factor
         return total
-    # `earned` becomes the sum over 1, 2, 4, ... steps, and `power` the matrix of as many.
-    power, total = chain.dense(arithmetic) * factor, arithmetic.zeros(chain.size)
-    for level in watched(range(steps.bit_length())):
-        if level:
-            earned = earned + arithmetic.matmul(power, earned)
-            power = arithmetic.matmul(power, power)
+    # `earned` is the sum over 1, 2, 4, ... steps, and `power` the matrix of as many.
+    powers = repeated_squares(chain.dense(arithmetic) * factor, arithmetic.matmul)
+    total = arithmetic.zeros(chain.size)
+    for level, power in enumerate(islice(powers, steps.bit_length())):
         if steps >> level & 1:
             total = earned + arithmetic.matmul(power, total)
+        earned = earned + arithmetic.matmul(power, earned)
     return total
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -34,12 +34,11 @@ from markov_exact.chains.transient.unstored_steps import pushed, refined_law
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import checkpoint, magnitude
 from markov_exact.linalg.matrices import SparseMatrix
-from markov_exact.linalg.powers.columns import Columns, column_norm
+from markov_exact.linalg.powers.columns import Columns
 from markov_exact.linalg.powers.deviation_powers import (
     Distances,
     distance,
     is_proved,
-    repeated_squares,
     squared_distances,
     stepped_deviations,
 )
@@ -65,7 +64,7 @@ _NARROW_BAND = 12  # entries in a row
 _LIKELY_LEVELS = 40  # squares by which nearly every chain has mixed
 _MOST_PRODUCT_SECONDS = 10.0  # past this, one start is followed in balls instead
 
-Powers: TypeAlias = Callable[[TransitionOperator], Iterator[Columns]]
+Powers: TypeAlias = Callable[["DistanceCurve"], Iterator[Columns]]
 
 
 class DistanceCurve:
@@ -74,6 +73,8 @@ class DistanceCurve:
     The curve ends at the first that is below `level`. It may then be given other `steps`, past the
     last distance above that level, and goes on from there.
     """
+
+    columns: ClassVar[type[Columns]] = Columns
 
     def __init__(
         self, reduction: Reduction, steps: list[int], start: Start | None, level: float = 0.0
@@ -153,7 +154,7 @@ class DistanceCurve:
     def _law(self) -> Columns | None:
         if self.start is None:
             return None
-        return _columns(enclosed_law(partial(self.start.masses, self.partition)))
+        return Columns.of(*enclosed_law(partial(self.start.masses, self.partition)).transposed())
 
     def _deviation(self, is_split: bool) -> Columns:
         laws = self._law or Columns.identity(self.chain.size, is_split=True)
@@ -163,6 +164,15 @@ class DistanceCurve:
             return self._deviation(False) if pi is None else laws.less(pi)
         deviation = laws.less(stationary_column(chain, is_split))
         return deviation if is_split else deviation.rounded()
+
+    def _measured(self, deviation: Columns) -> float | None:
+        """Return the measure of a deviation whose norm is proved, if it too has nine digits."""
+        return distance(deviation)
+
+    @cached_property
+    def matrix(self) -> Columns:
+        """The transposed matrix to about 80 bits, dense or sparse as it is stored."""
+        return self.columns.of(*self.chain.split_matrix().transposed())
 
     def at_first(self) -> Distances:
         """Yield the distance at step 0, when a start need not be even within the blocks."""
@@ -178,7 +188,7 @@ class DistanceCurve:
             # A piece's share of its block is rounded, and so are pi and the product.
             pieces = spread(pi.values[:, 0], partition, finer, LOOSE_FLOATS)
             pi = Columns.plain(pieces[:, None], pi.error + compounded(roundings=4))
-        law = _columns(enclosed_law(partial(self.start.masses, finer)))
+        law = Columns.of(*enclosed_law(partial(self.start.masses, finer)).transposed())
         if is_proved(deviation := law.less(pi)):
             yield 0, distance(deviation)
 
@@ -188,18 +198,20 @@ class DistanceCurve:
         Without a matrix, a model that has no split floats steps as sharply as it can.
         """
         chain = self.chain
+        done, first = self._latest.get(is_split) or (0, self._deviation(is_split))
         moves: dict[int, Callable[[Columns], Columns]] = {}
         if is_split and is_stored(chain):
-            moves[1] = _split_matrix(chain).moving
+            moves[1] = self.matrix.moving
         else:
             moves[1] = partial(pushed, chain.float_step(), is_split)
-        if leaps(chain, self.steps[-1]):
-            moves |= chain.cached("leap", lambda: leap(_split_matrix(chain)))
-        done, first = self._latest.get(is_split) or (0, self._deviation(is_split))
+        is_narrow = chain.n_entries <= min(_NARROW_BAND * chain.size, chain.size**2 / 4)
+        if steps[-1] > _LEAPS_FROM and is_narrow and is_stored(chain):
+            moves |= chain.cached(("leap", self.columns), lambda: _leap(self.matrix))
         for later, deviation in stepped_deviations(moves, first, [x - done for x in steps]):
-            if (found := distance(deviation)) > self.level > 0:
-                self._latest[is_split] = done + later, deviation
-            yield done + later, found
+            if (found := self._measured(deviation)) is not None:
+                if found > self.level > 0:
+                    self._latest[is_split] = done + later, deviation
+                yield done + later, found
 
     def digit_cost(self) -> Cost | None:
         """Estimate `in_digits`."""
@@ -218,7 +230,7 @@ class DistanceCurve:
         """Square the matrix until it has mixed, and then take powers of its deviation."""
         seconds = self._product_seconds * (_SPLIT_COST if is_split else 1)
         pi = stationary_column(self.chain, is_split)
-        return squared_distances(powers(self.chain), pi, self._law, steps, seconds)
+        return squared_distances(powers(self), pi, self._law, steps, seconds)
 
 
 def curve_method(
@@ -239,13 +251,7 @@ def curve_method(
     return Method(name, Basis.ANALYSED, cost, run)
 
 
-def leaps(chain: TransitionOperator, steps: int) -> bool:
-    """Return whether the matrix is so narrow, and the `steps` so many, that a `leap` may pay."""
-    is_narrow = chain.n_entries <= min(_NARROW_BAND * chain.size, chain.size**2 / 4)
-    return steps > _LEAPS_FROM and is_narrow and is_stored(chain)
-
-
-def leap(matrix: Columns) -> dict[int, Callable[[Columns], Columns]]:
+def _leap(matrix: Columns) -> dict[int, Callable[[Columns], Columns]]:
     """Return a move of several steps, if it has no more entries than they have together.
 
     It is made in split floats, so that it also errs less than single steps.
@@ -262,19 +268,20 @@ def leap(matrix: Columns) -> dict[int, Callable[[Columns], Columns]]:
     return {stride: power.moving} if stride > 1 else {}
 
 
-def _plain_squares(chain: TransitionOperator) -> Iterator[Columns]:
-    floats = chain.float_matrix()
+def _plain_squares(curve: DistanceCurve) -> Iterator[Columns]:
+    floats = curve.chain.float_matrix()
     error = compounded(floats.entry_error, floats.size * ENTRY_UNDERFLOW)
-    return repeated_squares(Columns.plain(floats.dense.T, error))
+    return Columns.plain(floats.dense.T, error).squares()
 
 
-def _split_squares(chain: TransitionOperator) -> Iterator[Columns]:
-    return repeated_squares(_split_matrix(chain).full())
+def split_squares(curve: DistanceCurve) -> Iterator[Columns]:
+    """Yield P, P**2, P**4, ..., in the curve's split floats."""
+    return curve.matrix.full().squares()
 
 
-def _sharp_squares(chain: TransitionOperator) -> Iterator[Columns]:
+def _sharp_squares(curve: DistanceCurve) -> Iterator[Columns]:
     """Yield P, P**2, P**4, ..., in split floats, however slowly the chain mixes."""
-    ladder, bits = None, _BALLS.bits
+    chain, ladder, bits = curve.chain, None, _BALLS.bits
     for level in count():
         # Each square doubles what the rows lack, which must stay below what split floats lose.
         while ladder is None or ladder.loss << (level + _SPLIT_BITS) > ladder.one:
@@ -294,7 +301,7 @@ def stationary_column(chain: TransitionOperator, is_split: bool) -> Columns:
     if own is not None and not is_split:
         return Columns.plain(own[0][:, None], own[1])
     law = stationary_entries(chain, _SPLIT_LAW_ERROR if is_split else _PLAIN_LAW_ERROR)[:, None]
-    return Columns.split(law.high, law.low, column_norm(law.radius) + len(law) * ENTRY_UNDERFLOW)
+    return Columns.of(law.high, law.low, law.radius)
 
 
 def stationary_entries(chain: TransitionOperator, error: float = _SPLIT_LAW_ERROR) -> Bounded:
@@ -329,16 +336,6 @@ def enclosed_law(law: Callable[[Balls], Array], balls: Balls = _BALLS) -> SplitM
         return SplitMatrix.of_balls(law(balls)[None])
 
 
-def _split_matrix(chain: TransitionOperator) -> Columns:
-    """Return the transposed matrix to about 80 bits, dense or sparse as it is stored."""
-    return _columns(chain.split_matrix())
-
-
-def _columns(laws: SplitMatrix) -> Columns:
-    high, low, radius = laws.transposed()
-    return Columns.split(high, low, column_norm(radius) + len(radius) * ENTRY_UNDERFLOW)
-
-
 DISTANCE: MethodTable[DistanceCurve, bool] = MethodTable(
     "distance",
     str,
@@ -351,6 +348,6 @@ DISTANCE: MethodTable[DistanceCurve, bool] = MethodTable(
         lambda curve: curve.extended(curve.in_digits),
     ),
     curve_method("deviation powers", False, _plain_squares),
-    curve_method("split powers", True, _split_squares, _SPLIT_COST),
+    curve_method("split powers", True, split_squares, _SPLIT_COST),
     curve_method("fixed-point powers", True, _sharp_squares, _FIXED_POINT_COST),
 )

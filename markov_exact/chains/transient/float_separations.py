@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import Array, FloatsExhausted
 from markov_exact.caching import cached_property
-from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.stationary.balance import only_recurrent_class
 from markov_exact.chains.transient.advance import strides
 from markov_exact.chains.transient.float_distances import (
@@ -19,8 +17,7 @@ from markov_exact.chains.transient.float_distances import (
     curve_method,
     enclosed_law,
     is_stored,
-    leap,
-    leaps,
+    split_squares,
     stationary_entries,
 )
 from markov_exact.chains.transient.propagation import common_partition
@@ -29,11 +26,15 @@ from markov_exact.linalg.powers.columns import Columns, EntrywiseColumns
 from markov_exact.linalg.powers.deviation_powers import (
     Distances,
     is_proved,
-    repeated_squares,
     stepped_deviations,
 )
 from markov_exact.linalg.rounding.bounded import Bounded
-from markov_exact.linalg.rounding.float_step import ENTRY_UNDERFLOW, ERROR_ALLOWED, LEAST_ENTRY
+from markov_exact.linalg.rounding.float_step import (
+    ENTRY_UNDERFLOW,
+    ERROR_ALLOWED,
+    LEAST_ENTRY,
+    compounded,
+)
 from markov_exact.methods import Cost, MethodTable
 
 _LAW_ERROR = 2.0**-40  # in each entry of pi, as a divisor
@@ -42,6 +43,8 @@ _SQUARE_COST = 6  # times that of plain floats
 
 class SeparationCurve(DistanceCurve):
     """The separations from one start, or from the worst, on a chain with a matrix."""
+
+    columns = EntrywiseColumns
 
     def attempt(self) -> None:
         if is_stored(self.chain):
@@ -56,7 +59,11 @@ class SeparationCurve(DistanceCurve):
 
     @cached_property
     def _pi(self) -> Bounded:
-        return stationary_entries(self.chain)[:, None]
+        law = stationary_entries(self.chain)[:, None]
+        pi = law[self._closed]
+        if not np.all(pi.radius + ENTRY_UNDERFLOW < _LAW_ERROR * pi.high - LEAST_ENTRY):
+            raise FloatsExhausted("a stationary mass has too few digits to divide by")
+        return law
 
     @cached_property
     def _closed(self) -> Array | slice:
@@ -71,32 +78,26 @@ class SeparationCurve(DistanceCurve):
         deviation = laws - self._pi
         return EntrywiseColumns.of(deviation.high, deviation.low, deviation.radius)
 
-    def _measured(self, deviations: Iterator[tuple[int, Columns]]) -> Distances:
-        """Yield the largest share of pi that each deviation lacks, where nine digits are proved."""
-        pi = self._pi[self._closed]
-        if not np.all(pi.radius + ENTRY_UNDERFLOW < _LAW_ERROR * pi.high - LEAST_ENTRY):
-            return
-        for count, deviation in deviations:
-            assert isinstance(deviation, EntrywiseColumns)
-            lacking = -deviation.values[self._closed]
-            radius = deviation.radius[self._closed] + deviation.lost
-            radius += 2 * UNIT_ROUNDOFF * np.abs(lacking)
-            # A separation is at most 1.
-            low, high = (min(((lacking + x) / pi.high).max(), 1.0) for x in (-radius, radius))
-            if high - low <= ERROR_ALLOWED * low:  # half of that is left for the divisor
-                yield count, float(high if high == 1 else (low + high) / 2)
+    def _measured(self, deviation: Columns) -> float | None:
+        """Return the largest share of pi that the deviation lacks, if nine digits are proved."""
+        assert isinstance(deviation, EntrywiseColumns)
+        pi, lacking = self._pi.high[self._closed], -deviation.values[self._closed]
+        radius = deviation.radius[self._closed] + deviation.lost
+        radius += compounded(roundings=2) * np.abs(lacking)
+        # A separation is at most 1.
+        low, high = (min(((lacking + x) / pi).max(), 1.0) for x in (-radius, radius))
+        if not high - low <= ERROR_ALLOWED * low:  # half of that is left for the divisor
+            return None
+        return float(high if high == 1 else (low + high) / 2)
 
     def at_first(self) -> Distances:
         blocks = self.partition
         if self.start is None:  # some start misses a recurrent state altogether
             yield 0, float(blocks.n_states > 1)
-        elif is_stored(self.chain) and common_partition(self.start, blocks) == blocks:
-            yield from self._measured(iter([(0, self._deviation(True))]))
-
-    def stepped(self, steps: list[int], is_split: bool) -> Distances:
-        matrix = _matrix(self.chain)
-        moves = {1: matrix.moving} | (leap(matrix) if leaps(self.chain, steps[-1]) else {})
-        return self._measured(stepped_deviations(moves, self._deviation(True), steps))
+            return
+        is_even = is_stored(self.chain) and common_partition(self.start, blocks) == blocks
+        if is_even and (found := self._measured(self._deviation(True))) is not None:
+            yield 0, found
 
     def squared(self, steps: list[int], powers: Powers, is_split: bool) -> Distances:
         levels, size = max(strides(steps)).bit_length(), self.chain.size
@@ -104,22 +105,16 @@ class SeparationCurve(DistanceCurve):
             f"Holding {levels} powers of a matrix of {magnitude(size)} rows",
             memory=48 * (min(levels, 60) + 4) * size**2,
         )
-        squares = takewhile(is_proved, powers(self.chain))
+        first, squares = self._deviation(True), takewhile(is_proved, powers(self))
         moves = {1 << k: x.moving for k, x in zip(range(levels), squares, strict=False)}
-        return self._measured(stepped_deviations(moves, self._deviation(True), steps))
-
-
-def _matrix(chain: TransitionOperator) -> EntrywiseColumns:
-    return EntrywiseColumns.of(*chain.split_matrix().transposed())
-
-
-def _squares(chain: TransitionOperator) -> Iterator[Columns]:
-    return repeated_squares(_matrix(chain).full())
+        for count, deviation in stepped_deviations(moves, first, steps):
+            if (found := self._measured(deviation)) is not None:
+                yield count, found
 
 
 SEPARATION: MethodTable[DistanceCurve, bool] = MethodTable(
     "separation",
     str,
     curve_method("entrywise stepping", is_split=True),
-    curve_method("entrywise powers", True, _squares, _SQUARE_COST),
+    curve_method("entrywise powers", True, split_squares, _SQUARE_COST),
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ from markov_exact.limits import (
     require_affordable,
     seconds_allowed,
 )
-from markov_exact.linalg.powers.squaring import whole_numerators
+from markov_exact.linalg.powers.squaring import repeated_squares, whole_numerators
 from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED
 from markov_exact.linalg.row_pairs.contraction import require_digits_left
 
@@ -281,11 +282,7 @@ def _deviation_squares(
     memory = (levels + 4) * chain.size**2 * (arithmetic.entry_bytes + arithmetic.bits // 8)
     if levels < _FEWEST_SQUARES or seconds > seconds_allowed() / 10 or memory > memory_allowed():
         return []
-    squares = [chain.dense(arithmetic) - pi]
-    while len(squares) < levels:
-        checkpoint()
-        squares.append(arithmetic.matmul(squares[-1], squares[-1]))
-    return squares
+    return list(islice(repeated_squares(chain.dense(arithmetic) - pi, arithmetic.matmul), levels))
 
 
 def _zero_pattern(

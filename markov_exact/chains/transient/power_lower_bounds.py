@@ -16,6 +16,7 @@ from markov_exact.chains.rounded_entries import require_enclosable
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 from markov_exact.linalg.matrices import by_row, stored_values, to_dense, with_values
 from markov_exact.linalg.powers.fixed_point import FloatFloors, Floors, units_below
+from markov_exact.linalg.powers.squaring import repeated_squares
 
 
 def require_levels(size: int, floors: Floors, levels: int, what: str, way_out: str) -> None:
@@ -41,10 +42,12 @@ class Ladder:
         self.loss = floors.loss
         if isinstance(floors, FloatFloors):
             floats = chain.float_matrix()
-            self._squares = [floors.from_rounded(floats.dense, floats.entry_error)]
+            matrix = floors.from_rounded(floats.dense, floats.entry_error)
             self.loss += int(2 * floats.entry_error * self.one)
         else:
-            self._squares = [floors.from_integers(self._matrix_units())]
+            matrix = floors.from_integers(self._matrix_units())
+        self._powers = repeated_squares(matrix, floors.product)
+        self._squares = [next(self._powers)]
         self._spare_rows = chain.size  # the products that may stand in for squares: one in all
 
     def _matrix_units(self) -> Array:
@@ -78,9 +81,8 @@ class Ladder:
     def square(self, level: int) -> Array:
         """Return the power at `level`."""
         while self.top < level:
-            checkpoint()
             require_levels(self.chain.size, self.floors, self.top + 1, *self._refusal)
-            self._squares.append(self.floors.product(self._squares[-1], self._squares[-1]))
+            self._squares.append(next(self._powers))
         return self._squares[level]
 
     def advance(self, laws: Array, level: int) -> Array:
@@ -108,7 +110,6 @@ class Ladder:
 
     def _factors(self, level: int, n_rows: int) -> list[Array]:
         while self.top < level:
-            checkpoint()
             repeats = 1 << (level - self.top)
             if (cost := repeats * (n_rows + self.floors.setup_rows)) <= self._spare_rows:
                 self._spare_rows -= cost

@@ -10,6 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -26,6 +27,7 @@ from markov_exact.chains.transient.power_lower_bounds import Ladder, require_lev
 from markov_exact.errors import InputError, TooLargeError, UndecidedError, excerpt
 from markov_exact.limits import checkpoint, magnitude
 from markov_exact.linalg.powers.fixed_point import FloatFloors, Floors, floors_for, sparing_product
+from markov_exact.linalg.powers.squaring import repeated_squares
 
 _USUAL_LEVELS = 6
 _MOST_GUESSED_LEVELS = 1100
@@ -97,19 +99,18 @@ class Crossing(ABC):
         self._require(floors, max(levels, _USUAL_LEVELS))
         return self.walk(Ladder(self.chain, floors, self.what, self.way_out)).run()
 
+    @np.errstate(under="ignore")
     def _likely_size(self, least_levels: int) -> tuple[int, int]:
         """Guess in plain floats the bits that tell one step from the next, and the levels."""
-        size, power = self.chain.size, self.chain.float_matrix().dense
+        size = self.chain.size
+        powers = repeated_squares(self.chain.float_matrix().dense, _guessed_product)
         smallness = -math.frexp(max(LOOSE_FLOATS.number(self.epsilon), 2.0**-1000))[1]
-        for level in range(_MOST_GUESSED_LEVELS):
-            checkpoint()
+        for level, power in enumerate(islice(powers, _MOST_GUESSED_LEVELS)):
             levels = max(level, least_levels)
             bits = 2 * (levels + size.bit_length()) + smallness + 20
             self._require(floors_for(size, bits), max(levels, _USUAL_LEVELS))
-            with np.errstate(under="ignore"):
-                if self.seems_met(power) or power.min(axis=0).sum() > 1 - 2.0**-30:
-                    break
-                power = _guessed_square(power)
+            if self.seems_met(power) or power.min(axis=0).sum() > 1 - 2.0**-30:
+                break
         return bits, levels
 
     def _require(self, floors: Floors, levels: int) -> None:
@@ -190,7 +191,7 @@ class Walk(ABC):
         return doubtful
 
 
-def _guessed_square(power: Array) -> Array:
-    """Square in floats, and restore the sums of the rows, whose errors would double."""
-    square = sparing_product(power, power)
-    return np.asarray(square / square.sum(axis=1, keepdims=True))
+def _guessed_product(left: Array, right: Array) -> Array:
+    """Multiply in floats, and restore the sums of the rows, whose errors would double."""
+    product = sparing_product(left, right)
+    return np.asarray(product / product.sum(axis=1, keepdims=True))

@@ -58,13 +58,11 @@ def _screening_pays(
 def _screen(ladder: Ladder, pi: Array, steps: list[int]) -> tuple[Array, bool]:
     """Return the result of `worst_starts` at one precision, and whether that was enough."""
     limit = ladder.units_of(lambda balls: balls.array(pi))
-    needed, is_sharp, laws = np.zeros(len(pi), dtype=int), True, None
-    for place, stride in enumerate(strides(steps), 1):
+    needed, is_sharp, level = np.zeros(len(pi), dtype=int), True, steps[0].bit_length() - 1
+    laws, done = ladder.square(level), 1 << level
+    for place, count in enumerate(steps, 1):
         checkpoint()
-        for level in range(stride.bit_length()):
-            if stride >> level & 1:
-                laws = ladder.square(level) if laws is None else ladder.advance(laws, level)
-        assert laws is not None
+        laws, done = ladder.after(laws, count - done), count
         lower, upper = ladder.distance_bounds(laws, limit)
         needed[upper >= lower.max()] = place
         is_sharp &= (upper - lower).max() << _SHARP_BITS < lower.max()

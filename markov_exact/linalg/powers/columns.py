@@ -8,6 +8,7 @@ gains five to seven digits for the cost of three products.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FLOATS, UNIT_ROUNDOFF, Array
 from markov_exact.caching import cached_property
 from markov_exact.linalg.matrices import Matrix, SparseMatrix, stored_values, to_dense, with_values
+from markov_exact.linalg.powers.squaring import repeated_squares
 from markov_exact.linalg.rounding.error_free import nearest_multiple, two_sum
 from markov_exact.linalg.rounding.norms import SLACK, gamma
 
@@ -68,6 +70,11 @@ class Columns:
         return cls(with_values(high, head), tail, size + lost, tail_size, (error + lost) * SLACK)
 
     @classmethod
+    def of(cls, high: Matrix, low: Matrix, radius: Matrix) -> Columns:
+        """Return ``high + low``, which is within `radius` of the truth but for underflow."""
+        return Columns.split(high, low, column_norm(radius) + _UNDERFLOW)
+
+    @classmethod
     def identity(cls, size: int, is_split: bool) -> Columns:
         """Return the laws that are certain of each state."""
         ones = np.identity(size)
@@ -107,6 +114,10 @@ class Columns:
     def moving(self, other: Columns) -> Columns:
         """Return ``self @ other`` for the transpose of a stochastic matrix, whose norm is 1."""
         return self.times(other, other.error)
+
+    def squares(self) -> Iterator[Columns]:
+        """Yield a stochastic matrix, its square, and so on. Each doubles the error."""
+        return repeated_squares(self, type(self).moving)
 
     def times(self, other: Columns, earlier: float) -> Columns:
         """Return ``self @ other``, where the error of `other` becomes at most `earlier`."""
@@ -154,8 +165,7 @@ class EntrywiseColumns(Columns):
 
     @classmethod
     def of(cls, high: Matrix, low: Matrix, radius: Matrix) -> EntrywiseColumns:
-        """Return ``high + low``, which is within `radius` of the truth but for underflow."""
-        columns = Columns.split(high, low, column_norm(radius) + _UNDERFLOW)
+        columns = super().of(high, low, radius)
         return cls._around(columns, _for_scipy(radius) + 3 * UNIT_ROUNDOFF * _sizes(low), 0.0)
 
     @classmethod

@@ -98,13 +98,6 @@ def squared_distances(
             yield count, distance(found) / LIFT
 
 
-def repeated_squares(matrix: Columns) -> Iterator[Columns]:
-    """Yield a stochastic `matrix`, its square, and so on. Each doubles the error."""
-    while True:
-        yield matrix
-        matrix = matrix.moving(matrix)
-
-
 def _until_mixed(powers: Iterator[Columns], pi: Columns, most_steps: int) -> list[Columns]:
     """Return the `powers` up to the first that has mixed, or is as far as needed."""
     squares, size = [next(powers)], len(pi.tail)
@@ -115,7 +108,6 @@ def _until_mixed(powers: Iterator[Columns], pi: Columns, most_steps: int) -> lis
             f"Holding {len(squares) + 1} powers of a matrix of {magnitude(size)} rows",
             memory=(len(squares) + 6) * size**2 * (8 if squares[0].head is None else 24),
         )
-        checkpoint()
         squares.append(next(powers))
     return squares
 

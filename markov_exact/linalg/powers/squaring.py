@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import reduce
 from typing import ClassVar, Self, TypeVar
@@ -28,8 +28,17 @@ from markov_exact.linalg.matrices import (
 )
 
 L = TypeVar("L", bound="Laws")
+M = TypeVar("M")
 
 _NUMERATORS = np.frompyfunc(lambda value: value.numerator, 1, 1)
+
+
+def repeated_squares(matrix: M, multiply: Callable[[M, M], M]) -> Iterator[M]:
+    """Yield `matrix`, its square, and so on. None is made before it is asked for."""
+    while True:
+        yield matrix
+        checkpoint()
+        matrix = multiply(matrix, matrix)
 
 
 class Laws(ABC):
@@ -61,9 +70,9 @@ class Laws(ABC):
 
 def times_powers(laws: L, matrix: L, exponents: Sequence[int]) -> L:
     """Return each of `laws`, which are overwritten, times its own power of `matrix`."""
-    left = np.array(exponents, dtype=object)
+    left, powers = np.array(exponents, dtype=object), repeated_squares(matrix, type(matrix).times)
     while left.any():
-        checkpoint()
+        matrix = next(powers)
         # A law that has a step of this matrix still to take ends as a mixture of its rows.
         if (limit := matrix.common_row()) is not None:
             return laws.put(np.flatnonzero(left), limit)
@@ -73,8 +82,6 @@ def times_powers(laws: L, matrix: L, exponents: Sequence[int]) -> L:
             checkpoint()
             rows = np.flatnonzero(now > count)
             laws = laws.put(rows, laws.take(rows).times(matrix))
-        if squares:
-            matrix = matrix.times(matrix)
     return laws
 
 
