@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from flint import arb
 
@@ -18,11 +16,11 @@ from markov_exact.linalg.matrices import (
     to_dense,
     with_values,
 )
+from markov_exact.linalg.sparse_factors import SparseFactors
 
 _WORTHWHILE_BITS = 6
 _NEWTON_STEPS = _MOST_SWEEPS = 60
 _SYMMETRIC = 1e-9
-_CROWDED = 1000  # entries in a row, from which ordering by minimum degree is slow
 
 
 @np.errstate(all="ignore")
@@ -111,21 +109,6 @@ def tree_products(matrix: SparseMatrix, factors: Array) -> tuple[Array, Array, i
     return mantissas, exponents, depth, float(np.abs(ratios - 1).max())
 
 
-def sparse_factors(matrix: Any) -> Any:
-    """Return SuperLU's factors of a SciPy matrix whose pivots may stay on the diagonal."""
-    from scipy.sparse.linalg import splu
-
-    checkpoint()
-    matrix = matrix.tocsc()
-    busiest = max(np.diff(matrix.indptr).max(), np.bincount(matrix.indices).max())
-    ordering: Any = "COLAMD" if busiest > _CROWDED else "MMD_AT_PLUS_A"
-    options = {"SymmetricMode": True, "Equil": False}
-    try:
-        return splu(matrix, ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options=options)
-    except RuntimeError as error:  # SuperLU's word for a zero pivot
-        raise np.linalg.LinAlgError from error
-
-
 @np.errstate(all="ignore")
 def least_sum_heights(matrix: Matrix) -> Array:
     """Return h that about minimises the sum of ``|A[i, j]| * exp(h[i] - h[j])``.
@@ -149,7 +132,7 @@ def least_sum_heights(matrix: Matrix) -> Array:
         leaving, entering, total = sizes.sum(axis=1), sizes.sum(axis=0), sizes.data.sum()
         hessian = diags_array((leaving + entering) * (1 + 1e-12) + 1e-200) - sizes - sizes.T
         if is_sparse:
-            step = sparse_factors(hessian).solve(entering - leaving)
+            step = SparseFactors(hessian).solve(entering - leaving)
         else:
             step = np.linalg.solve(hessian.toarray(), entering - leaving)
         while 0.1 < np.ptp(step) < np.inf and not scaled(heights + step).sum() < total:

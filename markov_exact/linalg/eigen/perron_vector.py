@@ -20,13 +20,14 @@ from scipy.sparse.linalg import bicgstab
 from markov_exact.arithmetic.arithmetics import Array, FloatsExhausted
 from markov_exact.limits import checkpoint, watched
 from markov_exact.linalg.blas_threads import one_scipy_thread
-from markov_exact.linalg.eigen.balancing import least_sum_heights, sparse_factors
+from markov_exact.linalg.eigen.balancing import least_sum_heights
 from markov_exact.linalg.matrices import Matrix, SparseMatrix, with_values
 from markov_exact.linalg.powers.rounded_laws import DROPPED, LIFT
 from markov_exact.linalg.rounding.bounded import Bounded
 from markov_exact.linalg.rounding.float_step import MatrixStep, compounded
 from markov_exact.linalg.solve.sparsity import Sparsity
 from markov_exact.linalg.solve.verifier import Majorant
+from markov_exact.linalg.sparse_factors import SparseFactors
 
 # The mass of the anchor, and the mass below which the bound is only absolute.
 _ANCHOR_MASS, _FLOOR = 2.0**400, 2.0**-800
@@ -201,5 +202,5 @@ class _Guesser:
         if isinstance(matrix, np.ndarray):
             factors = dgetrf(matrix, overwrite_a=True)[:2]
             return lambda x: dgetrs(*factors, x)[0], lambda x: dgetrs(*factors, x, trans=1)[0]
-        solve = sparse_factors(matrix).solve
+        solve = SparseFactors(matrix).solve
         return solve, lambda x: solve(x, "T")

@@ -77,7 +77,7 @@ def solve(system: RateSystem, guessing: Guessing, aim: float = _AIM) -> Array | 
         source = flows.sources(rhs)
         powers = source_powers(flows, source)
         sums = enclose(flows, guesser, np.ldexp(source, powers), aim)
-    except FloatsExhausted:
+    except (FloatsExhausted, np.linalg.LinAlgError):
         return None
     found = _Sums(flows, flows.anchors, rhs.shape[1], sums, powers)
     if system.is_balance:

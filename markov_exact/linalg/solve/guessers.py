@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from markov_exact.limits import checkpoint
 from markov_exact.linalg.blas_threads import one_scipy_thread
 from markov_exact.linalg.solve.stopped_flows import StoppedFlows
 from markov_exact.linalg.solve.verifier import SolutionGuesser
+from markov_exact.linalg.sparse_factors import SparseFactors
 
 FEW_ANCHORS = 12
 _SHIFT = 1e-14  # of each pivot: it keeps the factors finite where the chain is trapped
@@ -26,7 +27,6 @@ _STEPS_TO_ANCHOR = 20
 _MOST_SWEEPS, _MOST_KRYLOV_STEPS = 1000, 500
 _GROWING = 0.03  # of an entry in one sweep; BiCGSTAB fails in units that are far too small
 _SLOWEST = 0.6  # the share of a residual that one step may leave
-_CROWDED = 500  # rates at one state, from which minimum degree ordering is slow
 
 
 class AnchoredGuesser(SolutionGuesser, Protocol):
@@ -116,40 +116,8 @@ def _sparse_factors(flows: StoppedFlows, order: Array | None) -> Callable[[Array
 
     moving = diags_array(flows.away(np.ones(flows.size)))
     matrix = diags_array(flows.pivots[:, 0] * (1 + _SHIFT)) - moving @ flows.rates @ moving
-    matrix = matrix.tocsr() if order is None else matrix.tocsr()[order][:, order]
-    factors = _superlu(matrix.T, _ordering(matrix) if order is None else "NATURAL", panel_size=4)
-    places = slice(None) if order is None else order
-
-    def solve(rhs: Array, transposed: bool) -> Array:
-        solution = np.empty_like(rhs)
-        solution[places] = factors.solve(rhs[places], "N" if transposed else "T")
-        return solution
-
-    return solve
-
-
-def _ordering(matrix: Any) -> str:
-    """Return SuperLU's name for the ordering that suits a matrix in compressed rows."""
-    # Factors fill in only between each row's, or column's, first entry and the diagonal. Where
-    # that envelope is nearly full, as in a band, seeking an order costs more than the factors.
-    states = np.arange(matrix.shape[0], dtype=matrix.indices.dtype)
-    rows, firsts = np.repeat(states, np.diff(matrix.indptr)), np.stack([states, states])
-    np.minimum.at(firsts[0], rows, matrix.indices)
-    np.minimum.at(firsts[1], matrix.indices, rows)
-    if (states - firsts).sum() <= 2 * matrix.nnz:
-        return "NATURAL"
-    busiest = max(np.diff(matrix.indptr).max(), np.bincount(matrix.indices).max())
-    return "COLAMD" if busiest > _CROWDED else "MMD_AT_PLUS_A"
-
-
-def _superlu(matrix: Any, ordering: Any, **tuning: Any) -> Any:
-    from scipy.sparse.linalg import splu
-
-    options = {"SymmetricMode": True, "Equil": False}
-    try:
-        return splu(matrix, ordering, diag_pivot_thresh=0, options=options, **tuning)
-    except (RuntimeError, MemoryError):  # a pivot that underflowed, or too much fill
-        raise FloatsExhausted from None
+    factors = SparseFactors(matrix.T, order, relax=None, panel_size=4)
+    return lambda rhs, transposed: factors.solve(rhs, "N" if transposed else "T")
 
 
 class Krylov:
@@ -163,11 +131,11 @@ class Krylov:
         moving = diags_array(flows.away(np.ones(flows.size)))
         self._matrix = (diags_array(self._pivots) - flows.feeds @ moving).tocsr()
         halves = tril(self._matrix, format="csc"), triu(self._matrix, format="csr").T
-        self._lower, self._upper = (_superlu(x, "NATURAL", relax=1, panel_size=1) for x in halves)
+        self._lower, self._upper = (SparseFactors(x, slice(None)) for x in halves)
 
     def _sweep(self, residual: Array) -> Array:
         checkpoint()
-        return np.asarray(self._upper.solve(self._lower.solve(residual) * self._pivots, "T"))
+        return self._upper.solve(self._lower.solve(residual) * self._pivots, "T")
 
     def first_guess(self, source: Array) -> Array:
         """Follow the source until no entry grows much more quickly than the rest."""

@@ -70,11 +70,10 @@ def rough_solver(rates: Matrix, leak: Array) -> Callable[[Array, bool], Array] |
         return None
     try:
         require_affordable(str(system), memory=cost.memory, seconds=cost.seconds)
-    except TooLargeError:
+        flows = StoppedFlows(system.compact_rates, leak, False)
+        solver = factored(flows, system.sparsity.order if system.sparsity else None)
+    except (TooLargeError, np.linalg.LinAlgError):
         return None
-    order = system.sparsity.order if system.sparsity else None
-    flows = StoppedFlows(system.compact_rates, leak, False)
-    solver = factored(flows, order)
     return solver if np.abs(solver(flows.pivots, False)).max() < _MOST_JUMPS else None
 
 

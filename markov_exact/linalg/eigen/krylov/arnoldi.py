@@ -13,9 +13,9 @@ from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.limits import checkpoint
-from markov_exact.linalg.eigen.balancing import sparse_factors
 from markov_exact.linalg.eigen.krylov.lanczos import Product
 from markov_exact.linalg.matrices import SparseMatrix
+from markov_exact.linalg.sparse_factors import SparseFactors
 
 _ALIKE = 1e-9  # eigenvalues so close are taken for one
 _LARGEST_RESIDUAL = 1e-11
@@ -48,7 +48,7 @@ class ShiftedSolver:
 
     def __init__(self, matrix: SparseMatrix) -> None:
         stored, identity = matrix.to_scipy(), eye_array(len(matrix))
-        self._factors = cache(lambda shift: sparse_factors(shift * identity - stored))
+        self._factors = cache(lambda shift: SparseFactors(shift * identity - stored))
 
     def solve(self, shift: complex, vector: Array, side: str = "N") -> Array:
         """Return ``(shift - A)^-1 vector``; with the `side` "T", for the transpose of A."""
@@ -56,7 +56,7 @@ class ShiftedSolver:
             return self.solve(shift.conjugate(), vector.conj(), side).conj()
         if shift.imag == 0 and np.iscomplexobj(vector):
             return self.solve(shift, vector.real, side) + 1j * self.solve(shift, vector.imag, side)
-        return np.asarray(self._factors(shift if shift.imag else shift.real).solve(vector, side))
+        return self._factors(shift if shift.imag else shift.real).solve(vector, side)
 
     def forget(self) -> None:
         """Free the factors."""

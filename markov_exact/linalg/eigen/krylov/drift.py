@@ -17,10 +17,11 @@ from scipy.sparse.csgraph import dijkstra
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.limits import checkpoint
-from markov_exact.linalg.eigen.balancing import least_sum_heights, sparse_factors
+from markov_exact.linalg.eigen.balancing import least_sum_heights
 from markov_exact.linalg.eigen.krylov.lanczos import Product
 from markov_exact.linalg.matrices import SparseMatrix
 from markov_exact.linalg.rounding.float_step import LEAST_ENTRY, FloatStep, MatrixStep, compounded
+from markov_exact.linalg.sparse_factors import SparseFactors
 
 ABOVE_ONE = 1 + 1e-9
 _LONG = 300  # states from end to end, over which a drift may span more than floats do
@@ -73,7 +74,7 @@ def undrifted(step: MatrixStep, is_closed: bool, length: float, may_factor: bool
         """Move the envelope towards l and r. Also return a guess at their root, and a bound."""
         scaled = _similar(matrix, heights).to_scipy()
         if may_factor:
-            solve = sparse_factors(diags_array(edge + stops) - scaled).solve
+            solve = SparseFactors(diags_array(edge + stops) - scaled).solve
             push, pull = (lambda x: solve(x, "T")), solve
         else:  # a lazy step, so that a period does no harm
             lazy = diags_array(1 / (1 + stops)) @ (scaled + diags_array(np.full(step.size, 0.2)))
