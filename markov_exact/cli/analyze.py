@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from os.path import isfile
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Argument, Option
-
 from markov_exact.cli import options
 from markov_exact.cli.output import ExitStatus
+from markov_exact.cli.signatures import Argument, Option
 from markov_exact.errors import InputError, TooLargeError, UndecidedError, unknown_name
 from markov_exact.limits import require_affordable, time_limit
 from markov_exact.progress import reporting
@@ -36,20 +34,20 @@ def analyze(
     beta: options.Beta = None,
     crossover: Annotated[str | None, Option(help="For ga: one-point or uniform.")] = None,
     rule: Annotated[str | None, Option(help="For sa: metropolis, barker or threshold.")] = None,
-    setting: options.Settings = None,
-    imports: options.Imports = None,
+    setting: options.Settings = (),
+    imports: options.Imports = (),
     target: Annotated[
-        list[str] | None, Option(help="A label or a state to be hit; repeat it for several.")
-    ] = None,
+        tuple[str, ...], Option(help="A label or a state to be hit; repeat it for several.")
+    ] = (),
     quantity: Annotated[
-        list[str] | None, Option("--quantity", "-q", help="Report only this; may be repeated.")
-    ] = None,
+        tuple[str, ...], Option("--quantity", "-q", help="Report only this; may be repeated.")
+    ] = (),
     everything: Annotated[
         bool, Option("--all", help="Add the contraction coefficients, as --json does.")
     ] = False,
     explain: Annotated[bool, Option("--explain", help="Say what each term means.")] = False,
     states: Annotated[bool, Option("--states", help="List the values of every state.")] = False,
-    symbol: Annotated[list[str] | None, Option(help="A name that may stand as a symbol.")] = None,
+    symbol: Annotated[tuple[str, ...], Option(help="A name that may stand as a symbol.")] = (),
     columns: options.Columns = None,
     normalize: options.Normalize = False,
     absorbing: options.Absorbing = False,
@@ -112,18 +110,18 @@ def analyze(
             f"not with {source!r}."
         )
     if is_model:
-        subject = _model_subject(source, of_model, symbol or [], floats)
+        subject = _model_subject(source, of_model, symbol, floats)
         title = f"{subject.type.title} ({', '.join(f'{k} = {v}' for k, v in of_model.items())})"
     else:
         from markov_exact.formats.chains.chain_files import read_chain
 
-        chain = read_chain(source, symbols=symbol or (), floats=floats, **of_file)
+        chain = read_chain(source, symbols=symbol, floats=floats, **of_file)
         subject, title = Subject(find_family("chain"), {"chain": chain}, floats), source
     with time_limit(seconds):
         if target:
             subject.parameters["target"] = _target_states(subject.chain, target)
         findings = Findings(subject, digits)
-        names = quantity or _default_names(subject, is_model, everything or json)
+        names = list(quantity) or _default_names(subject, is_model, everything or json)
         is_brief = not (is_model or quantity or everything or json)
         if is_brief and "mixing_time" in names and subject.chain.n_states > _MOST_SQUARED:
             names.remove("mixing_time")
@@ -139,10 +137,12 @@ def analyze(
         if explain:
             print_glossary(findings)
     if quantity and any(isinstance(error, UndecidedError) for error in findings.skipped.values()):
-        raise typer.Exit(ExitStatus.UNDECIDED)
+        raise SystemExit(ExitStatus.UNDECIDED)
 
 
-def _model_subject(name: str, keys: dict[str, Any], symbols: list[str], floats: bool) -> Subject:
+def _model_subject(
+    name: str, keys: dict[str, Any], symbols: Sequence[str], floats: bool
+) -> Subject:
     from markov_exact.arithmetic.parser import declaring
     from markov_exact.modelling.keys import check_keys, read_numbers
     from markov_exact.modelling.registry import find_family
@@ -164,7 +164,7 @@ def _model_subject(name: str, keys: dict[str, Any], symbols: list[str], floats: 
     return Subject(family, keys | numbers, floats)
 
 
-def _target_states(chain: AnyChain, names: list[str]) -> Any:
+def _target_states(chain: AnyChain, names: Sequence[str]) -> Any:
     if len(names) == 1 and names[0] in chain.labels:
         return chain.labels[names[0]]
     by_text = None

@@ -5,11 +5,9 @@ from __future__ import annotations
 from os.path import isfile
 from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
-
 from markov_exact.cli import options
 from markov_exact.cli.output import print_json
+from markov_exact.cli.signatures import Argument, Option
 from markov_exact.errors import InputError, TooLargeError
 
 _ARTICLE_TEMPERATURE, _ARTICLE_STEPS = "5/log(n + 2)", 50_000
@@ -21,8 +19,7 @@ def anneal(
         str | None,
         Argument(
             help="A problem file (energies, QUBO, CNF, distances or TSPLIB), or whatever "
-            "--landscape takes. By default, the five cities of the TSP article.",
-            show_default=False,
+            "--landscape takes. By default, the five cities of the TSP article."
         ),
     ] = None,
     landscape: options.LandscapeName = None,
@@ -55,7 +52,7 @@ def anneal(
     mu: Annotated[
         str | None, Option(help="Propose to flip each bit with this probability, not just one.")
     ] = None,
-    steps: Annotated[int, Option(min=0, help="The number of proposals.")] = _ARTICLE_STEPS,
+    steps: Annotated[int, Option(least=0, help="The number of proposals.")] = _ARTICLE_STEPS,
     start: Annotated[
         str | None, Option(help="The first string.", show_default="fair random bits")
     ] = None,
@@ -65,10 +62,10 @@ def anneal(
     ] = None,
     runs: Annotated[
         int | None,
-        Option("--sample", min=1, metavar="RUNS", help="Estimate from simulated runs instead."),
+        Option("--sample", least=1, metavar="RUNS", help="Estimate from simulated runs instead."),
     ] = None,
     seed: Annotated[int | None, Option(help="The seed of --sample.", show_default="0")] = None,
-    top: Annotated[int, Option(min=1, help="How many of the best energies to list.")] = 10,
+    top: Annotated[int, Option(least=1, help="How many of the best energies to list.")] = 10,
     progress: Annotated[
         bool | None, Option(help="Show the time left.", show_default="on a terminal")
     ] = None,
@@ -130,7 +127,7 @@ def anneal(
     report = {"problem": name, "bits": energies.L, "rule": rule, **settings, **outcome}
     report["interrupted"] = bool(status)
     (print_json if json else anneal_report.print_report)(report)
-    raise typer.Exit(status)
+    raise SystemExit(status)
 
 
 def _read_rule(text: str) -> Any:

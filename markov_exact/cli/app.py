@@ -8,27 +8,31 @@ import io
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
+import click
 
 import markov_exact
 from markov_exact.cli import analyze, anneal, figures, optimize, plan, sweep, verify
 from markov_exact.cli.options import with_limits
 from markov_exact.cli.output import ExitStatus, in_command_terms, plain
+from markov_exact.cli.signatures import command_of
 from markov_exact.cli.streams import guarded
 from markov_exact.errors import MarkovError, UndecidedError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
 
-app = typer.Typer(
-    name="markov-exact",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(markov_exact.__version__, message="%(version)s")
+def app() -> None:
+    """Exact analysis of Markov chains, genetic algorithms and annealers.
+
+    Numbers are exact unless --float is given. Exit status: 0 fine, 1 refuted, 2 bad input,
+    3 undecided.
+    """
+
+
 for _command in (
     verify.verify,
     analyze.analyze,
@@ -39,26 +43,7 @@ for _command in (
     optimize.maximize,
     figures.figures,
 ):
-    app.command()(with_limits(_command))
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(markov_exact.__version__)
-        raise typer.Exit
-
-
-@app.callback()
-def _overview(
-    _version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Exact analysis of Markov chains, genetic algorithms and annealers.
-
-    Numbers are exact unless --float is given. Exit status: 0 fine, 1 refuted, 2 bad input,
-    3 undecided.
-    """
+    app.add_command(command_of(with_limits(_command)))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -82,8 +67,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str] | None) -> int:
-    try:
-        app(arguments, prog_name="markov-exact")
+    try:  # left to itself, click would end a Ctrl-C with 1, which means refuted
+        return int(app.main(arguments, "markov-exact", standalone_mode=False) or ExitStatus.FINE)
     except SystemExit as stop:
         return int(stop.code or 0)
-    return ExitStatus.FINE
+    except click.ClickException as error:
+        error.show()
+        return ExitStatus.BAD_INPUT
+    except click.Abort:
+        return _INTERRUPTED

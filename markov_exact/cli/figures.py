@@ -5,17 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from markov_exact.cli import options
 from markov_exact.cli.output import plain, print_json, print_table
+from markov_exact.cli.signatures import Argument, Option
 from markov_exact.progress import reporting
 
 
 def figures(
     names: Annotated[
-        list[str] | None, Argument(help="The figures to make.", show_default="all but the long")
-    ] = None,
+        tuple[str, ...], Argument(help="The figures to make; by default all but the long.")
+    ] = (),
     out: Annotated[Path, Option(help="The folder to write to.")] = Path("figures"),
     long: Annotated[
         bool, Option("--long", help="Also make the figures that may take minutes.")
@@ -29,7 +28,7 @@ def figures(
     """Make the paper's figures as PDF and PNG, their numbers as CSV, and a page of captions."""
     from markov_exact.paper import figures as paper
 
-    wanted = paper.chosen(names or (), long or list_figures)
+    wanted = paper.chosen(names, long or list_figures)
     records = [{"name": x.name, "title": x.title, "long": x.long} for x in wanted]
     if list_figures and json:
         print_json({"figures": records})

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Annotated
 
-from typer import Argument, Option
-
 from markov_exact.cli import options
 from markov_exact.cli.output import plain, print_json
+from markov_exact.cli.signatures import Argument, Option
 from markov_exact.errors import InputError
 
 
@@ -19,16 +18,16 @@ def _command(name: str, extreme: str) -> Callable[..., None]:
             str | None, Option(help="ea, ga, elitist, selection, sa, chain, or an imported model.")
         ] = None,
         over: Annotated[
-            list[str] | None,
+            tuple[str, ...],
             Option(help='NAME=RANGE, as in "mu=(0, 1/2]" or M=2..5; may be repeated.'),
-        ] = None,
+        ] = (),
         landscape: options.LandscapeName = None,
         length: options.Length = None,
         population: options.PopulationSize = None,
         mu: options.Mu = None,
         beta: options.Beta = None,
-        setting: options.Settings = None,
-        imports: options.Imports = None,
+        setting: options.Settings = (),
+        imports: options.Imports = (),
         digits: options.Digits = None,
         json: options.Json = False,
     ) -> None:

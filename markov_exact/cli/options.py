@@ -14,9 +14,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from markov_exact import limits
+from markov_exact.cli.signatures import Option
 from markov_exact.errors import InputError, MarkovError
 from markov_exact.limits import DEFAULT_SECONDS
 
@@ -53,11 +52,11 @@ Normalize = Annotated[bool, Option("--normalize", help="Divide rows by their sum
 Absorbing = Annotated[bool, Option("--absorbing", help="A state with no way out stays put.")]
 Rates = Annotated[bool, Option("--rates", help="The numbers are rates in continuous time.")]
 Settings = Annotated[
-    list[str] | None,
+    tuple[str, ...],
     Option("--set", help="NAME=VALUE for any other parameter; `sweep MODEL --list` shows them."),
 ]
 Imports = Annotated[
-    list[str] | None,
+    tuple[str, ...],
     Option("--import", metavar="MODULE", help="Python code that registers models or quantities."),
 ]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")]
@@ -97,10 +96,10 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def pairs(texts: list[str] | None, taken: Collection[str] = ()) -> dict[str, str]:
+def pairs(texts: tuple[str, ...], taken: Collection[str] = ()) -> dict[str, str]:
     """Return the values of a repeated option NAME=VALUE."""
     found: dict[str, str] = {}
-    for text in texts or []:
+    for text in texts:
         name, equals, value = map(str.strip, text.partition("="))
         if not equals:
             raise InputError(f"Write {text!r} as NAME=VALUE.")
@@ -110,7 +109,7 @@ def pairs(texts: list[str] | None, taken: Collection[str] = ()) -> dict[str, str
     return found
 
 
-def settings(texts: list[str] | None, taken: Collection[str]) -> dict[str, Any]:
+def settings(texts: tuple[str, ...], taken: Collection[str]) -> dict[str, Any]:
     """Return the values of --set, with whole numbers and truth values in their own types."""
     from markov_exact.modelling.grids import whole_or_text
 
@@ -120,9 +119,9 @@ def settings(texts: list[str] | None, taken: Collection[str]) -> dict[str, Any]:
     }
 
 
-def import_modules(names: list[str] | None) -> None:
+def import_modules(names: tuple[str, ...]) -> None:
     """Import the user's modules, by name or as .py files, for the models that they register."""
-    for name in names or []:
+    for name in names:
         is_file = name.endswith(".py")
         folder, module = (Path(name).parent, Path(name).stem) if is_file else (Path(), name)
         sys.path.insert(0, str(folder.resolve()))  # where workers, too, will look for it

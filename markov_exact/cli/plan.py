@@ -5,10 +5,9 @@ from __future__ import annotations
 from textwrap import fill
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
 from markov_exact.cli import options
 from markov_exact.cli.output import in_command_terms, plain, print_json, print_table
+from markov_exact.cli.signatures import Option
 from markov_exact.errors import InputError, TooLargeError
 
 if TYPE_CHECKING:

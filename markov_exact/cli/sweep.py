@@ -6,10 +6,9 @@ from inspect import signature
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from markov_exact.cli import options
 from markov_exact.cli.output import print_json, print_table
+from markov_exact.cli.signatures import Argument, Option
 from markov_exact.errors import InputError
 
 
@@ -18,22 +17,22 @@ def sweep(
         str, Argument(help="ga, elitist, selection, sa, qa, chain, or an imported model.")
     ],
     quantity: Annotated[
-        list[str] | None, Option("--quantity", "-q", help="What to compute; may be repeated.")
-    ] = None,
+        tuple[str, ...], Option("--quantity", "-q", help="What to compute; may be repeated.")
+    ] = (),
     grid: Annotated[
-        list[str] | None,
+        tuple[str, ...],
         Option(
             help="NAME=VALUES, as in M=2..5, mu=1/10,1/4, mu=0..1/2:11 or mu=1e-9..0.1:9:log; "
             "may be repeated."
         ),
-    ] = None,
+    ] = (),
     landscape: options.LandscapeName = None,
     length: options.Length = None,
     population: options.PopulationSize = None,
     mu: options.Mu = None,
     beta: options.Beta = None,
-    setting: options.Settings = None,
-    imports: options.Imports = None,
+    setting: options.Settings = (),
+    imports: options.Imports = (),
     out: Annotated[
         Path | None, Option(help="A .csv or .jsonl file. The same command resumes it.")
     ] = None,
@@ -67,7 +66,7 @@ def sweep(
         raise InputError(f"{reserved.pop()} is an option of the command, not a parameter.")
     result = run_sweep(
         model,
-        quantity or [],
+        quantity,
         axes,
         out=out,
         digits=digits,

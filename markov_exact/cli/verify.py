@@ -6,22 +6,20 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument, Option
-
 from markov_exact.cli import options
 from markov_exact.cli.output import plain, print_json
+from markov_exact.cli.signatures import Argument, Option
 from markov_exact.errors import InputError
 
 
 def verify(
     claims: Annotated[
-        list[str] | None,
+        tuple[str, ...],
         Argument(
-            metavar="[ID | GROUP | FILE]...",
+            metavar="ID | GROUP | FILE",
             help="Claims of the catalogue, claim files or folders; by default the whole catalogue.",
         ),
-    ] = None,
+    ] = (),
     list_claims: Annotated[bool, Option("--list", help="List the claims; examine none.")] = False,
     explain: Annotated[
         str | None, Option(metavar="ID", help="Show what one claim says, and how it is settled.")
@@ -45,7 +43,7 @@ def verify(
         Path | None,
         Option(metavar="FILE", help="Write each claim's certificate, or null, as JSON."),
     ] = None,
-    imports: options.Imports = None,
+    imports: options.Imports = (),
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -59,7 +57,7 @@ def verify(
     from markov_exact.formats.files import write_text
 
     options.import_modules(imports)
-    wanted = [*(claims or []), *([] if explain is None else [explain])]
+    wanted = [*claims, *([] if explain is None else [explain])]
     if list_claims:
         print_claims(library.select(wanted), json)
         return
@@ -95,4 +93,4 @@ def verify(
     for path, write in exports:
         if path is not None:
             write_text(path, write(report))
-    raise typer.Exit(report.exit_status)
+    raise SystemExit(report.exit_status)

@@ -32,7 +32,7 @@ class SparseFactors:
             matrix = matrix[order][:, order]
         tuning = {"relax": 1, "panel_size": 1} | tuning
         try:
-            self._factors = splu(matrix, ordering, **_ON_THE_DIAGONAL, **tuning)
+            self._factors: Any = splu(matrix, ordering, **_ON_THE_DIAGONAL, **tuning)
         except (RuntimeError, MemoryError) as error:  # a zero pivot, or too much fill
             raise np.linalg.LinAlgError from error
 
@@ -41,7 +41,7 @@ class SparseFactors:
         if self._order is None:
             return np.asarray(self._factors.solve(rhs, side))
         found = self._factors.solve(rhs[self._order], side)
-        solution = np.empty_like(found)
+        solution: Array = np.empty_like(found)
         solution[self._order] = found
         return solution
 

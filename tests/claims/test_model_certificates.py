@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import markov_exact as mx
 from markov_exact.arithmetic.evaluation import evaluate_expression

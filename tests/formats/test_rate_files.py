@@ -4,7 +4,7 @@ import json
 from fractions import Fraction as F
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import markov_exact as mx
 from markov_exact.cli.app import app

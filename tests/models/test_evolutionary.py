@@ -10,7 +10,7 @@ from itertools import product
 
 import pytest
 import sympy
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import markov_exact as mx
 from markov_exact import EvolutionaryAlgorithm as EA

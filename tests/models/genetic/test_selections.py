@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import markov_exact as mx
 from markov_exact import selections
