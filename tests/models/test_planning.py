@@ -8,10 +8,12 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 import pytest
+from flint import arb_mat, fmpq, fmpq_mat
 from helpers import assert_digits
 from reference import oracle
 
 import markov_exact as mx
+from markov_exact.arithmetic.precision import working_precision
 from markov_exact.theory.planning import guarantees, least_generations, plan
 
 
@@ -62,16 +64,17 @@ def test_a_count_past_ten_to_the_27():
     # Equal multisets are merged, which keeps the powers quick.
     kinds = sorted({tuple(sorted(x.split("|"))) for x in names})
     of = [kinds.index(tuple(sorted(x.split("|")))) for x in names]
-    with mpmath.workdps(110):
-        small = mpmath.zeros(len(kinds))
-        for column in range(len(kinds)):
-            for y, row in enumerate(K):
-                entry = row[of.index(column)]
-                small[of[y], column] += mpmath.mpf(entry.numerator) / entry.denominator
-        before = (small ** (least - 1))[:, 0]
-        failing = {kind for kind, fail in zip(of, fails, strict=True) if fail}
-        q = [sum(law[kind] for kind in failing) for law in (before, small * before)]
-        assert q[0] > mpmath.mpf(10) ** -12 >= q[1]
+    small = fmpq_mat(len(kinds), len(kinds))
+    for column in range(len(kinds)):
+        for y, row in enumerate(K):
+            small[of[y], column] += fmpq(*row[of.index(column)].as_integer_ratio())
+    failing = {kind for kind, fail in zip(of, fails, strict=True) if fail}
+    with working_precision(400):
+        high, low = divmod(least - 1, 2**50)  # flint takes no exponent past a word
+        step = arb_mat(small)
+        before = (step**2**50) ** high * step**low
+        q = [sum(power[kind, 0] for kind in failing) for power in (before, step * before)]
+        assert q[0] > fmpq(1, 10**12) >= q[1]
 
 
 def test_a_dip_that_does_not_last():

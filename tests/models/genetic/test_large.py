@@ -1,6 +1,7 @@
 """The solver that needs no matrix, on models small enough to solve in other ways too."""
 
 import random
+from functools import cache
 
 import numpy as np
 import pytest
@@ -51,6 +52,18 @@ def model(L, M, mu, beta, crossover=None):
     return mx.GeneticAlgorithm(random.Random(M).sample(range(10), 2**L), M, mu, beta, crossover)
 
 
+@cache
+def proven(parameters, question, *arguments, digits=30):
+    """Return an answer from the matrix in balls, which both kinds of step are held against."""
+    return getattr(model(*parameters).chain(), question)(*arguments, digits=digits)
+
+
+@cache
+def exact_masses(parameters):
+    operator = operators.MultisetOperator(model(*parameters).law)
+    return operator.stationary(np.arange(operator.size), RATIONALS).divided()
+
+
 @pytest.fixture(params=["factored", "stored"])
 def any_step(request, monkeypatch):
     monkeypatch.setattr(solver, "_STORED_IS_FASTER", 0 if request.param == "factored" else 10**6)
@@ -68,7 +81,7 @@ def test_against_the_stored_chain(any_step, parameters):
     np.testing.assert_allclose(large.apply(columns, FLOATS, push=True), matrix.T @ columns, 1e-13)
     np.testing.assert_allclose(large.apply(columns, FLOATS, push=False), matrix @ columns, 1e-13)
 
-    pi = ga.chain().stationary_distribution(digits=30)
+    pi = proven(parameters, "stationary_distribution")
     firsts = [ga.states[next(ga.multisets.members(b))] for b in range(operator.size)]
     for mass, state, size in zip(large.stationary(), firsts, ga.multisets.sizes, strict=True):
         assert_digits(float(mass), pi[state].lower * size, 11)
@@ -81,7 +94,7 @@ def test_against_the_stored_chain(any_step, parameters):
     gap = large.gap()
     assert gap is not None or parameters[2] > 1e-6
     if gap is not None:
-        truth = ga.chain().spectral_gap(digits=15)
+        truth = proven(parameters, "spectral_gap", digits=15)
         assert truth in gap and gap.is_narrow(9)
         assert_digits(float(gap), truth.lower, 10)
 
@@ -91,7 +104,7 @@ def test_against_the_stored_chain(any_step, parameters):
 def test_hitting_times_against_the_stored_chain(any_step, parameters, label):
     ga = model(*parameters)
     large, goal = solver.LargeChain(ga.law), ga.labels[label].blocks
-    truth = ga.chain().hitting_times(label, digits=30)
+    truth = proven(parameters, "hitting_times", label)
     with working_precision(64):
         balls = map(mx.Interval.from_ball, large.hitting_times(goal, Balls(64)))
         for block, (time, ball) in enumerate(
@@ -208,8 +221,8 @@ def test_a_residual_in_double_doubles_proves_more(any_step, monkeypatch, paramet
     monkeypatch.setattr(stopped.StoppedSums, "bounds", property(lambda x: x.precise_bounds))
     ga = model(*parameters)
     large, goal = solver.LargeChain(ga.law), ga.labels["all_optimal"].blocks
-    pi = ga.chain().stationary_distribution(digits=30)
-    times = ga.chain().hitting_times("all_optimal", digits=30)
+    pi = proven(parameters, "stationary_distribution")
+    times = proven(parameters, "hitting_times", "all_optimal")
     with working_precision(64):
         balls = list(map(mx.Interval.from_ball, large.hitting_times(goal, Balls(64))))
     for block, size in enumerate(ga.multisets.sizes):
@@ -340,9 +353,7 @@ def test_reach_on_a_flat_landscape(L, M):
     ids=str,
 )
 def test_refined_balls_hold_the_exact_law(any_step, parameters):
-    law = model(*parameters).law
-    operator = operators.MultisetOperator(law)
-    truth = operator.stationary(np.arange(operator.size), RATIONALS).divided()
+    law, truth = model(*parameters).law, exact_masses(parameters)
     with working_precision(200):
         masses = solver.LargeChain(law).refined(200)
         balls = masses / masses.sum()

@@ -160,15 +160,16 @@ def test_runs_and_samples_follow_the_moves(seed):
 @pytest.mark.parametrize(
     "case",
     [
-        (ONEMAX, 5, F(1, 10), "proportional", [1, 2, 3, 4]),  # fitness breaks the symmetry
-        (ONEMAX, 5, F(1, 10), "tournament", 2, 0, "one-point", F(1, 2)),
+        (ONEMAX, 3, F(1, 10), "proportional", [1, 2, 3, 4]),  # fitness breaks the symmetry
+        (ONEMAX, 3, F(1, 10), "tournament", 2, 0, "one-point", F(1, 2)),
         pytest.param(
             ([3, 2, 2, 1, 2, 1, 1, 0], 3, F(1, 10), "linear_rank", None, 0, "one-point", 1),
             marks=pytest.mark.slow,
         ),
     ],
 )
-def test_symmetries_keep_the_stationary_law(case):
+def test_symmetries_keep_the_stationary_law(case, monkeypatch):
+    monkeypatch.setattr("markov_exact.models.genetic.operators._ORBITS_PAY_FROM", 0)
     blocks, row = (
         list(combinations_with_replacement(range(len(case[0])), case[1])),
         brute_force(*case),
