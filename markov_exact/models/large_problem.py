@@ -34,6 +34,7 @@ MOST_BITS = 4096
 # Whole numbers whose moduli add up to less than this are summed without rounding, in any order.
 _REACH = 2**52
 _SPARSE_COST = 200  # of one coupling in a sparse product, against one entry in a dense one
+_BREEDING, _ANNEALING = ("M", "mu", "beta", "crossover"), ("beta", "temperature", "rule", "mu")
 
 
 class LargeProblem(Space):
@@ -139,34 +140,28 @@ class LargeProblem(Space):
 
     def walker(self, steps: int, **settings: Any) -> Walker:
         """Return what simulates a genetic algorithm if the `settings` have M, or an annealer."""
-        return _walker(self, steps, settings)
-
-
-def _walker(problem: LargeProblem, steps: int, settings: dict[str, Any]) -> Walker:
-    given = {name: value for name, value in settings.items() if value is not None}
-    is_genetic = "M" in given
-    known = (
-        ("M", "mu", "beta", "crossover") if is_genetic else ("beta", "temperature", "rule", "mu")
-    )
-    for name in given.keys() - known:
-        model = "a genetic algorithm" if is_genetic else "an annealer (there is no M)"
-        raise unknown_name(f"setting of {model}", name, known)
-    if is_genetic:
-        M, crossover = whole_number("M", given["M"], 1, MAX_POPULATION), given.get("crossover")
-        if callable(crossover) or not given.keys() >= {"mu", "beta"}:
-            raise InputError(
-                "A genetic algorithm on a LargeProblem needs mu and beta, and takes only the "
-                "built-in crossovers."
-            )
-        candidates.read_rule(crossover, min(problem.L, 2), M)  # checks it, without its masks
-        return Breeder(problem, M, crossover, given["mu"], given["beta"], steps)
-    names = given.keys() & {"beta", "temperature"}
-    if len(names) != 1:
-        raise InputError("Give exactly one of beta and temperature, which is 1 / beta.")
-    name, mu = names.pop(), given.get("mu")
-    reader = SettingReader(name, SingleFlip(problem.L) if mu is None else None, problem.L)
-    rule = read_rule(given.get("rule", "metropolis"))
-    return Annealer(problem, rule, Settings(reader, given[name], mu, range(steps)))
+        given = {name: value for name, value in settings.items() if value is not None}
+        is_genetic = "M" in given
+        known = _BREEDING if is_genetic else _ANNEALING
+        for name in given.keys() - known:
+            model = "a genetic algorithm" if is_genetic else "an annealer (there is no M)"
+            raise unknown_name(f"setting of {model}", name, known)
+        if is_genetic:
+            M, crossover = whole_number("M", given["M"], 1, MAX_POPULATION), given.get("crossover")
+            if callable(crossover) or not given.keys() >= {"mu", "beta"}:
+                raise InputError(
+                    "A genetic algorithm on a LargeProblem needs mu and beta, and takes only the "
+                    "built-in crossovers."
+                )
+            candidates.read_rule(crossover, min(self.L, 2), M)  # checks it, without its masks
+            return Breeder(self, M, crossover, given["mu"], given["beta"], steps)
+        names = given.keys() & {"beta", "temperature"}
+        if len(names) != 1:
+            raise InputError("Give exactly one of beta and temperature, which is 1 / beta.")
+        name, mu = names.pop(), given.get("mu")
+        reader = SettingReader(name, SingleFlip(self.L) if mu is None else None, self.L)
+        rule = read_rule(given.get("rule", "metropolis"))
+        return Annealer(self, rule, Settings(reader, given[name], mu, range(steps)))
 
 
 def _common_unit(weights: list[fmpq]) -> tuple[fmpq, bool]:

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
+from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.parameters import read_probability
+from markov_exact.limits import whole_number
+from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.modelling.parameter import Parameter, Sort
 
-__all__ = ["BETA", "LANDSCAPE", "MU", "read_probability"]
+
+def split_call(value: Any) -> tuple[str, str | None] | None:
+    """Return the name and the argument in a text such as ``"flip(2)"``; None for anything else."""
+    call = r"\s*([\w-]+)\s*(?:\(\s*(.*?)\s*\))?\s*"
+    parts = re.fullmatch(call, value) if isinstance(value, str) else None
+    return None if parts is None else (parts[1].replace("-", "_"), parts[2] or None)
+
+
+def read_count(name: str, number: Expression, least: int, most: int) -> int:
+    """Return the value of a formula that must be a whole number from `least` to `most`."""
+    count = whole_or_formula(number)
+    return whole_number(name, count if isinstance(count, int) else str(count), least, most)
 
 
 def _checked_rate(value: Any, name: str) -> Any:

@@ -6,7 +6,6 @@ energy.
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +15,6 @@ from markov_exact.arithmetic.parameters import called, read_probability
 from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.errors import InputError, excerpt, unknown_name
-from markov_exact.limits import whole_number
 from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.models.evolutionary.flips import (
     FixedFlips,
@@ -25,6 +23,7 @@ from markov_exact.models.evolutionary.flips import (
     PowerLawFlips,
     ResampledFlips,
 )
+from markov_exact.models.parameters import read_count, split_call
 
 __all__ = ["Mutation", "flip", "heavy_tailed", "resampling", "standard"]
 
@@ -69,8 +68,7 @@ class Mutation:
             number = self._formula.substitute({"L": rational(L), "energy": energy})
             assume(number, "defined")
         if self.name == "flip":
-            k = whole_or_formula(number)
-            return FixedFlips(L, whole_number("k", k if isinstance(k, int) else str(k), 0, L))
+            return FixedFlips(L, read_count("k", number, 0, L))
         if self.name == "heavy_tailed":
             return PowerLawFlips(L, number)
         mu = read_probability(number)
@@ -147,14 +145,11 @@ def read_mutation(value: Any, _name: str = "mutation") -> Mutation:
     """Return a `Mutation`, or the one that a text such as ``"flip(2)"`` spells."""
     if isinstance(value, Mutation):
         return value
-    parts = (
-        re.fullmatch(r"\s*([\w-]+)\s*(?:\((.*)\))?\s*", value) if isinstance(value, str) else None
-    )
-    if parts is None:
+    if (call := split_call(value)) is None:
         raise InputError(
             f"mutation must come from mx.mutations, or be text such as 'flip(2)', not "
             f"{excerpt(value)}; for a rate that depends on the energy, use mutations.standard(f)."
         )
-    if (name := parts[1].replace("-", "_")) not in _DEFAULTS:
-        raise unknown_name("mutation", name, _DEFAULTS)
-    return Mutation(name, parts[2] or None)
+    if call[0] not in _DEFAULTS:
+        raise unknown_name("mutation", call[0], _DEFAULTS)
+    return Mutation(*call)

@@ -19,10 +19,10 @@ from markov_exact.arithmetic.positivity import require_positive
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.landscapes.landscape import Landscape, as_landscape
-from markov_exact.limits import require_affordable, watched, whole_number
-from markov_exact.modelling.landscape_keys import whole_or_formula
+from markov_exact.limits import require_affordable, watched
 from markov_exact.models.genetic.populations import MAX_POPULATION, distinct_rows
 from markov_exact.models.genetic.selections import Selection
+from markov_exact.models.parameters import read_count
 
 
 class Selector(ABC):
@@ -195,6 +195,6 @@ def selector_for(selection: Selection, landscape: Landscape, M: int) -> Selector
     if argument is None:
         raise InputError(f"{name} needs a size, as in {name}(2).")
     what = f"The size of {name}"
-    size = whole_or_formula(read_number(argument, what).substitute({"M": rational(M)}))
-    k = whole_number(what, size if isinstance(size, int) else str(size), 1, MAX_POPULATION)
+    size = read_number(argument, what).substitute({"M": rational(M)})
+    k = read_count(what, size, 1, MAX_POPULATION)
     return ByRank(landscape, M, partial(_tournament if name == "tournament" else _truncation, k))

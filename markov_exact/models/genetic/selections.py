@@ -6,11 +6,11 @@ A size `k` may be a formula in the population's size `M`.
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from markov_exact.errors import InputError, excerpt, unknown_name
+from markov_exact.models.parameters import split_call
 
 __all__ = ["Selection", "linear_rank", "proportional", "tournament", "truncation"]
 
@@ -88,13 +88,12 @@ def read_selection(value: Any, _name: str = "selection") -> Selection:
     """Return a `Selection`, or the one that a text such as ``"tournament(2)"`` spells."""
     if isinstance(value, Selection):
         return value
-    call = r"\s*([\w-]+)\s*(?:\(\s*(.*?)\s*\))?\s*"
-    if not isinstance(value, str) or (parts := re.fullmatch(call, value)) is None:
+    if (call := split_call(value)) is None:
         raise InputError(
             "selection must come from mx.selections, as tournament(2) does, or be such a call as "
             f"text, not {excerpt(value)}; for a matrix, use GeneticAlgorithm.from_selection."
         )
-    name, argument = parts[1].replace("-", "_"), parts[2] or None
+    name, argument = call
     if name.lower() == "boltzmann":
         raise InputError("For Boltzmann selection give beta, and leave selection out.")
     if name not in (names := ("proportional", "tournament", "linear_rank", "truncation")):
