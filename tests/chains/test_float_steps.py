@@ -21,7 +21,7 @@ from markov_exact.chains.states import NumberedStates
 from markov_exact.chains.stationary.balance import stationary_masses
 from markov_exact.chains.transient import float_distances
 from markov_exact.linalg.powers.columns import Columns
-from markov_exact.models.genetic.factored import MutatedOperator, MutationOperator
+from markov_exact.models.genetic.ordered import MutatedOperator, MutationOperator
 from markov_exact.models.genetic.populations import Multisets
 
 BALLS = Balls(300)

@@ -14,8 +14,8 @@ from markov_exact.landscapes import tours
 from markov_exact.models import examples
 from markov_exact.models.annealing import Threshold
 from markov_exact.models.annealing.rules import Barker, Metropolis
-from markov_exact.models.genetic import GeneticAlgorithm, factored, law, stepping
-from markov_exact.models.genetic.operators import PopulationOperator
+from markov_exact.models.genetic import GeneticAlgorithm, law, ordered, stepping
+from markov_exact.models.genetic.ordered import PopulationOperator
 from markov_exact.models.genetic.selection_laws import Boltzmann
 from markov_exact.models.quantum import QuantumAnnealing
 from markov_exact.models.quantum.hamiltonian import Hamiltonian
@@ -49,14 +49,14 @@ def transposed_matrix(patch):
 
 def skipped_mutation(patch):
     original = law.mutated
-    for module in (law, factored, stepping):
+    for module in (law, ordered, stepping):
         patch.setattr(module, "mutated", lambda x, keep, flip: original(x, keep + flip, flip * 0))
 
 
 def rare_mutation(patch, power=3):
     """Flip with the chance mu**power."""
     original = law.keep_and_flip
-    for module in (law, factored):
+    for module in (law, ordered):
         patch.setattr(module, "keep_and_flip", lambda mu, ring: original(mu**power, ring))
 
 

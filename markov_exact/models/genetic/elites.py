@@ -99,7 +99,7 @@ class ElitistGeneration(Generation):
         weights = np.repeat((first * 0).astype(first.dtype), self.multisets.n_blocks, axis=1)
         for elite, pairs in uses.items():
             owners, options = np.array(pairs).T
-            unions = self.multisets.blocks_holding(np.c_[np.tile(elite, (len(rest), 1)), rest])
+            unions = self.multisets.unions(np.array([elite]), rest)
             weights[np.ix_(owners, unions)] += (children[owners].T * shares[owners, options]).T
         return weights, shares.sum(axis=1)
 

@@ -42,14 +42,10 @@ from markov_exact.models.genetic.candidates import (
     read_rule,
 )
 from markov_exact.models.genetic.elites import ElitistGeneration
-from markov_exact.models.genetic.factored import (
-    POPULATION_SIZE,
-    Factored,
-    MutatedSelection,
-    MutationOperator,
-)
+from markov_exact.models.genetic.factored import POPULATION_SIZE, Factored, MutatedSelection
 from markov_exact.models.genetic.law import Generation
-from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
+from markov_exact.models.genetic.operators import MultisetOperator
+from markov_exact.models.genetic.ordered import MutationOperator, PopulationOperator
 from markov_exact.models.genetic.populations import LABELS, Multisets
 from markov_exact.models.genetic.running import Generations
 from markov_exact.models.genetic.selection_laws import Selector, selector_for

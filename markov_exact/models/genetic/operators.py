@@ -1,13 +1,12 @@
-"""The genetic algorithm's transition operators: on multisets, and on ordered populations."""
+"""The genetic algorithm's chain on multisets and on their orbits, with the matrix or without."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,8 +24,9 @@ from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Quotient
+from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator, Weights
-from markov_exact.chains.partitions import Coarsened
+from markov_exact.chains.partitions import Coarsened, add_by_block, first_states
 from markov_exact.chains.reductions import Preserves, Reduction
 from markov_exact.errors import FloatRangeError, TooLargeError, UndecidedError
 from markov_exact.limits import magnitude, require_affordable
@@ -47,14 +47,32 @@ _ESTIMATED_FROM, _REFINED_FROM = 50, 300
 _ORBITS_PAY_FROM, _ORBITS_PAY_FROM_SYMBOLIC, _ORBITS_PAY_UP_TO = 50, 10, 60_000
 
 
-class _BlockOperator(TransitionOperator):
-    """The chain on unions of multisets, which turns to `LargeChain` where a float matrix fails."""
+class OrbitOperator(TransitionOperator):
+    """The chain on the orbits of the multisets, which turns to `LargeChain` where a matrix fails.
 
-    def __init__(self, law: Generation, size: int, largest_union: int = 1) -> None:
-        super().__init__(size, law.kind, law.is_rational)
-        self.law, self.is_positive = law, law.is_positive
-        self.float_error = law.float_error(largest_union)
-        self.known_nullity = size - 1 if law.forgets_parents else 0  # all rows are equal
+    Multiset i lies in the orbit ``homes[i]``. Orbits of several multisets need 0 < mu < 1.
+    """
+
+    def __init__(self, law: Generation, homes: Array) -> None:
+        members = np.bincount(homes)
+        super().__init__(len(members), law.kind, law.is_rational)
+        self.law, self.is_positive, self._homes = law, law.is_positive, homes
+        self.float_error = law.float_error(int(members.max()))
+        self.known_nullity = self.size - 1 if law.forgets_parents else 0  # all rows are equal
+
+    @cached_property
+    def _parents(self) -> Array:
+        """The genomes of one multiset in each orbit."""
+        return self.law.multisets.genomes[first_states(self._homes)]
+
+    def _weights(self, arithmetic: Arithmetic) -> Weights:
+        groups = self._homes if self.size < len(self._homes) else None
+        return self.law.rows(self._parents, arithmetic, groups=groups)
+
+    def _support(self) -> Matrix:
+        if self.size < len(self._homes):
+            return np.ones((self.size, self.size), dtype=bool)
+        return self.law.support(self._parents)
 
     @property
     def large(self) -> LargeChain:
@@ -70,22 +88,12 @@ class _BlockOperator(TransitionOperator):
         suits = law.is_the_reports and law.is_positive and law.rule.ignores_order
         return suits and law.multisets.n_blocks > _BALLS_UP_TO
 
-    def _gathered(self, masses: Array) -> Array:
-        """Return the masses of the states, given those of the multisets."""
-        return masses
-
-    @property
-    def _homes(self) -> Array:
-        """The state that holds each multiset."""
-        return np.arange(self.size)
-
     def odds_coefficients(self) -> tuple[Expression, Array, float] | None:
         """Return mu and the weights as polynomials in its odds, if no other number has symbols."""
         law = self.law
         if not law.mu.symbols or replace(law, mu=ZERO).kind is Kind.SYMBOLIC:
             return None
-        parents = law.multisets.genomes[np.unique(self._homes, return_index=True)[1]]
-        return law.mu, *odds_coefficients(law, parents, self._homes)
+        return law.mu, *odds_coefficients(law, self._parents, self._homes)
 
     @contextmanager
     def _last_resort(self) -> Iterator[None]:
@@ -140,27 +148,25 @@ class _BlockOperator(TransitionOperator):
 
         def unstored() -> Array:
             times = self.large.hitting_times(np.flatnonzero(goal[self._homes]), arithmetic)
-            return times[np.unique(self._homes, return_index=True)[1]]
+            return times[first_states(self._homes)]
 
-        if isinstance(arithmetic, Floats):
-            first, second = (unstored, stored) if self.size > STORED_UP_TO else (stored, unstored)
-            with suppress(FloatsExhausted, FloatingPointError):
-                return first()
-            with self._last_resort():
-                return second()
         is_modest = isinstance(arithmetic, Balls) and arithmetic.bits < BEYOND_FLOATS
-        if self.size > STORED_UP_TO and not is_modest:
+        if isinstance(arithmetic, Floats):
+            ways = [unstored, stored] if self.size > STORED_UP_TO else [stored, unstored]
+        elif self.size <= STORED_UP_TO:
+            ways = [unstored, stored] if is_modest and self.size >= _REFINED_FROM else [stored]
+        elif is_modest:
+            ways = [unstored]
+        else:
             raise TooLargeError(
                 f"On {magnitude(self.size)} multisets hitting times are found in floats, which "
                 "cannot prove 12 digits; pass digits=8, or use to_float() or a smaller model."
             )
-        if self.size > STORED_UP_TO:
-            with self._last_resort():
-                return unstored()
-        with suppress(FloatsExhausted, UndecidedError):
-            if is_modest and self.size >= _REFINED_FROM:
-                return unstored()
-        return stored()
+        for way in ways[:-1]:
+            with suppress(FloatsExhausted, FloatingPointError, UndecidedError):
+                return way()
+        with self._last_resort():
+            return ways[-1]()
 
     def balance_cost(self, size: int, arithmetic: Arithmetic) -> Cost | None:
         if not self.may_go_large or arithmetic.is_exact:
@@ -191,24 +197,18 @@ class _BlockOperator(TransitionOperator):
     def law_by_excursions(self, arithmetic: Arithmetic) -> Quotient | None:
         with suppress(FloatsExhausted), self._last_resort():
             if not isinstance(arithmetic, Balls):
-                return Quotient(self._gathered(self.large.stationary()))
+                return Quotient(add_by_block(self.large.stationary(), self._homes, self.size))
             refine = self.large.stationary_balls if self.size > STORED_UP_TO else self.large.refined
             masses = refine(arithmetic.bits)
-            return Quotient(self._gathered(masses), masses.sum())
+            return Quotient(add_by_block(masses, self._homes, self.size), masses.sum())
         return None
 
 
-class MultisetOperator(_BlockOperator):
+class MultisetOperator(OrbitOperator):
     """The chain on multisets of genomes, for a rule that ignores the order of the parents."""
 
     def __init__(self, law: Generation) -> None:
-        super().__init__(law, law.multisets.n_blocks)
-
-    def _weights(self, arithmetic: Arithmetic) -> Weights:
-        return self.law.rows(self.law.multisets.genomes, arithmetic)
-
-    def _support(self) -> Matrix:
-        return self.law.support(self.law.multisets.genomes)
+        super().__init__(law, np.arange(law.multisets.n_blocks))
 
     def _is_unstored(self, arithmetic: Arithmetic) -> bool:
         return isinstance(arithmetic, Floats) and self.may_go_large and self.size > STORED_UP_TO
@@ -231,14 +231,12 @@ class MultisetOperator(_BlockOperator):
 
     def _ball_step(self, operand: Array, arithmetic: Arithmetic) -> BallStep | None:
         """Return the step that needs no matrix of balls, if it applies and is the quicker."""
-        if not isinstance(arithmetic, Balls) or operand.ndim > 1 or self.law.multisets.M == 1:
+        if not isinstance(arithmetic, Balls) or operand.ndim > 1 or self.size < _ESTIMATED_FROM:
             return None
-        if self.law.elites:  # the population is then no product of independent halves
+        if self.law.multisets.M == 1 or self.law.elites:  # there are no independent halves
             return None
         memory, seconds = BallStep.cost(self.law, arithmetic.bits)
-        if self.size < _ESTIMATED_FROM or 2 * seconds > self.law.build_seconds(
-            self.size, arithmetic
-        ):
+        if 2 * seconds > self.law.build_seconds(self.size, arithmetic):
             return None
         task = f"A step in balls on {magnitude(self.size)} multisets"
         require_affordable(task, memory=memory, seconds=seconds, way_out=arithmetic.way_out)
@@ -261,87 +259,17 @@ class MultisetOperator(_BlockOperator):
         return self.large.gap() if self.may_go_large else None
 
 
-class OrbitOperator(_BlockOperator):
-    """The chain on the orbits of the multisets under the landscape's symmetries, for 0 < mu < 1."""
-
-    def __init__(self, law: Generation, orbit_of: Array) -> None:
-        self._parents = law.multisets.genomes[np.unique(orbit_of, return_index=True)[1]]
-        super().__init__(law, len(self._parents), int(np.bincount(orbit_of).max()))
-        self.orbit_of = orbit_of
-
-    @property
-    def _homes(self) -> Array:
-        return self.orbit_of
-
-    def _gathered(self, masses: Array) -> Array:
-        totals = np.zeros(self.size, masses.dtype)
-        np.add.at(totals, self.orbit_of, masses)
-        return totals
-
-    def _weights(self, arithmetic: Arithmetic) -> Weights:
-        return self.law.rows(self._parents, arithmetic, groups=self.orbit_of)
-
-    def _support(self) -> Matrix:
-        return np.ones((self.size, self.size), dtype=bool)
-
-
-class ReducibleOperator(TransitionOperator):
-    """An operator whose reductions are found on first use, and follow it into floats."""
-
-    _reductions: list[Reduction] | None = None
-
-    @abstractmethod
-    def _find_reductions(self) -> list[Reduction]:
-        """Return the valid reductions, smallest first."""
-
-    def reductions(self) -> Sequence[Reduction]:
-        if self._reductions is None:
-            self._reductions = self._find_reductions()
-        return self._reductions
-
-    def as_float(self) -> Self:
-        twin = super().as_float()
-        twin._reductions = [replace(x, small=x.small.as_float()) for x in self.reductions()]
-        return twin
-
-
-class PopulationOperator(ReducibleOperator):
-    """The chain on all ordered populations."""
-
-    def __init__(self, law: Generation) -> None:
-        super().__init__(law.multisets.n_states, law.kind, law.is_rational)
-        self.law, self.is_positive = law, law.is_positive
-        self.float_error = law.float_error()
-        self.known_nullity = self.size - 1 if law.forgets_parents else 0
-
-    def _find_reductions(self) -> list[Reduction]:
-        law, multisets = self.law, self.law.multisets
-        found = []
-        # With 0 < mu < 1 the stationary law is unique, so every symmetry leaves it as it is.
-        least = _ORBITS_PAY_FROM_SYMBOLIC if law.kind is Kind.SYMBOLIC else _ORBITS_PAY_FROM
-        if law.is_positive and least <= multisets.n_blocks <= _ORBITS_PAY_UP_TO:
-            orbit_of = orbits(law)
-            if orbit_of is not None and orbit_of.max() < STORED_UP_TO:
-                partition = Coarsened(multisets, orbit_of)
-                kept = Preserves.PASSAGE | Preserves.STATIONARY
-                found.append(Reduction(OrbitOperator(law, orbit_of), partition, kept))
-        if law.rule.ignores_order and multisets.M > 1:
-            found.append(Reduction(MultisetOperator(law), multisets, Preserves.EVERYTHING))
-        return found
-
-    def _layout(self, arithmetic: Arithmetic) -> tuple[Array, Array, Array]:
-        """Return the parents whose rows differ, and each state's row and multiset."""
-        require_dense_fits(self.size, self.size, arithmetic)
-        blocks = self.law.multisets.assignment()
-        rows = blocks if self.law.rule.ignores_order else np.arange(self.size)
-        return self.law.distinct_parents(), rows, blocks
-
-    def _weights(self, arithmetic: Arithmetic) -> Weights:
-        parents, rows, columns = self._layout(arithmetic)
-        matrix, totals = self.law.rows(parents, arithmetic, ordered=True)
-        return Weights(np.asarray(matrix)[np.ix_(rows, columns)], totals[rows])
-
-    def _support(self) -> Matrix:
-        parents, rows, columns = self._layout(LOOSE_FLOATS)
-        support: Array = self.law.support(parents)[np.ix_(rows, columns)]
-        return support
+def reductions_of(law: Generation) -> list[Reduction]:
+    """Return the smaller chains that stand for that on ordered populations, smallest first."""
+    multisets, found = law.multisets, []
+    # With 0 < mu < 1 the stationary law is unique, so every symmetry leaves it as it is.
+    least = _ORBITS_PAY_FROM_SYMBOLIC if law.kind is Kind.SYMBOLIC else _ORBITS_PAY_FROM
+    if law.is_positive and least <= multisets.n_blocks <= _ORBITS_PAY_UP_TO:
+        orbit_of = orbits(law)
+        if orbit_of is not None and orbit_of.max() < STORED_UP_TO:
+            partition = Coarsened(multisets, orbit_of)
+            kept = Preserves.PASSAGE | Preserves.STATIONARY
+            found.append(Reduction(OrbitOperator(law, orbit_of), partition, kept))
+    if law.rule.ignores_order and multisets.M > 1:
+        found.append(Reduction(MultisetOperator(law), multisets, Preserves.EVERYTHING))
+    return found

@@ -147,7 +147,7 @@ class Multisets(Partition):
 
     @cached_property
     def halves(self) -> tuple[Multisets, Multisets]:
-        """The multisets of the first and of the second half of a sorted population, for M > 1."""
+        """The multisets of the first and of the second half of a sorted population."""
         return Multisets(self.L, self.M // 2), Multisets(self.L, self.M - self.M // 2)
 
     @cached_property
@@ -161,6 +161,11 @@ class Multisets(Partition):
     def blocks_holding(self, genomes: Array) -> Array:
         """Return the block of each row of genomes, in any order."""
         return self.combinations.rank(np.sort(genomes, axis=1))
+
+    def unions(self, firsts: Array, seconds: Array) -> Array:
+        """Return the block of each row of `firsts` joined with each row of `seconds` in turn."""
+        pairs = np.c_[np.repeat(firsts, len(seconds), axis=0), np.tile(seconds, (len(firsts), 1))]
+        return self.blocks_holding(pairs)
 
     def block_of(self, index: int) -> int:
         return int(self.blocks_of(np.array([index], dtype=object))[0])

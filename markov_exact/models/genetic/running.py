@@ -35,7 +35,8 @@ from markov_exact.models.annealing.proposals import MultiFlip
 from markov_exact.models.annealing.settings import SettingReader, Settings
 from markov_exact.models.genetic.exact_steps import push_in_integers
 from markov_exact.models.genetic.law import Generation
-from markov_exact.models.genetic.operators import MultisetOperator, PopulationOperator
+from markov_exact.models.genetic.operators import MultisetOperator
+from markov_exact.models.genetic.ordered import PopulationOperator
 from markov_exact.models.genetic.populations import SMALLER_OR_SAMPLED
 from markov_exact.models.genetic.stepping import GenerationStepper, SelectionStepper
 

@@ -6,6 +6,7 @@ Errors are sums of absolute differences, for each unit of mass.
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -41,15 +42,19 @@ def _multinomial(multisets: Multisets, laws: Array) -> Array:
     return rows
 
 
+# The two groups in which the children of a generation are drawn. The first may be empty.
+_Groups = tuple[Multisets, Multisets]
+
+
 class _ListStep:
     """Parents lead to lists, and each list to independent children.
 
-    A large model needs no matrix. The children are drawn in two groups, whose joint law is the
+    A large model needs no matrix. The children are drawn in two `groups`, whose joint law is the
     product of two thin tables; pairs of groups are then added up by the multiset they form.
     """
 
-    def __init__(self, shape: Generation, mus: Array, betas: Array, is_split: bool) -> None:
-        self.multisets, self.mus, self.betas = shape.multisets, mus, betas
+    def __init__(self, shape: Generation, mus: Array, betas: Array, groups: _Groups) -> None:
+        self.multisets, self.mus, self.betas, self.groups = shape.multisets, mus, betas, groups
         L, M = self.multisets.L, self.multisets.M
         self.lists = shape.rule.lists(shape.distinct_parents())
         self.counts, self.shares = self.lists.counts, self.lists.chances
@@ -58,9 +63,8 @@ class _ListStep:
         ends = np.where(held, ranks, best).ravel()
         rises, codes = shape.landscape.levels.distinct_rises(np.repeat(best, 2**L), ends)
         self.rises, self.codes = rises.floats(), codes.reshape(held.shape)
-        self.groups = self.multisets.halves if is_split else (self.multisets,)
-        self.unions = self._unions() if is_split else None
-        width = len(self.counts) * self.groups[-1].n_blocks
+        self.unions = self.multisets.unions(*(group.genomes for group in groups))
+        width = len(self.counts) * groups[1].n_blocks
         self._batch_length = max(1, _BATCH_ENTRIES // width)
         self._batch: tuple[range, list[Array]] = (range(0), [])
 
@@ -68,14 +72,9 @@ class _ListStep:
         # the mean x is at most the entropy, log J. Dividing by the total doubles the error.
         child = 2 * (12 * math.log(shape.rule.longest) + 9) + 2**L + 1 + _BIT_ROUNDINGS * L
         # Each child adds its own error and 3 products. Then come the three sums of a step.
-        longest_union = 0 if self.unions is None else np.bincount(self.unions).max()
-        sums = np.bincount(self.lists.choices).max() + len(self.counts) + longest_union
+        by_list, by_union = (np.bincount(x).max() for x in (self.lists.choices, self.unions))
+        sums = by_list + len(self.counts) + by_union
         self.rounding = compounded(roundings=math.ceil(M * (child + 3) + sums + 12))
-
-    def _unions(self) -> Array:
-        first, second = (group.genomes for group in self.groups)
-        joined = np.c_[np.repeat(first, len(second), axis=0), np.tile(second, (len(first), 1))]
-        return self.multisets.blocks_holding(joined)
 
     def _tables(self, places: slice) -> list[Array]:
         """Return the law of each group of children, by step and list."""
@@ -93,27 +92,23 @@ class _ListStep:
         if place not in self._batch[0]:
             places = range(place, place + self._batch_length)
             self._batch = (places, self._tables(slice(places.start, places.stop)))
-        first, *second = (table[place - self._batch[0].start] for table in self._batch[1])
+        first, second = (table[place - self._batch[0].start] for table in self._batch[1])
         flows = masses[self.lists.owners] * self.shares
         listed = np.bincount(self.lists.choices, flows, len(self.counts))
-        if self.unions is None:
-            return np.asarray(listed @ first)
-        return np.bincount(self.unions, ((first.T * listed) @ second[0]).ravel())
+        return np.bincount(self.unions, ((first.T * listed) @ second).ravel())
 
 
-def _list_costs(shape: Generation, is_split: bool) -> tuple[float, float]:
+def _list_costs(shape: Generation, groups: _Groups) -> tuple[float, float]:
     """Return the rough seconds of one `_ListStep`, and its bytes."""
     multisets, rule = shape.multisets, shape.rule
     parents = multisets.n_blocks if rule.ignores_order else multisets.n_states
     choices = parents * rule.most_lists
     longest = Multisets(multisets.L, rule.longest).n_blocks
     lists = choices if rule.most_lists == 1 else min(choices, 2 * longest)
-    entries, products, pairs = lists * multisets.n_blocks, 0, 0
-    if is_split:
-        small, large = (group.n_blocks for group in multisets.halves)
-        entries, products, pairs = 2 * lists * large, lists * small * large, small * large
-    entries += lists * 2**multisets.L * (multisets.L + multisets.M) + choices + pairs
-    seconds = _CALLS * (1 + is_split) + entries * _ENTRY + products * _MULTIPLY
+    small, large = (group.n_blocks for group in groups)
+    pairs, for_one_child = small * large, 2**multisets.L * (multisets.L + multisets.M)
+    entries = lists * (small + large + for_one_child) + choices + pairs
+    seconds = _CALLS + entries * _ENTRY + lists * pairs * _MULTIPLY
     return seconds, 24 * entries + 8 * pairs * multisets.M + 32 * choices * 2**multisets.L
 
 
@@ -128,8 +123,9 @@ class GenerationStepper(Stepper):
         self, shape: Generation, settings: Settings, pieces: tuple[Array, Array] | None
     ) -> None:
         self.shape, self.steps = shape, (steps := settings.steps)
-        ways = [False, True] if shape.multisets.M > 1 else [False]
-        (seconds, memory), self._is_split = min((_list_costs(shape, way), way) for way in ways)
+        ways = (Multisets(shape.multisets.L, 0), shape.multisets), shape.multisets.halves
+        self._groups = min(ways, key=partial(_list_costs, shape))
+        seconds, memory = _list_costs(shape, self._groups)
         self._is_factored = False
         if FactoredStep.suits(shape):
             factored = _FACTORED_SETUP + FactoredStep.estimate_seconds(shape)
@@ -154,7 +150,7 @@ class GenerationStepper(Stepper):
     @cached_property
     def _listed(self) -> _ListStep:
         mus, betas = self.mus[self._firsts], self.betas[self._firsts]
-        return _ListStep(self.shape, mus, betas, self._is_split)
+        return _ListStep(self.shape, mus, betas, self._groups)
 
     def _push(self, masses: Array, step: int) -> tuple[Array, float]:
         setting = self._places[step - self.steps.start]

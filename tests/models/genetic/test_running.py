@@ -81,9 +81,10 @@ def test_targets_may_depend_on_order(start, target):
     assert list(exact.probability(target)) == [law[inside].sum() for law in laws]
 
 
+@pytest.mark.parametrize("first", [0, 1])
 @pytest.mark.parametrize("crossover", [None, "one-point"])
-def test_children_drawn_in_two_groups(crossover, monkeypatch):
-    monkeypatch.setattr(stepping, "_list_costs", lambda shape, is_split: (not is_split, 0))
+def test_children_drawn_in_two_groups(crossover, first, monkeypatch):
+    monkeypatch.setattr(stepping, "_list_costs", lambda _, groups: (first != groups[0].M, 0))
     run, exact = (model(3, crossover).run(3, "01|10|00", exact=each) for each in (False, True))
     assert distance(run.final, exact.final, exact.final.values()) <= run.error_bound < 1e-12
 
