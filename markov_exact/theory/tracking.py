@@ -26,6 +26,7 @@ from markov_exact.limits import checkpoint, require_affordable
 from markov_exact.linalg.row_pairs.overlap import least_overlap
 from markov_exact.modelling.runs import Run
 from markov_exact.modelling.runs.course import shares
+from markov_exact.modelling.runs.dynamics import exact_inputs
 from markov_exact.modelling.runs.exact_course import ExactCourse
 from markov_exact.modelling.runs.timeline import naming_step
 from markov_exact.models.annealing import SimulatedAnnealing
@@ -41,7 +42,6 @@ from markov_exact.theory.hypotheses import (
 
 _STATIONARY_ACCURACY = 1e-9  # what a float stationary law promises
 _CALL_SECONDS, _SOLVE_PASSES = 1e-3, 10  # the rough cost of one stationary law
-_IRRATIONAL = Inputs(Kind.IRRATIONAL, is_rational=False)
 
 
 def track(
@@ -123,9 +123,7 @@ class Tracking:
             with np.errstate(under="ignore"):
                 return np.array(compute(LOOSE_FLOATS), dtype=float)
         is_rational = Inputs.of(self._inputs, *others).is_rational
-        source = Inputs(
-            Kind.RATIONAL if self._exact and is_rational else Kind.IRRATIONAL, is_rational
-        )
+        source = exact_inputs(is_rational) if self._exact else Inputs(Kind.IRRATIONAL, is_rational)
         found = evaluate(lambda kind: np.array(compute(kind), dtype=object), source, self._digits)
         return publish_array(Quotient(found.divided()))
 

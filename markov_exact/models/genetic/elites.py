@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -34,7 +34,7 @@ class ElitistGeneration(Generation):
         """The law of the children beside the elite."""
         shared = {field.name: getattr(self, field.name) for field in fields(self)}
         fewer = Multisets(self.multisets.L, self.multisets.M - self.elites)
-        return Generation(**shared | {"multisets": fewer, "elites": 0})
+        return replace(Generation(**shared), multisets=fewer, elites=0)
 
     @property
     def n_elites(self) -> int:

@@ -40,7 +40,7 @@ from markov_exact.models.genetic.ordered import (
     PopulationOperator,
 )
 from markov_exact.models.genetic.populations import LABELS, MAX_POPULATION, Multisets, genomes_of
-from markov_exact.models.genetic.running import selection_dynamics
+from markov_exact.models.genetic.running import Generations, Selections
 from markov_exact.models.mutation import mutations
 from markov_exact.models.parameters import MU
 
@@ -145,22 +145,20 @@ class MutatedSelection(Factored):
             for mutant, chance in mutations(selected, self.d, self._fixed_mu()):
                 yield self.states.name(mutant), share * chance
 
-    def _chain_at(self, mu: Expression) -> MarkovChain:
+    def _operator_at(self, mu: Expression) -> TransitionOperator:
         if isinstance(self._selection, TransitionOperator):
-            operator: TransitionOperator = MutatedOperator(
-                self._selection, Multisets(self.L, self.M), mu
-            )
-        elif self._selection == "identity":
-            operator = MutationOperator(self.d, mu)
-        else:  # majority does not see where the genomes end, so each bit may count as one
-            multisets = Multisets(1, self.d)
-            multisets.require_enumerable()
-            law = Generation(Landscape([0, 0]), multisets, Majority(self.d), mu=mu)
-            operator = PopulationOperator(law)
-        return MarkovChain.from_operator(operator, self.states)
+            return MutatedOperator(self._selection, Multisets(self.L, self.M), mu)
+        if self._selection == "identity":
+            return MutationOperator(self.d, mu)
+        # Majority does not see where the genomes end, so each bit may count as one.
+        multisets = Multisets(1, self.d)
+        multisets.require_enumerable()
+        return PopulationOperator(Generation(Landscape([0, 0]), multisets, Majority(self.d), mu=mu))
 
     def dynamics(self, steps: range) -> Dynamics:
-        return selection_dynamics(self._chain_at, steps, self.mu)
+        if isinstance(unmutated := self._operator_at(ZERO), PopulationOperator):
+            return Generations(self.states, steps, unmutated.law, {}, self.mu)
+        return Selections(self.states, steps, self._operator_at, self.mu)
 
     def _fixed_mu(self) -> Expression:
         if self.varying:
@@ -168,10 +166,10 @@ class MutatedSelection(Factored):
         return read_probability(self.mu)
 
     def operator(self) -> TransitionOperator:
-        return self._chain_at(self._fixed_mu()).operator
+        return self._operator_at(self._fixed_mu())
 
     def selection_chain(self) -> MarkovChain:
-        return self._chain_at(ZERO)
+        return MarkovChain.from_operator(self._operator_at(ZERO), self.states)
 
     def mutation_chain(self) -> MarkovChain:
         return MarkovChain.from_operator(MutationOperator(self.d, self._fixed_mu()), self.states)

@@ -14,6 +14,11 @@ OF_FACTORS = ("gap", "slem", "dobrushin", "overlap", "kappa", "smallest_entry", 
 _GENETIC = Needs("has_optimum", "J")
 
 
+def _long_run(name: str, held: str, label: str, inside: bool = True) -> Quantity:
+    description = f"the long-run chance of holding {held}"
+    return Quantity(name, description, _GENETIC, stationary_mass(label, inside))
+
+
 def _model_method(name: str, description: str) -> Quantity:
     def compute(subject: Subject, digits: int | None) -> Any:
         return getattr(subject.model, name)(digits=digits)
@@ -33,24 +38,9 @@ def _of_factor(plain: Quantity, factor: str) -> Quantity:
 QUANTITIES = [
     size("d", Needs("d", "mu"), "the bits in a population, L*M", lambda s: s.model.d),
     size("J", _GENETIC, "the most candidates in one list", lambda s: s.model.J),
-    Quantity(
-        "pi_has_optimum",
-        "the long-run chance of holding an optimum",
-        _GENETIC,
-        stationary_mass("has_optimum"),
-    ),
-    Quantity(
-        "pi_no_optimum",
-        "the long-run chance of holding no optimum",
-        _GENETIC,
-        stationary_mass("has_optimum", False),
-    ),
-    Quantity(
-        "pi_all_optimal",
-        "the long-run chance of holding only optima",
-        _GENETIC,
-        stationary_mass("all_optimal"),
-    ),
+    _long_run("pi_has_optimum", "an optimum", "has_optimum"),
+    _long_run("pi_no_optimum", "no optimum", "has_optimum", inside=False),
+    _long_run("pi_all_optimal", "only optima", "all_optimal"),
     *(
         _of_factor(plain, factor)
         for plain in chain_quantities.QUANTITIES

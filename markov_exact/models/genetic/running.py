@@ -16,12 +16,11 @@ from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parameters import read_probability
 from markov_exact.arithmetic.values import Quotient
-from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.partitions import Partition, Refined, Singletons, add_by_block
 from markov_exact.chains.state_sets import StateSet
-from markov_exact.chains.states import States
+from markov_exact.chains.states import BitStrings, States
 from markov_exact.chains.transient.propagation import common_partition
 from markov_exact.errors import InputError
 from markov_exact.landscapes.gibbs import require_float_resolution
@@ -43,6 +42,8 @@ from markov_exact.models.genetic.stepping import GenerationStepper, SelectionSte
 COMPLEMENTS = {"has_optimum": "no_optimum", "all_optimal": "not_all_optimal"}
 # Rough seconds: the exact law of one child, and one entry of a product with a matrix.
 _ROW_SECONDS, _APPLIED_SECONDS = 3e-5, 5e-10
+
+_OperatorAt = Callable[[Expression], TransitionOperator]
 
 
 class _Mutating(Dynamics):
@@ -215,32 +216,21 @@ class _Split(TransitionOperator):
         return Quotient(self.spread(masses, arithmetic)[subset])
 
 
-class _Selections(_Mutating):
-    """The steps of K = BA for an A that is given as a matrix."""
+class Selections(_Mutating):
+    """The steps of K = BA for any A, where ``operator_at(rate)`` is one step."""
 
-    def __init__(self, chain_at: Callable[[Expression], MarkovChain], steps: range, mu: Any):
-        self._chain_at, self._unmutated = chain_at, chain_at(ZERO)
-        states = self._unmutated.states
-        super().__init__(states, steps, states.size.bit_length() - 1, mu)
+    def __init__(self, states: BitStrings, steps: range, operator_at: _OperatorAt, mu: Any) -> None:
+        super().__init__(states, steps, states.length, mu)
+        self._operator_at = operator_at
 
     def partition(self, start: Start, target: StateSet | None) -> Partition:
         return Singletons(self.states.size)
 
     def _operator(self, step: int, partition: Partition) -> TransitionOperator:
-        return self._chain_at(self.mu(step)).operator
+        return self._operator_at(self.mu(step))
 
     def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
-        unmutated: Any = self._unmutated.operator
+        unmutated: Any = self._operator_at(ZERO)
         if unmutated.kind is Kind.SYMBOLIC:
             raise InputError("A selection with symbols has no float form; pass exact=True.")
         return SelectionStepper(unmutated.selection, self._settings)
-
-
-def selection_dynamics(
-    chain_at: Callable[[Expression], MarkovChain], steps: range, mu: Any
-) -> Dynamics:
-    """Return the steps of a model whose chain at a mutation rate is ``chain_at(rate)``."""
-    unmutated = chain_at(ZERO)
-    if not isinstance(unmutated.operator, PopulationOperator):
-        return _Selections(chain_at, steps, mu)
-    return Generations(unmutated.states, steps, unmutated.operator.law, {}, mu)

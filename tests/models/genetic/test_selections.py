@@ -130,7 +130,8 @@ def test_the_chain_is_the_brute_force_one(seed):
     sizes = Counter(blocks)
     expected = np.array([[row(x).get(y, 0) / F(sizes[y]) for y in blocks] for x in blocks])
     assert (chain.matrix() == expected).all()
-    np.testing.assert_allclose(chain.to_float().matrix(), expected.astype(float), rtol=1e-12)
+    error = min(chain.operator.float_error, 1e-12)
+    np.testing.assert_allclose(chain.to_float().matrix(), expected.astype(float), rtol=error)
     plain = mx.MarkovChain(expected.tolist(), states=list(chain.states))
     assert set(map(frozenset, chain.recurrent_classes())) == set(
         map(frozenset, plain.recurrent_classes())

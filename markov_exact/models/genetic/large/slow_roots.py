@@ -19,7 +19,7 @@ from functools import reduce
 import numpy as np
 from flint import acb, acb_mat, arb, arb_mat
 
-from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.arithmetics import Array, Balls
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.limits import checkpoint
@@ -147,7 +147,7 @@ class SlowRoots:
 
     def _remainder(self, gap: arb) -> _Remainder:
         """Return the bounds on C that hold wherever ``|1 - g| >= 1 - gap``."""
-        chain, basis = self._chain, self._basis()
+        chain, basis, product = self._chain, self._basis(), Balls(self._bits).matmul
         right = acb_mat(basis.tolist())
         left = (self._times * right).inv()
         diagonal = _array(left * self._generator * right)
@@ -160,21 +160,21 @@ class SlowRoots:
             checkpoint()
             spreads.append(errors @ np.abs(basis - row))
         weights = np.abs(_array(left))
-        constant = np.abs(diagonal) + _product(weights, np.array(spreads))
+        constant = np.abs(diagonal) + product(weights, np.array(spreads))
 
         growth = 1 / (1 - gap * chain.wait)
         # After m terms, the rest of T(h) is h**m E N**(m + 1) N(h) F.
         rest = chain.next_term * float(growth.upper()) * (1 + 2.0**-50)
         error = self._series([*chain.term_errors, rest], abs(self._held))
-        spans = _product(_balls(chain.profile), np.abs(basis))  # for a row of size 1
+        spans = product(_balls(chain.profile), np.abs(basis))  # for a row of size 1
         return _Remainder(
             held=self._held,
             roots=roots[1:],
             constant=constant,
-            error=_product(weights * error, spans),
+            error=product(weights * error, spans),
             # T(g) - T(h) is (g - h) E N N(g) N(h) F.
-            slope=_product(weights * (_balls(chain.ages) * growth * growth), spans),
-            swing=_product(weights * (_balls(chain.visits) * 2 * growth), spans),
+            slope=product(weights * (_balls(chain.ages) * growth * growth), spans),
+            swing=product(weights * (_balls(chain.visits) * 2 * growth), spans),
         )
 
 
@@ -236,12 +236,8 @@ def _balls(scaled: Array) -> Array:
     return np.asarray(np.frompyfunc(arb, 1, 1)(scaled) / SCALE)
 
 
-def _array(matrix: acb_mat | arb_mat) -> Array:
+def _array(matrix: acb_mat) -> Array:
     return np.fromiter(matrix.entries(), object).reshape(matrix.nrows(), matrix.ncols())
-
-
-def _product(left: Array, right: Array) -> Array:
-    return _array(arb_mat(left.tolist()) * arb_mat(right.tolist()))
 
 
 def _middles(balls: Array) -> Array:
