@@ -22,6 +22,7 @@ from markov_exact.chains.input.remainders import balanced_sum, without_rounding
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.rounded_entries import rounded_rationals
 from markov_exact.chains.stored import StoredOperator
+from markov_exact.chains.structure.rounded_input import on_support
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
@@ -31,7 +32,7 @@ from markov_exact.linalg.matrices import (
     with_values,
 )
 from markov_exact.linalg.powers.rounded_laws import LIFT
-from markov_exact.linalg.powers.split_laws import SplitMatrix
+from markov_exact.linalg.powers.split_laws import SplitMatrix, bounded_row_sums
 from markov_exact.linalg.rounding.bounded import Bounded
 from markov_exact.linalg.rounding.float_step import MatrixStep, compounded
 from markov_exact.linalg.rounding.short_sums import split_row_sums
@@ -90,7 +91,7 @@ class Uniformised(StoredOperator):
 
     def lazy(self) -> StoredOperator:
         """Return ``(I + P) / 2``, the steps at twice the rate. No eigenvalue is negative."""
-        entries = _sparse(self.entries)
+        entries = on_support(self, self.entries)
         if self.is_rational:
             totals = segment_sums(entries.data, entries.indptr)
         else:
@@ -160,9 +161,7 @@ class FloatRates(Uniformised):
 
     def split_matrix(self) -> SplitMatrix:
         moves, rate = self._given.with_data(self._given.data * LIFT), float(self._rate)
-        heads, rests = split_row_sums(moves)
-        sum_error = np.diff(moves.indptr) ** 2 * 2.0**-103 * rate * LIFT
-        stays = (-Bounded.of(heads) + rate * LIFT - rests).widened(sum_error)
+        stays = -bounded_row_sums(moves) + rate * LIFT
         nothing = moves.with_data(np.zeros(len(moves.data)))
         parts = (moves, stays.high), (nothing, stays.low), (nothing, stays.radius)
         weights = Bounded(*(stored_values(_steps(*part)) for part in parts))
@@ -183,13 +182,6 @@ def _steps(moves: SparseMatrix, stays: Array) -> Matrix:
     full[:: size + 1] = stays
     full[1:].reshape(size - 1, size + 1)[:, :-1] = moves.data.reshape(size - 1, size)
     return full.reshape(size, size)
-
-
-def _sparse(matrix: Array | SparseMatrix) -> SparseMatrix:
-    if isinstance(matrix, SparseMatrix):
-        return matrix
-    rows, columns = np.divmod(np.arange(matrix.size), len(matrix))
-    return SparseMatrix.from_entries(rows, columns, matrix.ravel(), (len(matrix), len(matrix)))
 
 
 def _with_loops(matrix: SparseMatrix, states: Array, loops: Array) -> SparseMatrix:

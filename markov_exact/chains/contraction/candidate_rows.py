@@ -10,11 +10,11 @@ import math
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.reductions import Reduction
-from markov_exact.linalg.rounding.float_step import ENTRY_UNDERFLOW, MatrixStep
+from markov_exact.linalg.rounding.float_step import ENTRY_UNDERFLOW, MatrixStep, compounded
 from markov_exact.linalg.row_pairs import scores as pairs
 from markov_exact.linalg.row_pairs.contraction import LOG_ERROR, near_widest
 
@@ -33,8 +33,8 @@ def _logs(operator: TransitionOperator, columns: Array | slice) -> tuple[Array, 
     if not is_screened(operator):
         return None
     floats = operator.float_matrix()
-    values, error = floats.dense[:, columns], floats.entry_error
-    return (np.log(values), 2 * error + UNIT_ROUNDOFF) if values.min() > _CLEAR_OF_TINY else None
+    values, error = floats.dense[:, columns], compounded(2 * floats.entry_error, roundings=1)
+    return (np.log(values), error) if values.min() > _CLEAR_OF_TINY else None
 
 
 def _row_extremes(reduction: Reduction) -> tuple[Array, Array, float] | None:
@@ -94,7 +94,7 @@ def for_column_minima(floats: MatrixStep, columns: Array) -> Array:
     """Return which entries of `columns` may be the least of their column."""
     values = floats.dense[:, columns] if len(columns) < floats.size else floats.dense
     # The factor 3 covers the errors of an entry and of the least one, and this line's own.
-    error = floats.entry_error + 2 * UNIT_ROUNDOFF
+    error = compounded(floats.entry_error, roundings=2)
     with np.errstate(under="ignore"):
         reach = values.min(axis=0) * (1 + 3 * error) + 3 * ENTRY_UNDERFLOW
     return np.asarray(values <= reach)

@@ -17,6 +17,7 @@ from markov_exact.arithmetic.arithmetics import (
     Array,
     Balls,
     Floats,
+    FloatsExhausted,
     Scalar,
 )
 from markov_exact.arithmetic.evaluation import evaluate_number
@@ -139,7 +140,7 @@ def extreme_entry(operator: TransitionOperator, digits: int | None, largest: boo
 def birkhoff(operator: TransitionOperator, digits: int | None, gap: bool) -> Number:
     """Return Birkhoff's coefficient, or its `gap` to 1."""
     small = reduced(operator, Preserves.ENTRIES).small
-    columns = np.arange(0) if _probe_finds_disjoint_rows(small) else _full_columns(small)
+    columns = _full_columns(small)
     if not len(columns) or (
         len(columns) < small.size and _count(small) > len(columns) * small.size
     ):
@@ -150,10 +151,11 @@ def birkhoff(operator: TransitionOperator, digits: int | None, gap: bool) -> Num
     require_pairs_affordable(small.size, len(columns))
 
     def build(arithmetic: Arithmetic) -> Array:
-        if not candidate_rows.is_screened(small):
-            return _dense_weights(small, arithmetic, columns)
-        find = partial(candidate_rows.for_birkhoff, small, columns)
-        weights = _contending(small, find, arithmetic).matrix
+        if candidate_rows.is_screened(small):
+            find = partial(candidate_rows.for_birkhoff, small, columns)
+            weights = _contending(small, find, arithmetic).matrix
+        else:
+            weights = small.weights(arithmetic).matrix
         return arithmetic.array(_dense_columns(weights, columns, arithmetic))
 
     return contraction.birkhoff(build, operator, digits, gap, has_exact_floats(small))
@@ -162,7 +164,7 @@ def birkhoff(operator: TransitionOperator, digits: int | None, gap: bool) -> Num
 def doeblin(operator: TransitionOperator, digits: int | None) -> Number:
     """Return the sum of the columns' smallest entries."""
     small = reduced(operator, Preserves.ENTRIES).small
-    if _probe_finds_disjoint_rows(small) or not len(_full_columns(small)):
+    if not len(_full_columns(small)):
         return _constant(0, operator, digits)
     return evaluate_number(
         lambda arithmetic: _column_minima(small, arithmetic).sum(),
@@ -194,8 +196,10 @@ def dobrushin(operator: TransitionOperator, digits: int | None, complement: bool
         if complement:
             return overlap
         if isinstance(arithmetic, Floats) and 1 - overlap < contraction.CANCELLATION:
-            weights, totals = _dense_weights(small, arithmetic), small.weights(arithmetic).totals
-            return float_distance(weights, totals, overlap, has_exact_floats(small))
+            if not has_exact_floats(small):
+                raise FloatsExhausted("a difference cancels")
+            weights, totals = small.weights(arithmetic)
+            return float_distance(arithmetic.array(to_dense(weights, arithmetic)), totals)
         return 1 - overlap
 
     return evaluate_number(compute, operator, digits, what="Dobrushin's coefficient")
@@ -287,6 +291,8 @@ def _full_columns(operator: TransitionOperator) -> Array:
     if operator.is_positive:
         require_listable(operator.size)
         return np.arange(operator.size)
+    if _probe_finds_disjoint_rows(operator):
+        return np.arange(0)
     support = operator.support()
     if isinstance(support, SparseMatrix):
         return np.flatnonzero(np.bincount(support.indices) == operator.size)
@@ -310,15 +316,8 @@ def _column_minima(operator: TransitionOperator, arithmetic: Arithmetic) -> Arra
     return np.fromiter(map(arithmetic.smallest, by_column), object)
 
 
-def _dense_weights(
-    operator: TransitionOperator, arithmetic: Arithmetic, columns: Array | None = None
-) -> Array:
-    matrix = operator.weights(arithmetic).matrix
-    return arithmetic.array(_dense_columns(matrix, columns, arithmetic))
-
-
-def _dense_columns(matrix: Matrix, columns: Array | None, arithmetic: Arithmetic) -> Array:
-    if columns is not None and len(columns) < matrix.shape[1]:
+def _dense_columns(matrix: Matrix, columns: Array, arithmetic: Arithmetic) -> Array:
+    if len(columns) < matrix.shape[1]:
         matrix = submatrix(matrix, np.arange(len(matrix)), columns)
     return to_dense(matrix, arithmetic)
 

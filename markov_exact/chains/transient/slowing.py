@@ -15,6 +15,7 @@ from markov_exact.arithmetic.arithmetics import FLOATS, Array, FloatsExhausted
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.structure.graph import classes, is_known_primitive
 from markov_exact.chains.structure.reachability import reached_before
+from markov_exact.chains.structure.rounded_input import on_support
 from markov_exact.chains.transient.advance import Advance, step_seconds
 from markov_exact.linalg.matrices import SparseMatrix, off_diagonal, select
 from markov_exact.linalg.powers import poisson
@@ -72,10 +73,7 @@ class _Moves:
 
     def __init__(self, chain: TransitionOperator) -> None:
         self.chain, self.matrix = chain, chain.lifted_matrix()
-        if not isinstance(values := self.matrix.values, SparseMatrix):
-            rows, columns = np.nonzero(values)
-            values = SparseMatrix.from_entries(rows, columns, values[rows, columns], values.shape)
-        self.moves = off_diagonal(values)
+        self.moves = off_diagonal(on_support(chain, self.matrix.values))
         self.leaks, self.roundings = sharp_row_sums(self.moves)
 
     def step(self, law: RoundedLaws, most: int) -> tuple[LiftedPush, int]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, UNIT_ROUNDOFF, FloatsExhausted
+from markov_exact.arithmetic.arithmetics import FLOATS, FloatsExhausted
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import checkpoint
@@ -14,7 +14,7 @@ from markov_exact.linalg.matrices import stored_values
 from markov_exact.linalg.powers.columns import Columns, column_norm
 from markov_exact.linalg.rounding.bounded import Bounded
 from markov_exact.linalg.rounding.error_free import two_sum
-from markov_exact.linalg.rounding.float_step import UPWARD, FloatStep
+from markov_exact.linalg.rounding.float_step import UPWARD, FloatStep, compounded
 from markov_exact.linalg.rounding.norms import SLACK
 
 _MOST_CORRECTIONS, _CORRECTED = 3000, 2.0**-22
@@ -41,7 +41,7 @@ def _split_pushed(step: FloatStep, masses: Bounded) -> tuple[Bounded, float]:
     high, low, rounding = found
     low = low + step.push(masses.low)
     error = rounding * column_norm(masses.high) + step.mass_rounding * column_norm(masses.low)
-    error += 2 * UNIT_ROUNDOFF * column_norm(low) + 3 * step.size * step.underflow(3)
+    error += compounded(roundings=2) * column_norm(low) + 3 * step.size * step.underflow(3)
     return Bounded(*two_sum(high, low), np.zeros_like(low)), error * SLACK
 
 

@@ -12,8 +12,9 @@ from collections.abc import Callable
 import numpy as np
 from flint import arb, fmpz_mat
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.precision import PrecisionTooLow
+from markov_exact.linalg.rounding.float_step import compounded
 
 _MOST_LIMBS = 40
 _MOSTLY_HELD = 0.65  # a share of entries past which picking them out gains nothing
@@ -87,8 +88,8 @@ class FloatFloors(Floors):
 
     def __init__(self, size: int) -> None:
         # A sum of `size` nonnegative products, in any order, is within `size` roundings of the
-        # truth; the rest covers second-order terms and the rounding of the multiplication by this.
-        self._shrink = 1 - (size + size // 1000 + 6) * UNIT_ROUNDOFF
+        # truth; the rest covers three more, and the making of this factor and the product by it.
+        self._shrink = 1 - compounded(roundings=size + 6)
         self.loss = (size + 8) << 10
         self.product_seconds = size**3 * 5e-11
 

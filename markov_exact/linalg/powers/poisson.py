@@ -23,7 +23,7 @@ from markov_exact.linalg.powers.rounded_laws import (
     RoundedLaws,
     flushed_rows,
 )
-from markov_exact.linalg.powers.split_laws import SPLIT_BALLS, SplitLaws
+from markov_exact.linalg.powers.split_laws import SPLIT_BALLS, SplitLaws, SplitMatrix
 from markov_exact.linalg.powers.squaring import times_powers
 from markov_exact.linalg.powers.stepping import LiftedPush, filled
 from markov_exact.linalg.rounding.float_step import compounded
@@ -172,7 +172,7 @@ def series_terms(slots: int) -> int:
 def _truncated_chances(means: list[arb], terms: int) -> SplitLaws:
     """Return, for each mean, the Poisson law given that it is below `terms`."""
     odds = np.array([[mean**k / math.factorial(k) for k in range(terms)] for mean in means])
-    return SplitLaws.of_balls(odds / odds.sum(axis=1, keepdims=True))
+    return SplitMatrix.of_balls(odds / odds.sum(axis=1, keepdims=True)).full()
 
 
 def ball_series(

@@ -76,20 +76,21 @@ class SplitMatrix(NamedTuple):
     def of_weights(cls, matrix: Matrix) -> SplitMatrix:
         """Return the laws that are in proportion to rows of floats."""
         weights = stored_values(matrix := lifted_weights(matrix))
-        upper, lower = (by_row(matrix, part / LIFT) for part in two_sum(*split_row_sums(matrix)))
+        sums = bounded_row_sums(matrix)
+        upper, lower = (by_row(matrix, part / LIFT) for part in (sums.high, sums.low))
         high = weights / upper
         product, lost = two_product(high, upper)
         low = ((weights - product) - lost - high * lower) / upper
         # The remainder is under 3 u of its weight, and has five roundings.
-        error = compounded(_sum_error(matrix), 2.0**-101)
+        error = compounded((sums.radius / sums.high).max(), 2.0**-101)
         return cls(matrix, Bounded(*two_sum(high, low), error * high))
 
     @classmethod
     def of_row_sums(cls, matrix: Matrix) -> SplitMatrix:
         """Return the one law that is in proportion to the sums of rows of floats in mid-range."""
-        high, low = two_sum(*split_row_sums(matrix))
-        sums = Bounded(high, low, _sum_error(matrix) * high)
-        sums = sums.moved(lambda part: np.ldexp(part, 500 - np.frexp(high.max())[1])[None])
+        sums = bounded_row_sums(matrix)
+        lift = 500 - np.frexp(sums.high.max())[1]
+        sums = sums.moved(lambda part: np.ldexp(part, lift)[None])
         law = sums / _lowered(sums.sum(axis=1))
         return cls(law.high, law)
 
@@ -116,10 +117,11 @@ class SplitMatrix(NamedTuple):
         return SplitLaws(values, self.pattern.shape[1] * DROPPED)
 
 
-def _sum_error(matrix: Matrix) -> float:
-    """Return the relative error of `split_row_sums`."""
-    terms = np.diff(matrix.indptr).max() if isinstance(matrix, SparseMatrix) else matrix.shape[1]
-    return compounded(int(terms) ** 2 * 2.0**-103)
+def bounded_row_sums(matrix: Matrix) -> Bounded:
+    """Return the sums of nonnegative rows, to the error that `split_row_sums` states."""
+    terms = np.diff(matrix.indptr) if isinstance(matrix, SparseMatrix) else matrix.shape[1]
+    high, low = two_sum(*split_row_sums(matrix))
+    return Bounded(high, low, np.square(terms, dtype=float) * 2.0**-103 * high * UPWARD)
 
 
 def _rounded(pattern: Matrix, entries: Bounded, lost: float) -> RoundedLaws:
@@ -139,11 +141,6 @@ class SplitLaws(Laws):
     lost: float
 
     setup_rows = 64  # each product slices the matrix again
-
-    @classmethod
-    def of_balls(cls, balls: Array) -> SplitLaws:
-        """Return enclosed laws, inside the `working_precision` that made them."""
-        return SplitMatrix.of_balls(balls).full()
 
     @classmethod
     def stacked(cls, laws: list[SplitLaws]) -> SplitLaws:

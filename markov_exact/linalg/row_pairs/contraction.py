@@ -20,17 +20,11 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
     Scalar,
 )
-from markov_exact.arithmetic.evaluation import Source, evaluate_number
+from markov_exact.arithmetic.evaluation import Source, evaluate_expression, evaluate_number
 from markov_exact.arithmetic.expression import rational
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.precision import (
-    PrecisionTooLow,
-    narrow_interval,
-    read_digits,
-    refine,
-    working_precision,
-)
+from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, working_precision
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number
 from markov_exact.limits import magnitude, require_affordable, watched
@@ -112,15 +106,9 @@ def birkhoff(
 
         formula = cross_ratio_excess(build(FUNCTIONS), FUNCTIONS).to_sympy()
         return from_root(formula, sympy.sqrt(formula + 1))
-    excess = cross_ratio_excess(build(RATIONALS), RATIONALS)
-    root = (rational(excess + 1) ** fmpq(1, 2)).value
-    if root is not None:
-        return Interval(from_root(excess, root), digits=wanted)
-    return refine(
-        lambda _: narrow_interval(from_root(arb(excess), arb(excess + 1).sqrt()), wanted),
-        wanted,
-        what,
-    )
+    excess = rational(cross_ratio_excess(build(RATIONALS), RATIONALS))
+    found = evaluate_expression(from_root(excess, (excess + 1) ** fmpq(1, 2)), wanted)
+    return found if isinstance(found, Interval) else Interval(found, digits=wanted)
 
 
 def has_rank_one(matrix: Array) -> bool:

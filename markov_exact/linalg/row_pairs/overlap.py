@@ -20,7 +20,6 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.limits import watched
 from markov_exact.linalg.row_pairs import scores as pairs
 from markov_exact.linalg.row_pairs.contraction import (
-    CANCELLATION,
     require_digits_left,
     require_settling_affordable,
     rounded,
@@ -35,7 +34,7 @@ def least_overlap(weights: Array, totals: Array, arithmetic: Arithmetic) -> Scal
     pairs.require_pairs_affordable(*weights.shape)
     if isinstance(arithmetic, Floats):
         with np.errstate(under="ignore"):
-            overlap = _float_overlap(weights / totals[:, None])
+            overlap = float(pairs.near_least_overlap(weights / totals[:, None])[1].min())
         if overlap < _CLEAR_OF_UNDERFLOW:
             raise FloatsExhausted
         return min(overlap, 1.0)
@@ -84,15 +83,8 @@ def _settle(matrix: Array, candidates: Array, arithmetic: Arithmetic) -> Scalar:
     return arithmetic.smallest(np.fromiter(sums, object))
 
 
-def _float_overlap(matrix: Array) -> float:
-    return float(pairs.near_least_overlap(matrix)[1].min())
-
-
-def float_distance(weights: Array, totals: Array, overlap: float, exact: bool) -> float:
-    """Return ``1 - overlap`` to nine digits. `exact` says that `weights` were never rounded."""
-    if 1 - overlap >= CANCELLATION or not exact:
-        require_digits_left(1 - overlap, 1)
-        return 1 - overlap
+def float_distance(weights: Array, totals: Array) -> float:
+    """Return 1 less the least overlap, to nine digits, for `weights` that were never rounded."""
     # With E = W - W[0], which rounds only once, P - P[0] = (E - P[0] sum(E)) / totals.
     changes = (weights - weights[0]) / totals[:, None]
     scale = np.abs(changes).sum(axis=1).max()

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.limits import checkpoint, magnitude, require_affordable
+from markov_exact.linalg.rounding.float_step import compounded
 
 # Kernels add at most this many columns in the type of the entries, and then go on in doubles.
 CHUNK = 512
@@ -100,7 +101,7 @@ def near_least_overlap(
             scores <= np.float64(scores.min()) * (1 + 3 * relative) + 3 * absolute
         )
 
-    double_error = error + (2 * n_columns + 16) * UNIT_ROUNDOFF
+    double_error = compounded(error, roundings=2 * n_columns + 16)
     with np.errstate(under="ignore"):
         if n_rows * matrix.size >= _SINGLES_FROM:
             single_error = ((CHUNK if _is_large(matrix) else n_columns) + 8) * 2.0**-24
