@@ -225,5 +225,6 @@ def _require_settled(bounds: EntryBounds, allowed: Array) -> None:
 
 
 def _sum(values: Array) -> Interval:
-    total: Interval = Interval(1 - 2.0**-52, 1 + 2.0**-52) * math.fsum(values.tolist())
-    return total  # fsum is off by at most one rounding
+    slack = compounded(roundings=2)  # fsum is off by at most its last place
+    total: Interval = (1 + Interval(-slack, slack)) * math.fsum(values.tolist())
+    return total
