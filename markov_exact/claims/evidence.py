@@ -299,11 +299,16 @@ def _public(side: Any) -> Number:
     return str(side) if side.symbols else evaluate_expression(side)
 
 
+def sign_beside_infinity(left: Any, right: Any) -> int:
+    """Return the sign of left - right, where a side is an infinite float. Equal ones tie."""
+    first, last = (side if isinstance(side, float) else 0 for side in (left, right))
+    return (first > last) - (first < last)
+
+
 def _holds(left: Any, relation: str, right: Any) -> bool:
     allowed = SIGNS[relation]
     if isinstance(left, float) or isinstance(right, float):
-        first, last = (side if isinstance(side, float) else 0 for side in (left, right))
-        return (first > last) - (first < last) in allowed
+        return sign_beside_infinity(left, right) in allowed
     if isinstance(left, Expression) and isinstance(right, Expression):
         difference = left - right
         if not difference.symbols:

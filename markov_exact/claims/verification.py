@@ -65,8 +65,6 @@ def verify(
     True
     """
     thorough, cross_check = flag("thorough", thorough), flag("cross_check", cross_check)
-    if progress is not None and not callable(progress):
-        raise InputError(f"progress must be a function of two counts, not {excerpt(progress)}.")
     chosen = select(claims)
     earlier = {} if baseline is None else read_baseline(baseline)
     wanted = read_digits(CROSS_CHECK_DIGITS if digits is None else digits)

@@ -94,12 +94,13 @@ def _named_landscape(description: str, numbers: Mapping[str, Expression]) -> Lan
             raise InputError(
                 f"{key} is {value} in {description!r}, and {values[key]} as a key; keep one."
             )
+    own = {"ones"} - numbers.keys() if name == "unitation" else set()
     for key, parameter in accepted.items():
         if key not in values and parameter.default is parameter.empty:
             remedy = "give L (-L on the command line)" if key == "L" else f"write {name}:{key}=2"
             raise InputError(f"The landscape {name} needs a value for {key}; {remedy}.")
         free = values[key].symbols if key in values else set()
-        for symbol in sorted(free - ({"ones"} if name == "unitation" else set())):
+        for symbol in sorted(free - own):
             cause = "is an interval or a symbol" if symbol in numbers else "has no value"
             raise InputError(
                 f"{key} shapes the landscape {name}, and {symbol} {cause}; give {symbol} a number "

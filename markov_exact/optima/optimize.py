@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
-from markov_exact.arithmetic.parser import declaring
 from markov_exact.optima.optimum import Optimum
 from markov_exact.optima.problem import Objective
 
@@ -50,7 +48,7 @@ def minimize(formula: Any, /, *, digits: int | None = None, **keys: Any) -> Opti
     >>> best.value, best.at["mu"]
     (Interval(15.7578328), Interval(0.241468151))
     """
-    return _optimum(formula, keys, digits, is_minimum=True)
+    return Objective(formula, keys, digits, is_minimum=True).solve()
 
 
 def maximize(formula: Any, /, *, digits: int | None = None, **keys: Any) -> Optimum:
@@ -63,12 +61,4 @@ def maximize(formula: Any, /, *, digits: int | None = None, **keys: Any) -> Opti
     >>> print(maximize("x/(1 + x)", x="(0, inf)", digits=6))
     supremum of x/(1 + x): 1.00000 at x = inf, not attained
     """
-    return _optimum(formula, keys, digits, is_minimum=False)
-
-
-def _optimum(
-    formula: Any, keys: Mapping[str, Any], digits: int | None, is_minimum: bool
-) -> Optimum:
-    problem = Objective(formula, keys, digits, is_minimum)
-    with declaring(problem.declared):  # landscapes and files are read case by case
-        return problem.solve()
+    return Objective(formula, keys, digits, is_minimum=False).solve()

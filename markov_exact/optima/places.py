@@ -45,8 +45,7 @@ def candidates_of(face: Face) -> Iterator[Candidate]:
                 touched[name, side.end, side.direction] = side
         is_attained = True if face.is_flat or _is_continuous(face, box, touched) else None
         for name, side in _ends_approached(face, box, touched):
-            end = math.inf * side.direction if side.end is None else exact(side.end)
-            box[name], is_attained = (end, end), is_attained or False
+            box[name], is_attained = (side.limit, side.limit), is_attained or False
         fixed = {name: (exact(x),) * 2 for name, x in face.scope.point.items()}
         case = face.scope.case
         yield Candidate(case, {name: (box | fixed)[name] for name in case.box}, is_attained)
@@ -112,7 +111,7 @@ def _ends_approached(
     """Return the ends toward which the function falls strictly, throughout a box."""
     sides = {}
     for (name, *_), side in touched.items():
-        inner = box[name][(side.direction > 0) == (side.end is not None)]
+        inner = box[name][side.is_rising]
         if name in sides or isinstance(inner, float) or (side.end is None and not inner):
             return []
         far = (
@@ -125,5 +124,5 @@ def _ends_approached(
     return [
         (name, side)
         for name, side in sides.items()
-        if face.slope_signs(name, cell) == {side.direction * (-1 if side.end is None else 1)}
+        if face.slope_signs(name, cell) == {1 if side.is_rising else -1}
     ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -58,10 +57,15 @@ class Objective:
         written = self.text if isinstance(formula, str) else number.exact()
         read = Specification.read({"statement": f"{written} >= 0", "let": let, "over": ranges})
         self.formula, (self.block,) = read.conclusions[0].left, read.blocks
-        self.objective, self.declared = self.formula if is_minimum else -self.formula, read.declared
+        self.objective = self.formula if is_minimum else -self.formula
+        self._declared = read.declared
 
     def solve(self) -> Optimum:
         """Return the optimum over every case of the ranges."""
+        with declaring(self._declared):  # landscapes and files are read case by case
+            return self._solve()
+
+    def _solve(self) -> Optimum:
         cases = sorted(self.block.cases(), key=lambda case: case.size)
         if any(case.spans for case in cases):
             raise InputError(
@@ -224,6 +228,4 @@ def _place(cell: Cell) -> str:
 
 
 def _near(side: Side) -> str:
-    if not side.touches_end:
-        return decimal_text(side.middle, 6)
-    return str(math.inf * side.direction if side.end is None else side.end)
+    return str(side.limit) if side.touches_end else decimal_text(side.middle, 6)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import product
 from typing import Any, NamedTuple
 
 from flint import fmpq
 
+from markov_exact.arithmetic.exact import exact
 from markov_exact.proof.kernel.ranges import Box, Range
 from markov_exact.proof.search.points import simplest_between
 
@@ -34,6 +37,16 @@ class Side(NamedTuple):
         """Whether it holds values as near to the end as one likes."""
         return bool(self.near == 0)
 
+    @property
+    def is_rising(self) -> bool:
+        """Whether its value rises with the distance."""
+        return (self.direction > 0) == (self.end is not None)
+
+    @property
+    def limit(self) -> Fraction | float:
+        """The value that it tends to at its end."""
+        return math.inf * self.direction if self.end is None else exact(self.end)
+
     def at(self, distance: Any) -> Any:
         """Return the value at a distance, in any type that does arithmetic."""
         if self.end is None:
@@ -44,7 +57,7 @@ class Side(NamedTuple):
     def span(self) -> Range:
         """Its values."""
         inner, outer = self.end if self.touches_end else self.at(self.near), self.at(self.far)
-        if (self.direction > 0) == (self.end is not None):
+        if self.is_rising:
             return Range(inner, outer, not self.touches_end, True)
         return Range(outer, inner, True, not self.touches_end)
 

@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, as_compl
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from markov_exact.errors import InputError, MarkovError, excerpt
@@ -42,6 +43,7 @@ def _unpacked(packed: bytes) -> _Parcel[Any]:
 
 
 _Job = _Parcel[Callable[[], T]]
+_Futures = Iterator[tuple[int, Future[_Parcel[T]]]]
 _Outcomes = Iterator[tuple[int, T | WorkerLostError]]
 
 
@@ -96,21 +98,28 @@ def _locally(jobs: list[_Job[T]], workers: int | None) -> _Outcomes[T]:
         ) from None
     waiting = deque(range(len(jobs)))
     while waiting:
-        suspects = []
-        for position, future in _until_broken(jobs, waiting, count):
-            if isinstance(future.exception(), BrokenExecutor):
-                suspects.append(position)
-            else:
-                yield position, _outcome(future)
-        # One dead worker fails every task in flight; alone, only the guilty one fails again.
-        for suspect in suspects:
-            for position, future in _until_broken(jobs, deque([suspect]), 1):
-                yield position, _outcome(future)
+        yield from _retrying_alone(
+            _until_broken(jobs, waiting, count),
+            BrokenExecutor,
+            lambda position: _until_broken(jobs, deque([position]), 1),
+        )
 
 
-def _until_broken(
-    jobs: list[_Job[T]], waiting: deque[int], workers: int
-) -> Iterator[tuple[int, Future[_Parcel[T]]]]:
+def _retrying_alone(
+    finished: _Futures[T], death: type[BaseException], alone: Callable[[int], _Futures[T]]
+) -> _Outcomes[T]:
+    """One worker's death fails every task in flight on it. Alone, only the guilty one fails."""
+    suspects = []
+    for position, future in finished:
+        if isinstance(future.exception(), death):
+            suspects.append(position)
+        else:
+            yield position, _outcome(future)
+    for position, future in chain.from_iterable(map(alone, suspects)):
+        yield position, _outcome(future)
+
+
+def _until_broken(jobs: list[_Job[T]], waiting: deque[int], workers: int) -> _Futures[T]:
     """Take jobs from `waiting` and yield their finished futures, for as long as one pool lives."""
     import loky
 
@@ -133,21 +142,16 @@ def _until_broken(
 
 def _on_executor(jobs: list[_Job[T]], executor: Any) -> _Outcomes[T]:
     with _connected(executor) as (pool, side_by_side):
-        suspects = []
-        for position, future in _finished(pool, jobs, range(len(jobs)), side_by_side):
-            if future.exception():
-                suspects.append(position)
-            else:
-                yield position, _outcome(future)
-        # Dask charges a worker's death to every task queued on it; alone, only the guilty one dies.
-        for suspect in suspects:
-            for position, future in _finished(pool, jobs, [suspect], 1):
-                yield position, _outcome(future)
+        yield from _retrying_alone(
+            _finished(pool, jobs, range(len(jobs)), side_by_side),
+            Exception,
+            lambda position: _finished(pool, jobs, [position], 1),
+        )
 
 
 def _finished(
     pool: Any, jobs: list[_Job[T]], positions: Sequence[int], side_by_side: int
-) -> Iterator[tuple[int, Future[_Parcel[T]]]]:
+) -> _Futures[T]:
     """Yield the futures that hold a result or killed their Dask worker; raise for other losses."""
     limits = Limits.in_force(shared_by=max(1, min(side_by_side, len(positions))))
     running: dict[Future[_Parcel[T]], int] = {}

@@ -70,9 +70,10 @@ class SweepPlan:
         """The columns of the table."""
         return ["point", *self.axes, "quantity", *RESULT_COLUMNS]
 
-    def points(self) -> list[dict[str, Any]]:
-        """Return the grid's points, the last axis varying fastest."""
-        return [dict(zip(self.axes, x, strict=True)) for x in product(*self.axes.values())]
+
+def points_of(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    """Return a grid's points, the last axis varying fastest."""
+    return [dict(zip(axes, x, strict=True)) for x in product(*axes.values())]
 
 
 def cell_text(value: Any) -> str:

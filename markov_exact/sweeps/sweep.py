@@ -6,19 +6,16 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from markov_exact.arithmetic.precision import read_digits
-from markov_exact.errors import InputError, excerpt
-from markov_exact.limits import own_clock
+from markov_exact.limits import flag, own_clock
 from markov_exact.modelling.family import Family
 from markov_exact.modelling.quantity import Quantity
 from markov_exact.modelling.subject import Subject
-from markov_exact.progress import reporting
+from markov_exact.progress import reporting, require_progress
 from markov_exact.sweeps.executors import WorkerLostError, run_tasks
 from markov_exact.sweeps.fingerprint import Fingerprint
 from markov_exact.sweeps.journal import Journal
-from markov_exact.sweeps.plan import SweepPlan, cell_text
+from markov_exact.sweeps.plan import SweepPlan, cell_text, points_of
 from markov_exact.sweeps.records import Record, encode, hit_a_limit
 from markov_exact.sweeps.table import SweepResult
 
@@ -98,16 +95,13 @@ def sweep(
     >>> result.values("dobrushin")
     [Exact(4, 5), Exact(1, 2)]
     """
-    if not (progress is None or callable(progress)):
-        raise InputError(f"progress must be a function of (done, total), not {excerpt(progress)}.")
-    if not isinstance(floats, bool | np.bool_):
-        raise InputError(f"floats must be True or False, not {excerpt(floats)}.")
-    plan = SweepPlan.read(model, quantities, grid, parameters, digits, floats)
+    require_progress(progress)
+    plan = SweepPlan.read(model, quantities, grid, parameters, digits, flag("floats", floats))
     settings = Fingerprint(plan)
     journal = None if out is None else Journal(out, plan.columns, settings)
     earlier = journal.resume() if journal else []
     done = {(x["point"], x["quantity"]): x for x in earlier if not hit_a_limit(x)}
-    points = plan.points()
+    points = points_of(plan.axes)
     pending: dict[int, _Task] = {}
     for number, point in enumerate(points):
         missing = [q for name, q in plan.quantities.items() if (str(number), name) not in done]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-from itertools import product
 from typing import Any
 
 from markov_exact.arithmetic.precision import read_digits
@@ -13,7 +12,7 @@ from markov_exact.errors import InputError, unknown_name
 from markov_exact.formats.tables.latex import longtable
 from markov_exact.sweeps.fingerprint import Fingerprint
 from markov_exact.sweeps.journal import Journal
-from markov_exact.sweeps.plan import SweepPlan
+from markov_exact.sweeps.plan import SweepPlan, points_of
 from markov_exact.sweeps.records import Record, decode, shown
 
 
@@ -40,7 +39,7 @@ class SweepResult:
     @cached_property
     def points(self) -> list[dict[str, Any]]:
         """The values of the grid's parameters at each point."""
-        return [dict(zip(self.axes, x, strict=True)) for x in product(*self.axes.values())]
+        return points_of(self.axes)
 
     @property
     def errors(self) -> list[Record]:

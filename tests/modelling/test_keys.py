@@ -174,6 +174,10 @@ def test_a_key_goes_into_a_listed_potential():
         ({"landscape": "jump:k=q"}, "q has no value"),
         ({"landscape": ["q", 1, 1, 0]}, "holds the symbol q"),
         ({"landscape": [2, "q", 1, 0], "q": 1}, "energies must be numbers"),
+        (
+            {"landscape": "unitation:energy_of_ones=ones", "ones": "(0, 1)", "mu": "ones"},
+            "ones is an",
+        ),
         ({"j": "1..L"}, "a number at each end.*hypothesis"),
         ({"j": "1..inf"}, "a number at each end"),
         ({"mu": "1/(energy + 2)"}, r'mutation = "standard\('),

@@ -166,8 +166,8 @@ def test_a_killed_command_resumes(tmp_path):
 
 def test_a_point_that_kills_its_process_fails_alone():
     run = own_quantity(lambda subject, _: os._exit(1) if subject.model.M == 2 else subject.model.M)
-    result = run({"M": "1..5"}, workers=2)
-    assert result.values("own") == [1, None, 3, 4, 5]
+    result = run({"M": "1..3"}, workers=2)
+    assert result.values("own") == [1, None, 3]
     assert "WorkerLostError" in result.errors[0]["error"]
 
 

@@ -20,7 +20,6 @@ from markov_exact.claims.statements.patches import (
     cold_side,
     in_weights,
 )
-from markov_exact.claims.statements.sampling import wide_grid
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.claims.statements.trial import Trial
 from markov_exact.errors import TooLargeError
@@ -159,6 +158,5 @@ def by_bisection(trial: Trial) -> str:
             trial.visit([tuple(face.values())])
         else:
             Bisection(trial, Patch.of_face(case, face)).settle()
-    if not trial.admissible:  # enclosures do not tell whether the hypotheses ever hold
-        trial.explore(wide_grid(case.box, trial.conclusions, trial.thorough))
+    trial.seek_admissible()
     return "enclosures on boxes"

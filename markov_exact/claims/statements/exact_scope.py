@@ -22,6 +22,7 @@ from markov_exact.linalg.matrices import stored_values
 from markov_exact.modelling.keys import MUTATION_NAMES, map_entries
 from markov_exact.parametric.reach import OutOfReach
 from markov_exact.proof.kernel.goals import conditions
+from markov_exact.proof.kernel.ranges import Range
 
 
 class ExactScope(Scope):
@@ -38,6 +39,7 @@ class ExactScope(Scope):
         self.algebra, self.box = algebra, case.box
         self.has_chain = False  # whether a quantity of the chain was asked for
         self.slems: dict[str, ExactChain] = {}  # those that stay symbols
+        self.unknowns: dict[str, Range] = {}  # further variables that a proof must cover
         self._provisos: list[Proviso] = []  # noted while the model was built, and not yet watched
         self._chain = cache(partial(chain, algebra=algebra))
         self.value = cache(self._value)

@@ -14,14 +14,11 @@ from contextlib import suppress
 from flint import fmpq
 
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, symbol
-from markov_exact.arithmetic.parser import Relation
 from markov_exact.caching import cached_property
 from markov_exact.claims.statements.algebras import Formulas
-from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import in_basic_terms
 from markov_exact.claims.statements.exact_scope import ExactScope
 from markov_exact.claims.statements.proving import prove_in_scope
-from markov_exact.claims.statements.sampling import wide_grid
 from markov_exact.claims.statements.trial import Trial
 from markov_exact.errors import InputError
 from markov_exact.parametric.reach import OutOfReach, within_reach
@@ -37,10 +34,6 @@ _NO_BOUND = "general bounds do not settle it"
 
 class _BoundedScope(ExactScope):
     """Each quantity is its lower bound, plus a new variable's share of the way to the upper one."""
-
-    def __init__(self, case: Case) -> None:
-        super().__init__(case, Formulas())
-        self.shares: dict[str, Range] = {}
 
     @cached_property
     def mutation(self) -> tuple[int, Expression] | None:
@@ -62,7 +55,7 @@ class _BoundedScope(ExactScope):
         low, high = self._ends(name)
         if low == high:
             return low
-        self.shares[name] = _SHARE
+        self.unknowns[name] = _SHARE
         return low + symbol(name) * (high - low)
 
     def _ends(self, name: str) -> tuple[Expression, Expression]:
@@ -111,15 +104,12 @@ def has_bounds(trial: Trial) -> bool:
 
 def by_general_bounds(trial: Trial) -> str:
     """Return the method of proof, or raise `OutOfReach`. For K = BA it covers every selection."""
-    scope = _BoundedScope(trial.case)
+    scope = _BoundedScope(trial.case, Formulas())
     with within_reach():
-        goals = [
-            Relation(scope.side(x.left), x.relation, scope.side(x.right)) for x in trial.conclusions
-        ]
-        verdict = prove_in_scope(scope, goals, trial.case.box | scope.shares, trial.thorough)
+        verdict = prove_in_scope(scope, trial)
     if verdict.status is not Status.PROVED:
         raise OutOfReach(_NO_BOUND)
-    if not trial.admissible and trial.case.box:  # the hypotheses played no part
-        trial.explore(wide_grid(trial.case.box, trial.conclusions, trial.thorough))
+    if trial.case.box:
+        trial.seek_admissible()
     trial.open_points.clear()  # this proof covers every point, where the sides are equal too
     return "Dobrushin's inequality" if scope.mutation is None else "bounds for every selection"

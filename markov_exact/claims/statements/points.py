@@ -20,7 +20,7 @@ from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.caching import cached_property
 from markov_exact.chains.reductions import Preserves, reduced
-from markov_exact.claims.evidence import SIGNS, Instance
+from markov_exact.claims.evidence import SIGNS, Instance, sign_beside_infinity
 from markov_exact.claims.statements.algebras import Constants
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import ExactChain, in_basic_terms, split_name
@@ -210,8 +210,7 @@ class Point(Scope):
     def _sign(self, condition: Condition) -> int:
         left, right = self._reduced(condition.left), self._reduced(condition.right)
         if isinstance(left, float) or isinstance(right, float):
-            first, last = (side if isinstance(side, float) else 0 for side in (left, right))
-            return (first > last) - (first < last)
+            return sign_beside_infinity(left, right)
         difference = left - right
         for digits in (*_DIGITS_BEFORE_ALGEBRA, *_DIGITS_AFTER_ALGEBRA):
             if digits == _DIGITS_AFTER_ALGEBRA[0]:

@@ -14,12 +14,10 @@ from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_scope import ExactScope
 from markov_exact.claims.statements.points import Scope
-from markov_exact.claims.statements.sampling import wide_grid
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.claims.statements.trial import Refuted, Trial
 from markov_exact.parametric.reach import OutOfReach, within_reach
 from markov_exact.proof.kernel.domains import Span
-from markov_exact.proof.kernel.ranges import Box
 from markov_exact.proof.search import prove
 from markov_exact.proof.search.statements import DEFAULT_BUDGET
 from markov_exact.proof.verdict import Status, Verdict
@@ -58,19 +56,14 @@ def prove_without_model(
     return replace(verdict, statement=" and ".join(x.text for x in conclusions))
 
 
-def _prove_on_box(case: Case, conclusions: Sequence[Condition], thorough: bool) -> Verdict:
-    """Return the prover's verdict on the whole box, or raise `OutOfReach`."""
-    scope = ExactScope(case, Formulas())
-    goals = [Relation(scope.side(x.left), x.relation, scope.side(x.right)) for x in conclusions]
+def prove_in_scope(scope: ExactScope, trial: Trial) -> Verdict:
+    """Return the verdict on the conclusions, after proving all that `scope` has taken on trust."""
+    goals = [
+        Relation(scope.side(x.left), x.relation, scope.side(x.right)) for x in trial.conclusions
+    ]
     if scope.slems:
         raise OutOfReach("an eigenvalue has no closed form")
-    statement = " and ".join(condition.text for condition in conclusions)
-    return replace(prove_in_scope(scope, goals, case.box, thorough), statement=statement)
-
-
-def prove_in_scope(scope: ExactScope, goals: list[Relation], box: Box, thorough: bool) -> Verdict:
-    """Return the verdict on `goals`, after proving all that their scope has taken on trust."""
-    budget, effort = DEFAULT_BUDGET, 5 if thorough else 1
+    budget, effort = DEFAULT_BUDGET, 5 if trial.thorough else 1
     if scope.has_chain:
         budget = effort * _MODEL_BUDGET
         parts = chain.from_iterable(side.walk() for x in goals for side in (x.left, x.right))
@@ -80,7 +73,8 @@ def prove_in_scope(scope: ExactScope, goals: list[Relation], box: Box, thorough:
         verdict = prove(Relation(formula, relation, ZERO), scope.case.box, budget=budget)
         if verdict.status is not Status.PROVED:
             raise OutOfReach(f"{fault} in the ranges")
-    return prove(goals, box, budget=budget)
+    verdict = prove(goals, scope.case.box | scope.unknowns, budget=budget)
+    return replace(verdict, statement=" and ".join(x.text for x in trial.conclusions))
 
 
 def by_prover(trial: Trial) -> str:
@@ -89,12 +83,11 @@ def by_prover(trial: Trial) -> str:
         if knows_hypotheses := trial.case.family is None and bool(trial.hypotheses):
             verdict = prove_without_model(trial.case, trial.conclusions, trial.hypotheses)
         else:
-            verdict = _prove_on_box(trial.case, trial.conclusions, trial.thorough)
+            verdict = prove_in_scope(ExactScope(trial.case, Formulas()), trial)
     if verdict.status is Status.PROVED:
         if knows_hypotheses:
             trial.admissible = trial.admissible or 1  # it has found a point that meets them
-        if not trial.admissible:  # the prover cannot tell whether the hypotheses ever hold
-            trial.explore(wide_grid(trial.case.box, trial.conclusions, trial.thorough))
+        trial.seek_admissible()
         return verdict.method
     if verdict.counterexample is None:
         raise OutOfReach("the prover found neither a proof nor a counterexample")

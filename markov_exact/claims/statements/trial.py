@@ -58,16 +58,25 @@ class Trial:
 
     def sample(self, reason: str) -> None:
         """Look for a failure at spread points, and then between them where the slack is least."""
-        self.explore(wide_grid(self.case.box, self.conclusions, self.thorough))
+        self._explore(self._spread)
         for slacks in list(self._slacks.values()):
             for _ in range(_THOROUGH_DIPS if self.thorough else _DIPS):
                 if (dip := deepest_dip(slacks)) is not None:
-                    self.explore([dip])
+                    self._explore([dip])
         names = list(self.case.box)
         points = (dict(zip(names, map(publish, x), strict=True)) for x in sorted(self._held))
         self.evidence.only_at(SampledInstance(self.case.shown, tuple(points)), reason)
 
-    def explore(self, points: Iterable[Values]) -> None:
+    def seek_admissible(self) -> None:
+        """After a proof that does not tell if the hypotheses ever hold, look for such a point."""
+        if not self.admissible:
+            self._explore(self._spread)
+
+    @property
+    def _spread(self) -> Iterable[Values]:
+        return wide_grid(self.case.box, self.conclusions, self.thorough)
+
+    def _explore(self, points: Iterable[Values]) -> None:
         """Visit points that no proof depends on, passing over any that is too extreme to afford."""
         for values in points:
             with suppress(TooLargeError):
