@@ -218,6 +218,21 @@ def test_forest_sums_match_exact_determinants_even_beyond_the_range_of_floats(si
     assert -sums.degrees(0, -1)[0] == size // 2
 
 
+def test_a_forest_sum_of_rows_whose_scales_cancel():
+    size, rng = 40, np.random.default_rng(0)
+    integers = rng.integers(1, 9, (size + 1, size + 1))
+    coefficients = np.zeros((size + 1, 2, size + 1))
+    coefficients[:20, 0], coefficients[20:, 1] = integers[:20] / 8, integers[20:] / 8
+    weights = Posynomials((), 50 * np.eye(2), coefficients, 0.0)
+    everything = np.ones((1, size + 1), dtype=bool)
+    sums = ForestSums(weights, np.arange(size), np.eye(size)[:1], everything, everything)
+    found = sums.at(np.array([1234.567, -1234.567]))
+    matrix = np.diag(integers[:size].sum(axis=1)) - integers[:size, :size]
+    with working_precision(128):
+        det = arb((fmpq_mat(matrix.tolist()) / 8).det())
+        assert abs(det.log() - found.values[0]) < found.error < 1e-7
+
+
 @pytest.mark.parametrize("exponent", [10**12, 10**60, 10**60 + 1])
 def test_a_negative_base_to_a_long_exponent(exponent):
     formula, point = apply("cos", symbol("x")) ** exponent, fmpq(355, 113)
