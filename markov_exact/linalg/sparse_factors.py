@@ -35,6 +35,7 @@ class SparseFactors:
             self._factors: Any = splu(matrix, ordering, **_ON_THE_DIAGONAL, **tuning)
         except (RuntimeError, MemoryError) as error:  # a zero pivot, or too much fill
             raise np.linalg.LinAlgError from error
+        self.n_entries = int(self._factors.nnz)
 
     def solve(self, rhs: Array, side: Any = "N") -> Array:
         """Return the solution; with the `side` "T", for the transpose."""

@@ -288,5 +288,5 @@ def test_only_a_monotone_chain_is_lumped_for_its_gap(J, h, rule, is_lumped):
 def test_ill_conditioned_modes_of_a_step_without_a_matrix_are_weighted():
     size, up, down = 20, 0.1, 0.6
     step = MatrixStep(queue(size, {1: up, -1: down, 0: 1 - up - down}).toarray(), 0)
-    found = leading_modulus(step, 2, lambda _: 1e-10, Risk())
+    found = leading_modulus(step, 2, lambda _: 1e-10, Risk(), 25_000)
     assert 1 - up - down + 2 * math.sqrt(up * down) * math.cos(math.pi / size) in found

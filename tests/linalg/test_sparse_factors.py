@@ -42,7 +42,7 @@ def test_solutions_agree_with_numpy(links, order):
 
 
 def test_hubs_do_not_fill_the_factors():
-    assert SparseFactors(dominant(with_hubs()))._factors.nnz < 20 * SIZE
+    assert SparseFactors(dominant(with_hubs())).n_entries < 20 * SIZE
 
 
 def test_a_singular_matrix_is_reported_as_numpy_would():

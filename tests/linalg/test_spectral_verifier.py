@@ -51,7 +51,9 @@ def test_solves_hasten_the_test_and_cannot_mislead_it(zero, is_honest):
         return solution if is_honest else solution * (np.arange(12) > 1)
 
     def confirms(radius):
-        zeros = [0, 0, 0, zero, np.conj(zero)]
+        def zeros(_):  # one lies outside the disc, where it would damp anything
+            return [0, 0, 0, zero, np.conj(zero), 1.0005 * zero / abs(zero)]
+
         return confirms_decay(matrix.dot, 12, 1e-15, radius, 0, Risk(), 300, None, zeros, solve)
 
     assert confirms(0.6 * 1.001) == is_honest
@@ -117,5 +119,5 @@ def test_clusters_of_any_width_are_enclosed(seed):
 def test_a_small_residual_is_not_taken_for_an_eigenvalue():
     """A drift has vectors with residuals of 1e-16 for values far from all its eigenvalues."""
     matrix = 0.1 * np.eye(200, k=1) + 0.8 * np.eye(200, k=-1) + 0.05 * np.eye(200)
-    found = leading_modulus(MatrixStep(matrix, 0), 1, lambda _: 1e-9, Risk())
+    found = leading_modulus(MatrixStep(matrix, 0), 1, lambda _: 1e-9, Risk(), 25_000)
     assert found is None or 0.05 + 2 * math.sqrt(0.08) * math.cos(math.pi / 201) in found

@@ -24,6 +24,7 @@ from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.structure import graph
 from markov_exact.limits import magnitude, require_affordable
+from markov_exact.linalg.eigen.enclosures import Measure
 from markov_exact.linalg.eigen.matrix_views import FloatRows
 from markov_exact.linalg.eigen.numerical import Test
 from markov_exact.linalg.eigen.problem import Eigenproblem, largest
@@ -51,7 +52,7 @@ class ClassBlock(Eigenproblem):
     """The transitions within one class; `members` is None if it is the whole chain."""
 
     def __init__(
-        self, operator: TransitionOperator, members: Array | None, is_closed: bool
+        self, operator: TransitionOperator, members: Array | None, is_closed: bool, measure: Measure
     ) -> None:
         self.operator, self.members = operator, members
         self._found: dict[str, Any] = {}
@@ -63,6 +64,8 @@ class ClassBlock(Eigenproblem):
             operator.is_rational,
             is_stochastic=is_closed,
             rows=self._float_rows,
+            # In a class that can be left, the Perron root leads in modulus and in real part.
+            measure=measure if is_closed else abs,
         )
         # From this size on, looking for duplicate rows costs little beside a dense proof.
         is_few = operator.n_entries <= min(MOST_SPARSE_BALLS, operator.size**2 // 100)
@@ -129,8 +132,8 @@ class ClassBlock(Eigenproblem):
 class Blocks:
     """The blocks of a chain. Each is made once, so that it keeps its work between precisions."""
 
-    def __init__(self, operator: TransitionOperator) -> None:
-        self._operator = operator
+    def __init__(self, operator: TransitionOperator, measure: Measure = abs) -> None:
+        self._operator, self._measure = operator, measure
         self._made: dict[int, ClassBlock] = {}
         found = None if graph.is_known_primitive(operator) else graph.classes(operator)
         self._classes = None if found is None or len(found.is_closed) == 1 else found
@@ -154,7 +157,7 @@ class Blocks:
         if number not in self._made:
             is_closed = self._classes is None or bool(self._classes.is_closed[number])
             members = None if self._classes is None else self._members[number]
-            self._made[number] = ClassBlock(self._operator, members, is_closed)
+            self._made[number] = ClassBlock(self._operator, members, is_closed, self._measure)
         return self._made[number]
 
     @cached_property

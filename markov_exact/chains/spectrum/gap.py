@@ -16,11 +16,12 @@ from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.spectrum.blocks import Blocks, ClassBlock
-from markov_exact.chains.spectrum.radius import BYTES_FOR_A_STATE, RADIUS, REAL_PART, RadiusProblem
+from markov_exact.chains.spectrum.radius import BYTES_FOR_A_STATE, RADIUS, RadiusProblem
 from markov_exact.chains.structure import graph
 from markov_exact.chains.structure.reversibility import Reversed
 from markov_exact.errors import FloatRangeError, InputError, TooLargeError, excerpt
 from markov_exact.limits import checkpoint, magnitude, require_affordable
+from markov_exact.linalg.eigen.enclosures import Measure, real_part
 from markov_exact.linalg.eigen.listing import PaddedSpectrum, list_eigenvalues
 from markov_exact.linalg.eigen.numerical import Test
 from markov_exact.linalg.eigen.problem import PROVED_FLOAT_DIGITS, as_interval
@@ -43,7 +44,7 @@ def spectral_gap(operator: TransitionOperator, digits: int | None = None) -> Num
 
 def real_gap(operator: TransitionOperator, digits: int | None = None) -> Number:
     """Return 1 less the second-largest real part, in a chain that stays put half of the time."""
-    return _answer(operator, digits, lambda part: 1 - part, "The spectral gap", by_real_part=True)
+    return _answer(operator, digits, lambda part: 1 - part, "The spectral gap", real_part)
 
 
 def relaxation_time(operator: TransitionOperator, digits: int | None = None) -> Number:
@@ -113,7 +114,7 @@ def _answer(
     digits: int | None,
     of: Quantity,
     what: str,
-    by_real_part: bool = False,
+    measure: Measure = abs,
 ) -> Number:
     small, wanted = _small(operator), read_digits(digits)
     as_float = operator.kind is Kind.FLOAT and digits is None
@@ -125,11 +126,9 @@ def _answer(
             "give them numbers, or call eigenvalues() or characteristic_polynomial()."
         )
     elif as_float:
-        result = of(_for_floats(small, of, what, by_real_part))
+        result = of(_for_floats(small, of, what, measure))
     else:
-        result = of(
-            _proved(small, _test(of, wanted + 1, False), of, wanted, what, False, by_real_part)
-        )
+        result = of(_proved(small, _test(of, wanted + 1, False), of, wanted, what, False, measure))
     return publish(float(result)) if as_float else Interval(result.low, result.high, wanted)
 
 
@@ -147,7 +146,7 @@ def _test(of: Quantity, digits: int, as_float: bool) -> Test:
 
 
 def _for_floats(
-    operator: TransitionOperator, of: Quantity, what: str, by_real_part: bool
+    operator: TransitionOperator, of: Quantity, what: str, measure: Measure
 ) -> Interval:
     """Prove the modulus, or confirm it from products if the chain is too large for that."""
     suffices = _test(of, PROVED_FLOAT_DIGITS, True)
@@ -157,7 +156,7 @@ def _for_floats(
         way_out="use a smaller model",
     )
     try:
-        return _proved(operator, suffices, of, FLOAT_DIGITS, what, True, by_real_part)
+        return _proved(operator, suffices, of, FLOAT_DIGITS, what, True, measure)
     except TooLargeError as error:
         checkpoint()  # if time has run out, that is the cause
         raise FloatRangeError(
@@ -175,21 +174,20 @@ def _proved(
     digits: int,
     what: str,
     as_float: bool,
-    by_real_part: bool,
+    measure: Measure,
 ) -> Interval:
     """Enclose the second modulus of a chain with one aperiodic closed class."""
     # The slem, the gap and the relaxation time share their enclosures, and so their risk.
-    known: list[Interval] = operator.cached(("slem", as_float, by_real_part), list)
-    blocks = Blocks(operator if by_real_part else reduced(operator, Preserves.SLEM).small)
+    known: list[Interval] = operator.cached(("slem", as_float, measure), list)
+    blocks = Blocks(
+        reduced(operator, Preserves.SLEM).small if measure is abs else operator, measure
+    )
     risk = operator.cached("risk", Risk)
 
     def attempt(bits: int) -> Interval:
         def radius(block: ClassBlock, test: Test) -> Interval:
             if block.size == 1:
                 return block.radius(bits, test, as_float)
-            # In a class that can be left, the Perron root leads in modulus and in real part.
-            if by_real_part and block.is_stochastic:
-                return REAL_PART.solve(RadiusProblem(block, bits, test, as_float, risk, True))
             return RADIUS.solve(RadiusProblem(block, bits, test, as_float, risk))
 
         modulus = blocks.radius(radius, suffices)

@@ -10,13 +10,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from flint import acb, arb, fmpq
+from flint import fmpq
 from numpy.linalg import LinAlgError
 
-from markov_exact.arithmetic.arithmetics import Balls
+from markov_exact.arithmetic.arithmetics import FLOATS, Balls
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.chains.spectrum.blocks import MOST_SPARSE_BALLS, ClassBlock, is_dense
@@ -25,7 +24,6 @@ from markov_exact.linalg.eigen.balancing import balanced
 from markov_exact.linalg.eigen.eigenbasis import FLOAT_PROOF_BITS
 from markov_exact.linalg.eigen.matrix_views import BallOperand
 from markov_exact.linalg.eigen.numerical import EXTRA_BITS, Test
-from markov_exact.linalg.eigen.problem import largest, real_part
 from markov_exact.linalg.eigen.risk import Risk
 from markov_exact.linalg.matrices import SparseMatrix
 from markov_exact.linalg.rounding.float_step import FloatStep
@@ -42,7 +40,7 @@ _SPARSE_FROM, _DENSE_FIRST_UP_TO = 600, 8000
 _BALLS_UP_TO = 2000  # a dense matrix of balls then takes gigabytes, and minutes
 _EASY_UP_TO, _HARD_SQUARINGS = 5000, 20  # what a dense proof needs where products have failed
 _DRIFT_FROM_LENGTH = 8
-_REAL_PARTS_SPARSE_FROM, _ROUGH_RADIUS = 60, 1e-3
+_REAL_PARTS_SPARSE_FROM = 60  # a mode that turns has its real part well inside its modulus
 _RELATIVE_WIDTH, _EASY_WIDTH = 0.9e-9, 1e-11
 
 
@@ -51,7 +49,6 @@ class RadiusProblem:
     """Enclose the radius of `block` until that `suffices`, or to so many `bits`.
 
     If the answer is given `as_float`, it may be confirmed at this `risk` and not proved.
-    With `by_real_part`, the largest real part is meant, and none is negative.
     """
 
     block: ClassBlock
@@ -59,7 +56,11 @@ class RadiusProblem:
     suffices: Test
     as_float: bool
     risk: Risk
-    by_real_part: bool = False
+
+    @property
+    def by_real_part(self) -> bool:
+        """Whether the largest real part is meant."""
+        return self.block.measure is not abs
 
     def width(self, modulus: fmpq) -> float:
         """Return a width that serves both the slem and the gap, unless that is needlessly hard."""
@@ -74,7 +75,8 @@ Run = Callable[[RadiusProblem], Interval | None]
 
 def _dense_cost(problem: RadiusProblem) -> Cost:
     is_full, size = is_dense(problem.block.operator), min(problem.block.size, 10**90)
-    if size < _SPARSE_FROM or (is_full and (size <= _DENSE_FIRST_UP_TO or not problem.as_float)):
+    sparse_from = _REAL_PARTS_SPARSE_FROM if problem.by_real_part else _SPARSE_FROM
+    if size < sparse_from or (is_full and (size <= _DENSE_FIRST_UP_TO or not problem.as_float)):
         return FREE
     is_hard = problem.as_float and size > _EASY_UP_TO and not is_full
     squarings = _HARD_SQUARINGS if is_hard else 0
@@ -86,7 +88,7 @@ def _by_dense_proof(problem: RadiusProblem) -> Interval:
 
 
 def _model_cost(problem: RadiusProblem) -> Cost | None:
-    if not problem.as_float or problem.block.members is not None:
+    if not problem.as_float or problem.by_real_part or problem.block.members is not None:
         return None
     return FREE if problem.block.size > _BALLS_UP_TO else Cost(2.0)
 
@@ -100,7 +102,7 @@ def _by_model(problem: RadiusProblem) -> Interval | None:
 def _inertia_cost(problem: RadiusProblem) -> Cost | None:
     block = problem.block
     is_few = not is_dense(block.operator) and block.operator.n_entries <= MOST_SPARSE_BALLS
-    if problem.bits > FLOAT_PROOF_BITS or not is_few:
+    if problem.bits > FLOAT_PROOF_BITS or problem.by_real_part or not is_few:
         return None
     from markov_exact.linalg.eigen.inertia import factors_cheaply  # loads SciPy
 
@@ -172,9 +174,11 @@ def _by_products(
 ) -> Interval | None:
     from markov_exact.linalg.eigen.krylov.dominant import leading_modulus
 
-    rank = 1 + problem.block.is_stochastic
-    measure: Callable[[acb], arb] = attrgetter("real") if problem.by_real_part else abs
-    return leading_modulus(step, rank, problem.width, problem.risk, shifts, measure)
+    rank, measure = 1 + problem.block.is_stochastic, problem.block.measure
+    # Beyond this many products, a dense proof is quicker.
+    size, entries = max(step.size, 1000), problem.block.operator.push_cost(FLOATS)
+    products = size**3 // (40 * size + min(entries, step.size**2) // 2)
+    return leading_modulus(step, rank, problem.width, problem.risk, products, shifts, measure)
 
 
 def _by_shift_invert(problem: RadiusProblem) -> Interval | None:
@@ -200,25 +204,6 @@ def _by_duplicate_rows(problem: RadiusProblem) -> Interval | None:
     return block.exact_radius(problem.bits) if block.has_sparse_twins() else None
 
 
-def _all_values_cost(problem: RadiusProblem) -> Cost:
-    size = min(problem.block.size, 10**90)
-    return FREE if size < _REAL_PARTS_SPARSE_FROM else Cost(1 + size**3 / 1e9, memory=200 * size**2)
-
-
-def _by_all_values(problem: RadiusProblem) -> Interval:
-    def leading(suffices: Callable[[acb], bool]) -> Interval:
-        values = problem.block.values(problem.bits, suffices, problem.as_float)
-        return largest(list(map(real_part, values)))
-
-    if problem.suffices(rough := leading(lambda ball: ball.rad() < _ROUGH_RADIUS)):
-        return rough
-
-    def suffices(ball: acb) -> bool:  # those that cannot lead may stay rough
-        return ball.is_finite() and (ball.real < rough.low or problem.suffices(real_part(ball)))
-
-    return leading(suffices)
-
-
 def _sparse(
     name: str, basis: Basis, passes: int, run: Run, vectors: int = 0
 ) -> Method[RadiusProblem, Interval]:
@@ -242,25 +227,15 @@ def _sparse(
     return Method(name, basis, cost, run if basis is Basis.EXACT else once)
 
 
-_BY_PRODUCTS = (
-    _sparse("lanczos", Basis.CONFIRMED, 200, _by_lanczos),
-    _sparse("shift-invert", Basis.CONFIRMED, 300, _by_shift_invert, vectors=1000),
-    _sparse("arnoldi", Basis.CONFIRMED, 400, _by_arnoldi),
-)
 RADIUS: MethodTable[RadiusProblem, Interval] = MethodTable(
     "radius",
     lambda problem: f"The leading eigenvalue of {magnitude(problem.block.size)} states",
     Method("model", Basis.ENCLOSED, _model_cost, _by_model),
     Method("dense", Basis.INHERITED, _dense_cost, _by_dense_proof),
     Method("inertia", Basis.ENCLOSED, _inertia_cost, _by_inertia),
-    *_BY_PRODUCTS,
+    _sparse("lanczos", Basis.CONFIRMED, 200, _by_lanczos),
+    _sparse("shift-invert", Basis.CONFIRMED, 300, _by_shift_invert, vectors=1000),
+    _sparse("arnoldi", Basis.CONFIRMED, 400, _by_arnoldi),
     _sparse("duplicate rows", Basis.EXACT, 500, _by_duplicate_rows),
     way_out=lambda problem: "use a smaller model" if problem.as_float else "use to_float()",
-)
-REAL_PART: MethodTable[RadiusProblem, Interval] = MethodTable(
-    "real_part",
-    RADIUS.describe,
-    Method("all eigenvalues", Basis.ENCLOSED, _all_values_cost, _by_all_values),
-    *_BY_PRODUCTS,
-    way_out=RADIUS.way_out,
 )

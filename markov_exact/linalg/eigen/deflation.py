@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from flint import acb, arb, arb_mat
@@ -33,7 +34,7 @@ from markov_exact.linalg.eigen.eigenbasis import (
     partners_of,
     real_eigenbasis,
 )
-from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, entries_of
+from markov_exact.linalg.eigen.enclosures import Measure, enclose_eigenvalues, entries_of
 from markov_exact.linalg.eigen.matrix_views import Operand
 from markov_exact.linalg.eigen.powers import Resolvent, Squares, require_provable
 from markov_exact.linalg.eigen.subspaces import Subspace, leading_subspaces
@@ -49,9 +50,10 @@ class Deflation:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, operand: Operand, count: int = 1) -> None:
+    def __init__(self, operand: Operand, count: int = 1, measure: Measure = abs) -> None:
         require_provable(len(operand.floats))
         self.operand, self.count, floats = operand, count, operand.floats
+        self.measure = measure
         # The matrix that is squared is A - u k, which lacks the Perron root.
         self.known = np.zeros((len(floats), 0))
         if operand.perron is not None:
@@ -112,6 +114,7 @@ class _Split:
         self.basis = np.hstack([deflation.known, guess.basis])
         self.rows = np.vstack([deflation.rows, self.resolvent.rows])
         self.leading = len(deflation.rows) + deflation.count
+        self._beyond = partial(moduli_beyond, radius=self.radius, measure=deflation.measure)
         self._refined: arb_mat | None = None
 
     def bound(self, change: float) -> float:
@@ -162,9 +165,7 @@ class _Split:
         discs = guess.discs(dual, pushes * SLACK, closely * CLUSTER_REACH * self.radius)
         if discs is None:
             return []
-        return moduli_beyond(
-            discs.balls(lambda hull: not closely or abs(hull) < self.radius), self.radius
-        )
+        return self._beyond(discs.balls(lambda hull: not closely or abs(hull) < self.radius))
 
     def in_balls(self, times: Callable[[arb_mat], arb_mat], bits: int) -> list[arb]:
         """Return them for X refined by Newton's method, W = (Q^T X)^-1 Q^T and M = W A X."""
@@ -199,9 +200,7 @@ class _Split:
         reach = arb(
             0, left_norm * self.operand.norm * (1 + _norm(vectors) * left_norm) * bound * size
         )
-        return moduli_beyond(
-            enclose_eigenvalues(entries_of(small) + acb(reach, reach)), self.radius
-        )
+        return self._beyond(enclose_eigenvalues(entries_of(small) + acb(reach, reach)))
 
 
 def _floats(matrix: arb_mat) -> Array:

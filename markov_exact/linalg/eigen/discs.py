@@ -8,7 +8,13 @@ import numpy as np
 from flint import acb, arb
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.linalg.eigen.enclosures import clusters_of, each, enclose_eigenvalues, falling
+from markov_exact.linalg.eigen.enclosures import (
+    Measure,
+    clusters_of,
+    each,
+    enclose_eigenvalues,
+    falling,
+)
 from markov_exact.linalg.rounding.norms import SLACK, TINY, gamma
 
 CLUSTER_REACH = 1e-4  # relative: floats tell the eigenvectors of closer values apart only roughly
@@ -78,9 +84,9 @@ class Discs:
         return [origin + ball for ball in enclose_eigenvalues(block)]
 
 
-def moduli_beyond(balls: list[acb], radius: float) -> list[arb]:
+def moduli_beyond(balls: list[acb], radius: float, measure: Measure = abs) -> list[arb]:
     """Return, falling, the moduli proved to exceed `radius`, if the balls hold only out there."""
-    moduli = [abs(ball) for ball in balls]
+    moduli = list(map(measure, balls))
     if not all(modulus.is_finite() for modulus in moduli):
         return []
     counted = [modulus for modulus in moduli if modulus > radius]

@@ -16,6 +16,10 @@ from markov_exact.limits import checkpoint, require_affordable, seconds_allowed
 
 _JITTER_BITS = 12  # above the rounding of the QR algorithm
 
+# What ranks eigenvalues: `abs`, or `real_part` where none is negative. Proofs speak of moduli, and
+# hold for both, since a circle that holds an eigenvalue also bounds its real part.
+Measure = Callable[[Any], Any]
+
 
 def each(function: Callable[[Any], Any], values: Array, dtype: Any = object) -> Array:
     """Return the array of ``function(entry)``."""
@@ -122,6 +126,11 @@ def snap_to_axis(balls: list[acb], imaginary: bool = False) -> list[acb]:
         return acb(0, ball.imag) if imaginary else acb(ball.real)
 
     return [snapped(index, ball) for index, ball in enumerate(balls)]
+
+
+def real_part(value: Any) -> Any:
+    """The `Measure` of how slowly a mode decays in continuous time."""
+    return value.real if isinstance(value, acb) else value
 
 
 def falling(balls: Iterable[arb]) -> list[arb]:

@@ -20,7 +20,7 @@ from markov_exact.linalg.eigen.all_eigenvalues import (
 )
 from markov_exact.linalg.eigen.balancing import balanced, balancing_diagonal, balancing_exponents
 from markov_exact.linalg.eigen.eigenbasis import FLOAT_PROOF_BITS
-from markov_exact.linalg.eigen.enclosures import enclose_eigenvalues, snap_to_axis
+from markov_exact.linalg.eigen.enclosures import Measure, enclose_eigenvalues, snap_to_axis
 from markov_exact.linalg.eigen.matrix_views import (
     BallOperand,
     FloatOperand,
@@ -55,9 +55,10 @@ class Numerical:
         entries: Callable[[Arithmetic], Matrix],
         is_stochastic: bool = False,
         rows: Callable[[], FloatRows | None] = lambda: None,
+        measure: Measure = abs,
     ) -> None:
         self.size, self._entries, self._is_stochastic = size, entries, is_stochastic
-        self._rows = rows
+        self._rows, self._measure = rows, measure
         self._diagonal: Array | None = None
         self._deflations: dict[type[Operand], Deflation] = {}
         self._latest: BallOperand | None = None
@@ -74,7 +75,7 @@ class Numerical:
 
         for operand in self._operands(bits):
             if type(operand) not in self._deflations:
-                self._deflations = {type(operand): Deflation(operand)}
+                self._deflations = {type(operand): Deflation(operand, measure=self._measure)}
             deflation = self._deflations[type(operand)]
             moduli = deflation.moduli(operand, bits, lambda x: suffices(Interval.from_ball(x[0])))
             found = None if moduli is None else Interval.from_ball(moduli[0])
@@ -86,9 +87,9 @@ class Numerical:
 
     def whole_radius(self, bits: int, suffices: Test) -> Interval | None:
         """Enclose the largest modulus, from all eigenvectors."""
-        least, found = arb(0), None
-        for balls in self.spectra(bits, lambda hull: bool(abs(hull) < least)):  # noqa: B023
-            modulus = reduce(arb.max, map(abs, balls), arb(0))
+        least, found, measure = arb(0), None, self._measure
+        for balls in self.spectra(bits, lambda hull: bool(measure(hull) < least)):  # noqa: B023
+            modulus = reduce(arb.max, map(measure, balls), arb(0))
             if suffices(found := Interval.from_ball(modulus.nonnegative_part())):
                 return found
             least = modulus.lower()

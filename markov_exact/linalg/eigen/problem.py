@@ -18,7 +18,7 @@ from markov_exact.caching import cached_property
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import magnitude, seconds_allowed
 from markov_exact.linalg.eigen.duplicate_rows import without_twins
-from markov_exact.linalg.eigen.enclosures import enclosure_seconds
+from markov_exact.linalg.eigen.enclosures import Measure, enclosure_seconds
 from markov_exact.linalg.eigen.matrix_views import FloatRows
 from markov_exact.linalg.eigen.nullity import exact_nullity, simple_nullity
 from markov_exact.linalg.eigen.numerical import EXTRA_BITS, Numerical
@@ -50,6 +50,7 @@ class Eigenproblem:
     """The matrix ``entries(arithmetic)``. If it `is_stochastic`, one eigenvalue 1 is left out.
 
     If it `is_rational`, `entries` may be asked for `RATIONALS`. `rows` is as for `Numerical`.
+    Its radius is the largest `measure` of an eigenvalue.
     """
 
     known_nullity = 0  # how many eigenvalues are 0 for a reason that the caller knows
@@ -63,10 +64,11 @@ class Eigenproblem:
         *,
         is_stochastic: bool = False,
         rows: Callable[[], FloatRows | None] = lambda: None,
+        measure: Measure = abs,
     ) -> None:
         self.size, self.entries, self.is_rational = size, entries, is_rational
-        self.is_stochastic = is_stochastic
-        self._numerical = Numerical(size, entries, is_stochastic, rows)
+        self.is_stochastic, self.measure = is_stochastic, measure
+        self._numerical = Numerical(size, entries, is_stochastic, rows, measure)
         self._exact = RATIONALS if is_rational else FUNCTIONS
         self._factors: list[Factor] | None = None
 
@@ -97,7 +99,7 @@ class Eigenproblem:
     def exact_radius(self, bits: int) -> Interval:
         """Like `radius`, from the roots of the characteristic polynomial."""
         with working_precision(bits + EXTRA_BITS):
-            return largest([m for factor in self.factors() for m in _moduli(factor)])
+            return largest([m for factor in self.factors() for m in _moduli(factor, self.measure)])
 
     def values(
         self, bits: int, suffices: Callable[[acb], bool], as_floats: bool
@@ -258,8 +260,10 @@ class _Aim(NamedTuple):
         is_cheap = matrix.is_rational and _ALWAYS_EXACT_UP_TO < matrix.size <= _TWINS_UP_TO
         if not (matrix.is_stochastic and is_cheap) or matrix._has_small_core():
             return None
-        core, lacking = matrix._core[0], [Interval(abs(x)) for x in matrix._core[1]]
-        numerical = Numerical(len(core), lambda arithmetic: arithmetic.array(core))
+        core, lacking = matrix._core[0], [Interval(matrix.measure(x)) for x in matrix._core[1]]
+        numerical = Numerical(
+            len(core), lambda numbers: numbers.array(core), measure=matrix.measure
+        )
         found = numerical.leading_radius(self.bits, lambda x: self.suffices(largest([x, *lacking])))
         return None if found is None else largest([found, *lacking])
 
@@ -267,7 +271,8 @@ class _Aim(NamedTuple):
         return self.matrix.exact_radius(self.bits)
 
     def by_balls(self) -> Interval:
-        return largest([_real(abs(ball)) for ball in self.matrix._numerical.enclosed(self.bits)])
+        balls = self.matrix._numerical.enclosed(self.bits)
+        return largest([_real(self.matrix.measure(ball)) for ball in balls])
 
 
 DENSE_RADIUS: MethodTable[_Aim, Interval] = MethodTable(
@@ -285,11 +290,6 @@ def largest(intervals: list[Interval]) -> Interval:
     """Enclose the largest of some nonnegative values; 0 if there is none."""
     lows, highs = ([fmpq(0), *(getattr(x, end) for x in intervals)] for end in ("low", "high"))
     return Interval(max(lows), max(highs))
-
-
-def real_part(value: acb | fmpq) -> Interval:
-    """Enclose that of one of the `values` of an `Eigenproblem`."""
-    return _real(value.real) if isinstance(value, acb) else Interval(value)
 
 
 def as_interval(value: acb | fmpq, digits: int) -> ComplexInterval:
@@ -323,14 +323,15 @@ def _rational_root(factor: Factor) -> fmpq | None:
     return -value if factor.degree == 1 and value is not None else None
 
 
-def _moduli(factor: Factor) -> list[Interval]:
+def _moduli(factor: Factor, measure: Measure) -> list[Interval]:
     """Enclose the moduli of the roots, as points where they are plainly rational."""
     root = _rational_root(factor)
     if root is not None:
-        return [Interval(abs(root))]
+        return [Interval(measure(root))]
     constant, linear, *_ = factor.coefficients
     if factor.degree == 2 and isinstance(constant, fmpq) and linear**2 < 4 * constant:
-        modulus = (rational(constant) ** fmpq(1, 2)).value  # of a conjugate pair
+        # The roots are a conjugate pair.
+        modulus = (rational(constant) ** fmpq(1, 2)).value if measure is abs else -linear / 2
         if modulus is not None:
             return [Interval(modulus)]
-    return [_real(abs(ball)) for ball in enclose_roots(factor)]
+    return [_real(measure(ball)) for ball in enclose_roots(factor)]

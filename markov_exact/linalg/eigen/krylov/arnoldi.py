@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from markov_exact.linalg.sparse_factors import SparseFactors
 
 _ALIKE = 1e-9  # eigenvalues so close are taken for one
 _LARGEST_RESIDUAL = 1e-11
+_MOST_SHIFTS, _MOST_ENTRIES = 200, 2 * 10**7  # the latter in all their factors
 TIE = 1e-13  # eigenvalues so close may differ only by rounding
 
 
@@ -47,8 +47,8 @@ class ShiftedSolver:
     """Rough solves with ``shift - A``. It keeps the factors for each shift."""
 
     def __init__(self, matrix: SparseMatrix) -> None:
-        stored, identity = matrix.to_scipy(), eye_array(len(matrix))
-        self._factors = cache(lambda shift: SparseFactors(shift * identity - stored))
+        self._matrix, self._identity = matrix.to_scipy().tocsc(), eye_array(len(matrix)).tocsc()
+        self._factors: dict[complex, SparseFactors] = {}
 
     def solve(self, shift: complex, vector: Array, side: str = "N") -> Array:
         """Return ``(shift - A)^-1 vector``; with the `side` "T", for the transpose of A."""
@@ -56,11 +56,16 @@ class ShiftedSolver:
             return self.solve(shift.conjugate(), vector.conj(), side).conj()
         if shift.imag == 0 and np.iscomplexobj(vector):
             return self.solve(shift, vector.real, side) + 1j * self.solve(shift, vector.imag, side)
-        return self._factors(shift if shift.imag else shift.real).solve(vector, side)
+        if shift not in self._factors:
+            shifted = (shift if shift.imag else shift.real) * self._identity - self._matrix
+            self._factors[shift] = SparseFactors(shifted)
+        return self._factors[shift].solve(vector, side)
 
-    def forget(self) -> None:
-        """Free the factors."""
-        self._factors.cache_clear()
+    def clear(self) -> int:
+        """Free the factors, and return for how many new shifts there is room."""
+        entries = max((factors.n_entries for factors in self._factors.values()), default=1)
+        self._factors.clear()
+        return min(_MOST_SHIFTS, _MOST_ENTRIES // entries)
 
 
 class Guesser:

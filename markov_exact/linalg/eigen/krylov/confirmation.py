@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle, islice
+from itertools import chain, count, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +77,7 @@ def confirms_decay(
     risk: Risk,
     most_steps: int = MOST_STEPS,
     deflate: Product | None = None,
-    zeros: Sequence[complex] = (0,),
+    zeros: Callable[[Array], Sequence[complex]] = lambda _: (0,) * _LONGEST_PERIOD,
     solve: Callable[[complex, Array], Array] | None = None,
 ) -> bool:
     """Confirm that ``|(z - D)^-1| <= 1 / margin`` in the max norm, wherever ``|z| >= radius``.
@@ -87,8 +87,9 @@ def confirms_decay(
     be as close to ``D x`` plus some member of that subspace.
 
     Powers of D are slow to damp an eigenvalue near the circle. With ``E = D / radius``, so that a
-    few steps do, each multiplies by ``(E - a) (1 - conj(a) E)^-1`` for the next a of the `zeros`,
-    which lie in the unit disc. ``solve(s, x)`` guesses ``(s - D)^-1 x``, and is not trusted.
+    few steps do, each multiplies by ``(E - a) (1 - conj(a) E)^-1`` for some a in the unit disc.
+    ``zeros(x)`` picks the next few, and since each step holds for any a, it may look at the
+    vector. ``solve(s, x)`` guesses ``(s - D)^-1 x``. Neither is trusted.
     """
     # The subspace grows back from rounding, by at most about 1 / radius a plain step.
     period = next(p for p in range(_LONGEST_PERIOD, 0, -1) if p == 1 or radius**p > 1e-6)
@@ -101,15 +102,18 @@ def confirms_decay(
         # |w - a| >= |1 - conj(a) w|, so u . x shrinks by at most the miss and two slips.
         # The real or the imaginary part of u has a length of at least 1 / scale.
         scale, length, noise = math.sqrt(2 * size), _length(vector), 0.0
-        for step, zero in enumerate(cycle(zeros)):
+        rounds = (pairwise([*zeros(vector), 0]) for _ in count())
+        for step, (zero, next_zero) in enumerate(chain.from_iterable(rounds)):
             checkpoint()
+            if not abs(zero) < 1 - 4 * UNIT_ROUNDOFF:
+                continue
             source = vector
             if zero and solve is not None:
                 pole = radius / zero.conjugate()
                 source = deflated(pole * solve(pole, vector))
                 length = _length(source)
             image = apply(source)
-            is_due = step % period == 0 or zero or zeros[(step + 1) % len(zeros)]
+            is_due = step % period == 0 or zero or next_zero
             image = deflated(image) if is_due else image
             image *= 1 / radius
             reach = _length(image)

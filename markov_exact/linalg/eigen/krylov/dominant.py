@@ -14,14 +14,13 @@ right of the circle, which encloses a leading real part in the same way.
 
 from __future__ import annotations
 
-import cmath
-import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from flint import acb, arb, fmpq
+from flint import acb, fmpq
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
 from markov_exact.arithmetic.exact import to_fmpq
@@ -29,10 +28,12 @@ from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.limits import memory_allowed
 from markov_exact.linalg.blas_threads import one_scipy_thread
+from markov_exact.linalg.eigen.enclosures import Measure
 from markov_exact.linalg.eigen.krylov.arnoldi import TIE, Effort, Eigenpairs, Guesser, ShiftedSolver
 from markov_exact.linalg.eigen.krylov.confirmation import confirms_decay
 from markov_exact.linalg.eigen.krylov.drift import ABOVE_ONE, Undrifted, WeightedStep
 from markov_exact.linalg.eigen.krylov.lanczos import Product
+from markov_exact.linalg.eigen.krylov.zeros import Zeros, turns
 from markov_exact.linalg.eigen.risk import Risk
 from markov_exact.linalg.matrices import SparseMatrix
 from markov_exact.linalg.rounding.float_step import FloatStep
@@ -48,16 +49,13 @@ _EFFORTS = (
 )
 _FOR_COPIES = Effort(wanted=48, power=13, basis=100, restarts=3)
 _FEW_TIES, _MOST_GUESSES, _VECTORS_FOR_A_GUESS = 2, 300, 16
-_RUNG = 12  # the ratio of the distances of two Blaschke zeros from the circle
-_PLAIN_STEPS, _MOST_CYCLES = 48, 200  # plain steps are cheap, and damp all that is deep inside
+_MOST_ROUNDS = 200  # of Blaschke zeros
 _SLACK = 1.01  # covers the rounding of a bound itself
 _FAINT_NOISE = 1e-8  # above it, residuals in double-doubles are worth their cost
 _ILL_CONDITIONED = 1e3
 _FAR_WEIGHT = 1e-3
 _BITS = 160
 _TEST_STEPS = 4  # that a random test may take for each product of the guess
-
-Measure = Callable[[acb], arb]  # of an eigenvalue: its modulus, or its real part
 
 
 class _Residuals(NamedTuple):
@@ -80,6 +78,7 @@ def leading_modulus(
     rank: int,
     tolerance: Callable[[fmpq], float],
     risk: Risk,
+    products: int,
     shifts: Undrifted | None = None,
     measure: Measure = abs,
 ) -> Interval | None:
@@ -87,13 +86,15 @@ def leading_modulus(
 
     The width is ``tolerance(modulus)``. With `shifts`, which describes the same step, it works by
     sparse solves. The random tests only accept or refuse, so they have no effect on the digits.
-    The `measure` may put real parts in the place of moduli.
+    Without them it gives up after about so many `products`. The `measure` may put real parts in the
+    place of moduli.
     """
     matrix = None if shifts is None else shifts.step.matrix
     solver = ShiftedSolver(matrix) if isinstance(matrix, SparseMatrix) else None
     guesser, wanted = Guesser(step.pull, step.push, step.size, solver), Interval(-1)
     may_weight = shifts is None and not isinstance(step, WeightedStep)
-    for pairs in _by_powers(guesser, rank) if shifts is None else _by_shifts(guesser, rank, shifts):
+    guesses = _by_shifts(guesser, rank, shifts) if shifts else _by_powers(guesser, rank, products)
+    for pairs in guesses:
         demands = None
         for is_sharp in (False, True):
             if (residuals := _residuals(step, pairs, is_sharp, shifts)) is None:
@@ -105,31 +106,33 @@ def leading_modulus(
                 # Powers of a matrix far from normal grow before they decay, and so does this error.
                 if sum(demands) * step.size**0.5 < _FAINT_NOISE:
                     break
-        radius = float(wanted.low) * (1 - 4 * UNIT_ROUNDOFF)
-        steps = min(1000 + _TEST_STEPS * guesser.products, _most_products(step.size))
-        zeros: list[complex] = [0]
-        solve = None
-        if shifts is not None and solver is not None and radius > 0:
-            solver.forget()
-            depth = 1 - np.abs(pairs.values).min() / radius
-            zeros, solve = _zeros(depth, shifts.period), solver.solve
-            steps = _MOST_CYCLES * len(zeros)
         if demands:
-            (error, margin), deflate = demands, _deflation(pairs)
-            if confirms_decay(
-                step.pull, step.size, error, radius, margin, risk, steps, deflate, zeros, solve
-            ):
+            radius, deflate = float(wanted.low) * (1 - 4 * UNIT_ROUNDOFF), _deflation(pairs)
+            error, margin = demands
+            test = partial(confirms_decay, step.pull, step.size, error, radius, margin, risk)
+            if shifts is None or solver is None or not radius > 0:
+                is_confirmed = test(min(1000 + _TEST_STEPS * guesser.products, products), deflate)
+            else:
+                depth = 1 - np.abs(pairs.values).min() / radius
+                scaled = partial(_scaled_product, step, deflate, radius)
+                zeros = Zeros(scaled, depth, shifts.period, solver.clear())
+                is_confirmed = test(_MOST_ROUNDS * len(zeros.round), deflate, zeros, solver.solve)
+            if is_confirmed:
                 return wanted
         if may_weight:
             may_weight = False
             weighted = WeightedStep(step, np.abs(pairs.lefts).sum(axis=1) @ np.abs(pairs.rights))
             if weighted.spread > _ILL_CONDITIONED:
-                found = leading_modulus(weighted, rank, tolerance, risk, measure=measure)
+                found = leading_modulus(weighted, rank, tolerance, risk, products, None, measure)
                 if found is not None:
                     return found
         if not demands:
             return None  # the eigenvalue is too ill-conditioned, or too close to 1
     return None
+
+
+def _scaled_product(step: FloatStep, deflate: Product, radius: float, vector: Array) -> Array:
+    return deflate(step.pull(vector)) / radius
 
 
 def _moduli(values: Array, corrections: Array, measure: Measure) -> list[Interval]:
@@ -154,14 +157,8 @@ def _extends(guesser: Guesser, effort: Effort) -> bool:
     return has_room and guesser.extend(effort)
 
 
-def _most_products(size: int) -> int:
-    """Return the number of products beyond which a dense proof is quicker."""
-    return max(size, 1000) ** 2 // 40
-
-
-def _by_powers(guesser: Guesser, rank: int) -> Iterator[Eigenpairs]:
+def _by_powers(guesser: Guesser, rank: int, most_products: int) -> Iterator[Eigenpairs]:
     """Yield ever more of the leading eigenpairs."""
-    most_products = _most_products(guesser.rights.shape[1])
     for effort in _EFFORTS:
         if _TEST_STEPS * guesser.products > most_products:
             return
@@ -189,27 +186,13 @@ def _by_shifts(guesser: Guesser, rank: int, shifts: Undrifted) -> Iterator[Eigen
     if rank > 1:
         _extends(guesser, Effort(wanted=1, power=1, basis=4, restarts=20, shift=ABOVE_ONE))
     for wanted in (3, 10):
-        for turn in _turns(shifts.period):
+        for turn in turns(shifts.period):
             effort = Effort(wanted, 1, 2 * wanted + 8, 20, turn * shifts.edge * ABOVE_ONE)
             if turn.imag >= 0:
                 _extends(guesser, effort)
         if len(guesser.rights) >= rank:
             changes = None if shifts.rises is None else shifts.changes(guesser.rights.T)[0]
             yield guesser.eigenpairs(changes)
-
-
-def _turns(period: int) -> list[complex]:
-    """Return the roots of unity, as exact conjugates and with the real ones exactly real."""
-    upper = [cmath.rect(1, 2 * math.pi * k / period) for k in range(1, (period + 1) // 2)]
-    return [1, *upper, *(turn.conjugate() for turn in upper), *([] if period % 2 else [-1])]
-
-
-def _zeros(depth: float, period: int) -> list[complex]:
-    """Return Blaschke zeros that damp all that lies at least `depth` inside the unit circle."""
-    depth, reach = max(3 * depth, 1e-10), 2 / _PLAIN_STEPS
-    count = max(math.ceil(math.log(reach / depth, _RUNG)), 0)
-    depths = np.geomspace(depth, reach, count + 1)[:-1].tolist()
-    return [0] * _PLAIN_STEPS + [(1 - x) * turn for x in depths for turn in _turns(period)]
 
 
 def _deflation(pairs: Eigenpairs) -> Product:

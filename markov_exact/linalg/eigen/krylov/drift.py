@@ -9,6 +9,7 @@ The similarity is by powers of 2, and so is exact. Its choice is a guess, and is
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -157,4 +158,6 @@ def _period(matrix: SparseMatrix, envelope: Array) -> int:
     flows = envelope[rows] * matrix.data * envelope[columns]
     levels = dijkstra(matrix.to_scipy(), indices=[int(envelope.argmax())], unweighted=True)[0]
     slips, few = levels[rows] + 1 - levels[columns], _OUT_OF_PHASE * flows.sum()
-    return next((p for p in range(_LONGEST_PERIOD, 1, -1) if flows[slips % p != 0].sum() < few), 1)
+    periods = [p for p in range(1, _LONGEST_PERIOD + 1) if flows[slips % p != 0].sum() <= few]
+    # A long path keeps to every period, and has none.
+    return max(periods) if periods and math.lcm(*periods) == max(periods) else 1
