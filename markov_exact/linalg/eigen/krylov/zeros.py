@@ -16,6 +16,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.eigen.krylov.lanczos import Product
 
 _PLAIN_STEPS = 48  # they are cheap, and damp all that is deep inside
+_REACH = 2 / _PLAIN_STEPS  # the depth from which they suffice
 _RUNG = 12  # the ratio of the distances of two zeros from the circle
 _SLOW = 0.25  # the share of a vector that a round may leave
 _RITZ_VALUES = 12
@@ -35,9 +36,9 @@ class Zeros:
 
     def __init__(self, product: Product, depth: float, period: int, learned: int) -> None:
         self._product, self._length = product, 0.0
-        depth, reach = max(3 * depth, 1e-10), 2 / _PLAIN_STEPS
-        count = max(math.ceil(math.log(reach / depth, _RUNG)), 0)
-        depths = np.geomspace(depth, reach, count + 1)[:-1].tolist()
+        depth = max(3 * depth, 1e-10)
+        count = max(math.ceil(math.log(_REACH / depth, _RUNG)), 0)
+        depths = np.geomspace(depth, _REACH, count + 1)[:-1].tolist()
         self.round = [0] * _PLAIN_STEPS + [(1 - x) * turn for x in depths for turn in turns(period)]
         self._most = len(self.round) + learned
 
@@ -46,17 +47,18 @@ class Zeros:
         before, self._length = self._length, float(np.linalg.norm(vector))
         # A new start is far longer than what the last one left.
         if _SLOW * before < self._length < 2 * before and len(self.round) < self._most:
-            values = self._ritz_values(vector.real)
-            self.round += values[
-                abs(abs(values) - 1 + 1 / _PLAIN_STEPS) < 1 / _PLAIN_STEPS
-            ].tolist()
+            values, residuals = self._ritz_values(vector.real)
+            depths = 1 - abs(values)
+            # A zero damps only what is within about its depth of it.
+            self.round += values[(residuals < 2 * depths) & (depths < _REACH)].tolist()
         return self.round
 
-    def _ritz_values(self, vector: Array) -> Array:
+    def _ritz_values(self, vector: Array) -> tuple[Array, Array]:
         basis, images = np.empty((2, _RITZ_VALUES, len(vector)))
         for k in range(_RITZ_VALUES):
             for _ in range(2):
                 vector = vector - (basis[:k] @ vector) @ basis[:k]
             basis[k] = vector / np.linalg.norm(vector)
             vector = images[k] = self._product(basis[k])
-        return np.asarray(np.linalg.eigvals(np.nan_to_num(basis @ images.T)))
+        values, turn = np.linalg.eig(np.nan_to_num(basis @ images.T))
+        return values, np.linalg.norm(images.T @ turn - basis.T @ turn * values, axis=0)
