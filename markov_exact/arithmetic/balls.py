@@ -28,11 +28,18 @@ def enclose(expression: Expression, values: Mapping[str, arb] | None = None) -> 
             raise InputError(f"This needs a number, but {content} is a symbol; give it a value.")
         return values[str(content)]
 
-    def call(op: str, *args: arb) -> arb:
-        # Flint gives 0 * nan and nan**0 a value; an undefined part must stay undefined.
-        return _CALLS[op](*args) if all(x.is_finite() for x in args) else arb.nan()
+    return expression.fold(leaf, on_balls)
 
-    return expression.fold(leaf, call)
+
+def on_balls(op: str, *args: arb) -> arb:
+    """Return a ball around ``op(*args)``, for an operation of `Expression`."""
+    # Flint gives 0 * nan and nan**0 a value; an undefined part must stay undefined.
+    return _CALLS[op](*args) if all(x.is_finite() for x in args) else arb.nan()
+
+
+def shown_sign(ball: arb) -> int | None:
+    """Return the sign that every number in a ball has, if they share one."""
+    return 1 if ball > 0 else -1 if ball < 0 else 0 if ball.is_zero() else None
 
 
 def power(base: arb, exponent: Any) -> arb:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -66,6 +66,16 @@ class Expression:
     def value(self) -> fmpq | None:
         """The rational number that the expression has folded to, if it has."""
         return self.args[0] if self.op == "rational" else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has folded to a whole number."""
+        return self.op == "rational" and bool(self.args[0].q == 1)
+
+    @property
+    def is_field_operation(self) -> bool:
+        """Whether its outermost part is a leaf, one of + - * /, or a whole power."""
+        return self.args[1].is_whole if self.op == "pow" else self.op in (*LEAVES, *OPERATORS)
 
     @property
     def kind(self) -> Kind:
@@ -189,10 +199,21 @@ def overlap_polynomial(bits: int, mu: Expression) -> Expression:
 
 def balanced(op: str, parts: list[Expression]) -> Expression:
     """Return the sum or product of `parts` as a tree of logarithmic depth."""
-    if len(parts) == 1:
-        return parts[0]
+    if len(parts) <= 1:
+        return parts[0] if parts else {"add": ZERO, "mul": ONE}[op]
     half = len(parts) // 2
     return apply(op, balanced(op, parts[:half]), balanced(op, parts[half:]))
+
+
+def options_of(node: Expression) -> tuple[Expression, ...]:
+    """Return the values among which an abs, a min or a max chooses."""
+    return (node.args[0], -node.args[0]) if node.op == "abs" else node.args
+
+
+def symbols_of(formulas: Iterable[Expression]) -> dict[str, Any]:
+    """Return each symbol, which may be sympy's with a declared sign, by name."""
+    leaves = (node.args[0] for x in formulas for node in x.walk() if node.op == "symbol")
+    return {str(leaf): leaf for leaf in sorted(set(leaves), key=str)}
 
 
 def linear_terms(expression: Expression, factor: fmpq | int = 1) -> list[tuple[fmpq, Expression]]:

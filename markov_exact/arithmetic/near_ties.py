@@ -9,12 +9,11 @@ from __future__ import annotations
 from flint import arb
 
 from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.expression import BRANCHES, LEAVES, OPERATORS, Expression
+from markov_exact.arithmetic.expression import BRANCHES, Expression
 from markov_exact.arithmetic.precision import MAX_EXTRA_BITS, working_precision
 
 ROUGH_BITS = 400
 _LONGEST_BITS = MAX_EXTRA_BITS // 10
-_EXACT_IN_SYMPY = frozenset({*LEAVES, *OPERATORS, *BRANCHES})
 
 
 def looks_like_zero(node: Expression) -> bool:
@@ -38,10 +37,5 @@ def is_extreme(node: Expression) -> bool:
 
 def is_irrational_branch(node: Expression) -> bool:
     """Return whether a node is an abs, ceil, floor, max or min with anything irrational in it."""
-
-    def is_rational(part: Expression) -> bool:
-        if part.op == "pow":
-            return (exponent := part.args[1].value) is not None and exponent.q == 1
-        return part.op in _EXACT_IN_SYMPY
-
-    return node.op in BRANCHES and not all(map(is_rational, node.walk()))
+    parts = (x.is_field_operation or x.op in BRANCHES for x in node.walk())
+    return node.op in BRANCHES and not all(parts)

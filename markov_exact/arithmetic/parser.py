@@ -30,6 +30,7 @@ FUNCTIONS: dict[str, int | None] = {
 _ALIASES = {"ln": "log", "Abs": "abs", "Min": "min", "Max": "max", "ceiling": "ceil"}
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"}
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+RELATIONS = tuple(_RELATIONS.values())
 _NOT_FINITE = {"inf", "infinity", "nan", "oo", "zoo"}
 _SPELLINGS = str.maketrans(
     {"^": "**", "\N{MINUS SIGN}": "-", "≤": "<=", "≥": ">=", "≠": "!=", "\n": " ", "\r": " "}

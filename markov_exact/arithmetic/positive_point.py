@@ -15,7 +15,7 @@ from flint import arb, fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.expression import Expression, symbols_of
 from markov_exact.arithmetic.near_ties import looks_like_zero
 from markov_exact.arithmetic.precision import MAX_EXTRA_BITS, working_precision
 from markov_exact.arithmetic.signs import with_declared_sign
@@ -132,9 +132,3 @@ def _best(values: list[arb], formulas: list[Expression], point: Point, name: str
         return len(_failing(formulas, point | {name: value})), not 1e-3 < abs(value) < 1e3
 
     return min(values, key=badness)
-
-
-def symbols_of(formulas: Sequence[Expression]) -> dict[str, Any]:
-    """Return each symbol, which may be sympy's with a declared sign, by name."""
-    leaves = (node.args[0] for x in formulas for node in x.walk() if node.op == "symbol")
-    return {str(leaf): leaf for leaf in sorted(set(leaves), key=str)}

@@ -12,9 +12,15 @@ from contextlib import suppress
 from flint import fmpq
 
 from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.expression import BRANCHES, Expression, rational
+from markov_exact.arithmetic.expression import (
+    BRANCHES,
+    Expression,
+    options_of,
+    rational,
+    symbols_of,
+)
 from markov_exact.arithmetic.near_ties import ROUGH_BITS
-from markov_exact.arithmetic.positive_point import never_positive, symbols_of
+from markov_exact.arithmetic.positive_point import never_positive
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.rational_function import RationalFunction
@@ -73,9 +79,7 @@ def _is_corner(node: Expression) -> bool:
 
 
 def _is_root(node: Expression) -> bool:
-    if node.op != "pow" or ((exponent := node.args[1].value) is not None and exponent.q == 1):
-        return False
-    return bool(node.args[0].symbols)
+    return node.op == "pow" and not node.args[1].is_whole and bool(node.args[0].symbols)
 
 
 def _has_unlisted_branches(node: Expression) -> bool:
@@ -93,7 +97,7 @@ def _branches(formula: Expression) -> Iterator[Expression]:
     if corner is None:
         yield formula
         return
-    for side in (corner.args[0], -corner.args[0]) if corner.op == "abs" else corner.args:
+    for side in options_of(corner):
         with suppress(ExpressionError):
             yield from _branches(formula.replace(corner, side))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 from flint import arb, fmpq, fmpz, fmpz_mpoly, fmpz_mpoly_ctx, fmpz_poly
@@ -14,9 +14,9 @@ from markov_exact.arithmetic.balls import enclose, power
 from markov_exact.arithmetic.calculus import derivative
 from markov_exact.arithmetic.expression import (
     OPERATORS,
-    ZERO,
     Expression,
     apply,
+    balanced,
     linear_terms,
     rational,
 )
@@ -91,6 +91,32 @@ class RationalFunction:
         """Return `expression` as a function of its symbols and other atoms."""
         return _convert(expression.exact())
 
+    @classmethod
+    def atom(cls, expression: Expression) -> RationalFunction:
+        """Return `expression` as one atom, with nothing expanded, unless it is a rational."""
+        if expression.value is not None:
+            return cls.constant(expression.value)
+        ring = polynomial_ring(1)
+        return cls(ring.gen(0), ring.constant(1), (expression,))
+
+    def polynomial(self, part: fmpz_mpoly) -> RationalFunction:
+        """Return a polynomial in the same atoms, such as its `top`, as a function of its own."""
+        return RationalFunction(part, part.context().constant(1), self.atoms).trimmed()
+
+    def collected(self, atoms: Sequence[Expression]) -> dict[tuple[int, ...], RationalFunction]:
+        """Return the coefficient of each product of powers of some atoms in the numerator."""
+        groups: dict[tuple[int, ...], dict[tuple[int, ...], fmpz]] = {}
+        for exponents, coefficient in self.top.terms():
+            powers = dict(zip(self.atoms, map(int, exponents), strict=False))
+            chosen = tuple(powers.pop(atom, 0) for atom in atoms)
+            others = tuple(powers.get(atom, 0) for atom in self.atoms)
+            groups.setdefault(chosen, {})[others or (0,)] = coefficient
+        build = self.top.context().from_dict
+        return {
+            powers: RationalFunction(build(terms), self.bottom, self.atoms).trimmed()
+            for powers, terms in groups.items()
+        }
+
     def over(self, atoms: Atoms) -> RationalFunction:
         """Return the same function, written over a sorted superset of its atoms."""
         if atoms == self.atoms:
@@ -156,7 +182,9 @@ class RationalFunction:
 
     def to_expression(self) -> Expression:
         """Return the function as an expression of logarithmic depth."""
-        result: Expression = self._evaluate(list(self.atoms), pow, rational, _balanced_sum)
+        result: Expression = self._evaluate(
+            list(self.atoms), pow, rational, partial(balanced, "add")
+        )
         return result
 
     def to_sympy(self) -> Any:
@@ -246,13 +274,6 @@ def merged_atoms(first: Atoms, second: Atoms) -> Atoms:
     return tuple(sorted({*first, *second}, key=str))
 
 
-def _balanced_sum(terms: list[Expression]) -> Expression:
-    if len(terms) <= 1:
-        return terms[0] if terms else ZERO
-    half = len(terms) // 2
-    return apply("add", _balanced_sum(terms[:half]), _balanced_sum(terms[half:]))
-
-
 def _require_small_power(polynomial: fmpz_mpoly, count: int) -> None:
     if polynomial.is_zero():
         return
@@ -266,13 +287,6 @@ def _require_small_power(polynomial: fmpz_mpoly, count: int) -> None:
 def _unpickle(top: dict[Any, Any], bottom: dict[Any, Any], atoms: Atoms) -> RationalFunction:
     ring = polynomial_ring(len(atoms))
     return RationalFunction(ring.from_dict(top), ring.from_dict(bottom), atoms)
-
-
-def _atom(expression: Expression) -> RationalFunction:
-    if expression.value is not None:
-        return RationalFunction.constant(expression.value)
-    ring = polynomial_ring(1)
-    return RationalFunction(ring.gen(0), ring.constant(1), (expression,))
 
 
 def _convert(expression: Expression) -> RationalFunction:
@@ -289,16 +303,16 @@ def _convert(expression: Expression) -> RationalFunction:
                 result *= _rational_power(term.args[0], factor)
             elif factor:
                 count = _power_of_root(factor)
-                result *= _atom(apply("exp", term * (factor / count))) ** count
+                result *= RationalFunction.atom(apply("exp", term * (factor / count))) ** count
         return result
-    return _atom(expression)
+    return RationalFunction.atom(expression)
 
 
 def _rational_power(base: Expression, exponent: fmpq) -> RationalFunction:
     if exponent.q == 1:
         return _convert(base) ** int(exponent.p)
     count = _power_of_root(exponent)
-    return _atom(base ** (exponent / count)) ** count
+    return RationalFunction.atom(base ** (exponent / count)) ** count
 
 
 def _power_of_root(exponent: fmpq) -> int:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from flint import fmpq, fmpz_mpoly
+from flint import fmpq
 
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, apply, symbol
@@ -63,7 +63,7 @@ class Scale:
         unit, images = _images(function.atoms, self)
         moved = function.composed(images)
         (top, above), (bottom, below) = (
-            _lowest_term(part, moved.atoms, self.name) for part in (moved.top, moved.bottom)
+            _lowest_term(moved.polynomial(part), self.name) for part in (moved.top, moved.bottom)
         )
         return top / bottom, (above - below) * unit if top else fmpq(0)
 
@@ -102,17 +102,8 @@ def varying_symbol(
     return free.pop() if len(free) == 1 else "mu"
 
 
-def _lowest_term(polynomial: fmpz_mpoly, atoms: Atoms, name: str) -> tuple[RationalFunction, int]:
-    ring = polynomial.context()
-    place = atoms.index(symbol(name)) if symbol(name) in atoms else None
-    by_power: dict[int, dict[Any, Any]] = {}
-    for exponents, coefficient in polynomial.terms():
-        rest = tuple(0 if i == place else k for i, k in enumerate(exponents))
-        by_power.setdefault(int(sum(exponents) - sum(rest)), {})[rest] = coefficient
-    for power in sorted(by_power):
-        factor = RationalFunction(
-            ring.from_dict(by_power[power]), ring.constant(1), atoms
-        ).trimmed()
+def _lowest_term(polynomial: RationalFunction, name: str) -> tuple[RationalFunction, int]:
+    for (power,), factor in sorted(polynomial.collected([symbol(name)]).items()):
         if not is_zero(factor):  # irrational constants may cancel although their forms differ
             return factor, power
     return RationalFunction.constant(0), 0

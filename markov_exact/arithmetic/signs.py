@@ -13,7 +13,7 @@ from typing import Any
 
 from flint import arb, fmpq
 
-from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.balls import enclose, shown_sign
 from markov_exact.arithmetic.expression import (
     BRANCHES,
     LEAVES,
@@ -22,6 +22,7 @@ from markov_exact.arithmetic.expression import (
     apply,
     rational,
     symbol,
+    symbols_of,
 )
 from markov_exact.arithmetic.interval import dyadic_value
 from markov_exact.arithmetic.near_ties import (
@@ -60,10 +61,8 @@ def sign(number: Any) -> int:
     def attempt(bits: int) -> int:
         nonlocal tested
         ball = _ball(number)
-        if ball > 0 or ball < 0:
-            return 1 if ball > 0 else -1
-        if ball.is_zero():
-            return 0
+        if (shown := shown_sign(ball)) is not None:
+            return shown
         if bits >= SUSPECT_BITS and ball.is_finite() and not tested:
             tested = True
             if (plain := without_branches(_expression(number))) is not None:
@@ -199,7 +198,7 @@ def _is_within(constant: RationalFunction, gap: int) -> bool:
 
     def attempt(_bits: int) -> bool:
         ball = constant.to_ball()
-        if ball > 0 or ball < 0:
+        if shown_sign(ball):
             return False
         if not ball.abs_upper() < arb((1, -gap)):
             raise PrecisionTooLow
@@ -213,17 +212,15 @@ def _is_within(constant: RationalFunction, gap: int) -> bool:
 
 def _nonzero_somewhere(function: RationalFunction, bits: int) -> bool:
     """One point where an enclosure excludes zero shows that a function is not always zero."""
-    leaves = (node for atom in function.atoms for node in atom.walk() if node.op == "symbol")
-    symbols = sorted({leaf.args[0] for leaf in leaves}, key=str)
+    symbols = symbols_of(function.atoms)
     scales = (fmpq(1, 7), fmpq(5, 7), fmpq(23, 7), fmpq(-3, 7)) if symbols else (fmpq(1),)
     with working_precision(bits):
         for scale in scales:
             point = {
-                str(name): arb(with_declared_sign(name, scale * fmpq(11, 12 + 5 * i)))
-                for i, name in enumerate(symbols)
+                name: arb(with_declared_sign(leaf, scale * fmpq(11, 12 + 5 * i)))
+                for i, (name, leaf) in enumerate(symbols.items())
             }
-            ball = function.to_ball(point)
-            if ball > 0 or ball < 0:
+            if shown_sign(function.to_ball(point)):
                 return True
     return False
 

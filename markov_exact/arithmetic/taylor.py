@@ -15,8 +15,8 @@ from typing import Any, TypeAlias
 
 from flint import arb, arb_poly, fmpq, fmpz
 
-from markov_exact.arithmetic.balls import enclose, power
-from markov_exact.arithmetic.expression import OPERATORS, Expression, symbol
+from markov_exact.arithmetic.balls import on_balls, power
+from markov_exact.arithmetic.expression import OPERATORS
 
 Exponents: TypeAlias = tuple[int, ...]
 # Gives the k-th Taylor coefficient of a function at a point.
@@ -236,8 +236,8 @@ class TaylorModel:
             return self._composed(_exp if op == "exp" else _log)
         if op in ("sin", "cos"):
             return self._composed(_wave(int(op == "cos")), is_monotone=False)
-        balls = {str(k): arb.union(*x.bounds()) for k, x in enumerate((self, *others))}
-        return self._with(arb_poly([enclose(Expression(op, tuple(map(symbol, balls))), balls)]))
+        balls = (arb.union(*x.bounds()) for x in (self, *others))
+        return self._with(arb_poly([on_balls(op, *balls)]))
 
     def _extreme(self, other: TaylorModel, is_least: bool) -> TaylorModel:
         low, high = (self - other).bounds()

@@ -14,8 +14,9 @@ from markov_exact.arithmetic.parser import Relation, declaring
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError, excerpt
+from markov_exact.proof.kernel.goals import Fact, between
 from markov_exact.proof.kernel.ranges import Box, Range
-from markov_exact.proof.kernel.sequents import Fact, Sequent
+from markov_exact.proof.kernel.sequents import Sequent
 
 _ROUNDED_DIGITS = 40
 
@@ -79,12 +80,8 @@ def sequent_of(
     """Return a comparison on a domain. Each end that is not rational becomes a hypothesis."""
     box, given = {}, list(map(Fact.of, hypotheses))
     for name, span in spans.items():
-        for end, direction, is_closed in (
-            (span.low, 1, span.has_low),
-            (span.high, -1, span.has_high),
-        ):
-            if end is not None and end.value is None:
-                given.append(Fact(direction * (symbol(name) - end), ">=" if is_closed else ">"))
+        others = (end if end is not None and end.value is None else None for end in span[:2])
+        given += between(symbol(name), (*others, span.has_low, span.has_high))
         low, high = (None if end is None else end.value for end in span[:2])
         box[name] = Range(
             low, high, span.has_low and low is not None, span.has_high and high is not None

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.balls import enclose, shown_sign
 from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.parser import Relation
 from markov_exact.arithmetic.precision import working_precision
@@ -13,8 +14,38 @@ from markov_exact.errors import ExpressionError, UndecidedError
 from markov_exact.proof.kernel.ranges import Box, bounds, precision_for
 
 SIGNS_ALLOWED = {">": {1}, ">=": {0, 1}, "==": {0}, "!=": {-1, 1}}
+ORDER = (">", ">=")
 _MAX_REWRITTEN_BITS = 100  # to rewrite a logarithm or a root, sympy factors the number in it
 _MAX_BITS = 2**16
+
+
+class Fact(NamedTuple):
+    """`formula` is defined, and ``formula <relation> 0``, the relation being in `SIGNS_ALLOWED`."""
+
+    formula: Expression
+    relation: str
+
+    @classmethod
+    def of(cls, comparison: Relation) -> Fact:
+        """Bring a comparison to one side."""
+        left, relation, right = comparison
+        if relation in ("<", "<="):
+            return cls(right - left, relation.replace("<", ">"))
+        return cls(left - right, relation)
+
+    def opposite(self) -> Fact:
+        """Return what holds instead, at each point where the formula is defined."""
+        return Fact(-self.formula, {">": ">=", ">=": ">", "==": "!=", "!=": "=="}[self.relation])
+
+
+def between(value: Expression, ends: Sequence[Any]) -> list[Fact]:
+    """Return the facts that keep a value in a range, whose `ends` are given as in a `Range`."""
+    sides = zip((1, -1), ends[:2], ends[2:4], strict=True)
+    return [
+        Fact(direction * (value - end), ">=" if is_closed else ">")
+        for direction, end, is_closed in sides
+        if end is not None
+    ]
 
 
 class Goal(NamedTuple):
@@ -32,19 +63,15 @@ def holds_for_constant(formula: Expression, relation: str) -> bool:
     if formula.value is None and height > _MAX_REWRITTEN_BITS:
         for bits in (2 * _MAX_REWRITTEN_BITS, min(8 * height, _MAX_BITS)):
             with working_precision(bits):
-                ball = enclose(formula)
-                if ball > 0 or ball < 0:
-                    return (1 if ball > 0 else -1) in SIGNS_ALLOWED[relation]
+                if shown := shown_sign(enclose(formula)):
+                    return shown in SIGNS_ALLOWED[relation]
         raise UndecidedError("A constant with long numbers in it is zero or very near it.")
     return sign(formula) in SIGNS_ALLOWED[relation]
 
 
 def goals_of(comparison: Relation, box: Box) -> list[Goal]:
     """Return the goals of a comparison: first that it is defined, and last that it holds."""
-    left, relation, right = comparison
-    if relation in ("<", "<="):
-        left, relation, right = right, relation.replace("<", ">"), left
-    return claim(left - right, relation, box)
+    return claim(*Fact.of(comparison), box)
 
 
 def claim(formula: Expression, relation: str, box: Box) -> list[Goal]:
@@ -69,7 +96,7 @@ def conditions(formula: Expression, box: Box) -> list[Goal]:
             raise ExpressionError("overlap takes a whole number of bits, as in {'d': '1..inf'}.")
         elif node.op == "pow":
             base, exponent = node.args
-            if exponent.value is None or exponent.value.q != 1:
+            if not exponent.is_whole:
                 with working_precision(precision_for(box)):
                     needed.append((base, ">=" if bounds(exponent, box)[0] > 0 else ">"))
             elif exponent.value < 0:

@@ -17,7 +17,7 @@ from flint import fmpq, fmpz
 
 from markov_exact.arithmetic.expression import LEAVES, OPERATORS, PI, Expression, apply, symbol
 from markov_exact.arithmetic.factoring import factored
-from markov_exact.arithmetic.rational_function import RationalFunction, polynomial_ring
+from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.errors import TooLargeError
 from markov_exact.limits import checkpoint
 from markov_exact.proof.kernel.goals import Goal, holds_for_constant
@@ -28,13 +28,14 @@ Function: TypeAlias = RationalFunction
 _PASSES = 4
 _MAX_MULTIPLE = 200
 _MAX_FACTORED_BITS = 64
-_constant = RationalFunction.constant
+_atom, _constant = RationalFunction.atom, RationalFunction.constant
 
 
 def is_identically_zero(formula: Expression, box: Box, is_evident: Callable[[Goal], bool]) -> bool:
     """Return True if the formula is shown to be zero. `is_evident` proves simple signs."""
-    top = _numerator(Expansion(box, is_evident).settled(formula))
-    coefficients = _collected(top, [atom for atom in top.atoms if atom.symbols]).values()
+    value = Expansion(box, is_evident).settled(formula)
+    top = value.polynomial(value.top)
+    coefficients = top.collected([atom for atom in top.atoms if atom.symbols]).values()
     return all(holds_for_constant(x.to_expression(), "==") for x in coefficients)
 
 
@@ -72,7 +73,7 @@ class Expansion:
     def reduced(self, value: Function) -> Function:
         """Return the same value, with each atom of its numerator below the degree of a relation."""
         for atom, (degree, power) in reversed(self.relations.items()):
-            parts = _collected(value, [atom]).items()
+            parts = value.collected([atom]).items()
             terms = (x * _atom(atom) ** (k % degree) * power ** (k // degree) for (k,), x in parts)
             value = sum(terms, _constant(0))
         return value.trimmed()
@@ -236,8 +237,7 @@ class Expansion:
         """Return 1/value!, which has no pole, by 1/z! = (z + 1)/(z + 1)! from the largest met."""
         largest, steps = self._up_to_largest("factorial", value)
         node = largest.to_expression()
-        is_count = node.value is not None and node.value.q == 1
-        last = 1 / _atom(apply("factorial", node)) if is_count else self._unknown(node)
+        last = 1 / _atom(apply("factorial", node)) if node.is_whole else self._unknown(node)
         result: Function = math.prod(steps, start=last)
         return result
 
@@ -278,31 +278,19 @@ def _operands(node: Expression) -> Iterator[Expression]:
         yield from _operands(part) if part.op == node.op in ("max", "min") else [part]
 
 
-def _atom(node: Expression) -> Function:
-    if node.value is not None:
-        return _constant(node.value)
-    ring = polynomial_ring(1)
-    return RationalFunction(ring.gen(0), ring.constant(1), (node,))
-
-
 def _is_integer(term: Function) -> bool:
     return term.bottom.is_one() and all(atom.op == "floor" for atom in term.atoms)
 
 
-def _numerator(value: Function) -> Function:
-    return RationalFunction(value.top, value.top.context().constant(1), value.atoms).trimmed()
-
-
 def _factors(value: Function) -> Iterator[tuple[Function, int]]:
     """Yield factors and exponents whose product is the value, up to its sign; none for 0."""
-    one = value.top.context().constant(1)
     for part, side in ((value.top, 1), (value.bottom, -1)) if value else ():
         content = part.content()
         is_short = content.bit_length() <= _MAX_FACTORED_BITS
         for prime, count in content.factor() if is_short else [(content, 1)]:
             yield _constant(prime), side * count
         for factor, count in factored(part)[1]:
-            yield RationalFunction(factor.primitive()[1], one, value.atoms).trimmed(), side * count
+            yield value.polynomial(factor.primitive()[1]), side * count
 
 
 def _terms(value: Function) -> Iterator[tuple[fmpq, Function]]:
@@ -313,18 +301,3 @@ def _terms(value: Function) -> Iterator[tuple[fmpq, Function]]:
         for exponents, coefficient in part.terms():
             term = RationalFunction(ring.from_dict({exponents: 1}), divisor, value.atoms)
             yield fmpq(coefficient, content), term.trimmed()
-
-
-def _collected(value: Function, atoms: list[Expression]) -> dict[tuple[int, ...], Function]:
-    """Return the coefficient of each product of powers of some atoms in the numerator."""
-    groups: dict[tuple[int, ...], dict[tuple[int, ...], fmpz]] = {}
-    for exponents, coefficient in value.top.terms():
-        powers = dict(zip(value.atoms, map(int, exponents), strict=False))
-        chosen = tuple(powers.get(atom, 0) for atom in atoms)
-        others = tuple(0 if atom in atoms else k for atom, k in powers.items())
-        groups.setdefault(chosen, {})[others or (0,)] = coefficient
-    build = value.top.context().from_dict
-    return {
-        powers: RationalFunction(build(terms), value.bottom, value.atoms).trimmed()
-        for powers, terms in groups.items()
-    }

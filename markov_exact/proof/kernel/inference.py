@@ -21,17 +21,19 @@ from markov_exact.arithmetic.expression import (
     Expression,
     apply,
     linear_terms,
+    options_of,
     rational,
     symbol,
 )
 from markov_exact.arithmetic.parser import MAX_DEPTH, parse_expression
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.errors import MarkovError
 from markov_exact.proof.kernel import polynomials
 from markov_exact.proof.kernel.goals import (
+    ORDER,
     SIGNS_ALLOWED,
     Goal,
+    between,
     claim,
     conditions,
     holds_for_constant,
@@ -43,8 +45,6 @@ from markov_exact.proof.kernel.rewriting import (
     choices_in,
     factors_of,
     gathered,
-    options_of,
-    replaced,
     shortest,
     slope_of,
     substituted,
@@ -217,9 +217,8 @@ def _least(goal: Goal, name: str, text: str, is_convex: bool) -> list[Goal]:
     require(at.symbols <= goal.box.keys() - {name})
     slope, inside = slope_of(goal.formula, name), {**goal.box, name: span.interior}
     goals = conditions(at, goal.box)
-    for end, direction, is_closed in ((span.low, 1, span.has_low), (span.high, -1, span.has_high)):
-        if end is not None:
-            goals += claim(direction * (at - end), ">=" if is_closed else ">", goal.box)
+    for fact in between(at, span):
+        goals += claim(*fact, goal.box)
     goals += claim(substituted(goal.formula, name, at), goal.relation, goal.box)
     if not is_convex:  # it falls before the point and rises after it
         return [*goals, *claim((symbol(name) - at) * slope, ">=", inside)]
@@ -247,7 +246,7 @@ def _rounding(goal: Goal, place: int) -> list[Goal]:
     name = max(goal.box, key=len, default="") + "'"
     value = node.args[0] + (1 if node.op == "ceil" else -1) * symbol(name)
     box = {**goal.box, name: Range(fmpq(0), fmpq(1), has_low=True)}
-    return claim(replaced(goal.formula, node, value), goal.relation, box)
+    return claim(goal.formula.replace(node, value), goal.relation, box)
 
 
 def _factors(goal: Goal, *directions: int) -> list[Goal]:
@@ -312,16 +311,8 @@ def _powers_of(formula: Expression, place: int) -> dict[int, Expression]:
     """Return the factor of each power of one atom, in a formula that is a polynomial."""
     function = as_function(formula)
     require(function.bottom.is_constant() and function)
-    terms: dict[int, dict[Any, Any]] = {}
-    for exponents, coefficient in function.top.terms():
-        rest = list(exponents)
-        power, rest[place] = int(rest[place]), 0
-        terms.setdefault(power, {})[tuple(rest)] = coefficient
-    build = function.top.context().from_dict
-    return {
-        power: RationalFunction(build(part), function.bottom, function.atoms).to_expression()
-        for power, part in terms.items()
-    }
+    powers = function.collected([function.atoms[place]])
+    return {power: factor.to_expression() for (power,), factor in powers.items()}
 
 
 def _logarithms(goal: Goal, place: int) -> list[Goal]:
@@ -371,39 +362,38 @@ def _weaken(goal: Goal, place: int, choice: int) -> list[Goal]:
     """The formula is linear in an abs, min or max, and taking one value can only lower it."""
     node = choices_in(goal.formula)[place]
     value = options_of(node)[choice]
-    lowered = replaced(goal.formula, node, value)
+    lowered = goal.formula.replace(node, value)
     weight = as_function((goal.formula - lowered) / (node - value)).value
     require(weight is not None and (weight <= 0 if node.op == "min" else weight >= 0))
     return claim(lowered, goal.relation, goal.box)
 
 
 def _chosen(goal: Goal, node: Expression, value: Expression) -> list[Goal]:
-    return claim(replaced(goal.formula, node, value), goal.relation, goal.box)
+    return claim(goal.formula.replace(node, value), goal.relation, goal.box)
 
 
-_ORDER = (">", ">=")
 _RULES: dict[str, tuple[Callable[..., list[Goal]], Sequence[str]]] = {
     "constant": (_constant, tuple(SIGNS_ALLOWED)),
     "identity": (_identity, ("==", ">=")),
-    "roots": (_roots, (*_ORDER, "!=")),
-    "bernstein": (_bernstein, _ORDER),
-    "bounds": (_bounds, _ORDER),
-    "mean value": (_mean_value, _ORDER),
+    "roots": (_roots, (*ORDER, "!=")),
+    "bernstein": (_bernstein, ORDER),
+    "bounds": (_bounds, ORDER),
+    "mean value": (_mean_value, ORDER),
     "split": (_split, tuple(SIGNS_ALLOWED)),
     "side": (_side, ("!=",)),
     "both sides": (_both_sides, ("==",)),
-    "monotone": (_monotone, _ORDER),
-    "least": (_least, _ORDER),
-    "end": (_end, _ORDER),
-    "rounding": (_rounding, _ORDER),
-    "factors": (_factors, (*_ORDER, "!=")),
-    "terms": (_terms, _ORDER),
-    "outer": (_outer, _ORDER),
-    "square": (_square, _ORDER),
-    "quadratic": (_quadratic, _ORDER),
-    "logarithms": (_logarithms, _ORDER),
-    "reciprocal": (_reciprocal, _ORDER),
+    "monotone": (_monotone, ORDER),
+    "least": (_least, ORDER),
+    "end": (_end, ORDER),
+    "rounding": (_rounding, ORDER),
+    "factors": (_factors, (*ORDER, "!=")),
+    "terms": (_terms, ORDER),
+    "outer": (_outer, ORDER),
+    "square": (_square, ORDER),
+    "quadratic": (_quadratic, ORDER),
+    "logarithms": (_logarithms, ORDER),
+    "reciprocal": (_reciprocal, ORDER),
     "cases": (_cases, tuple(SIGNS_ALLOWED)),
     "branch": (_branch, tuple(SIGNS_ALLOWED)),
-    "weaken": (_weaken, _ORDER),
+    "weaken": (_weaken, ORDER),
 }

@@ -11,7 +11,6 @@ from flint import fmpq, fmpz_poly
 from markov_exact.arithmetic.expression import OPERATORS, Expression, linear_terms
 from markov_exact.arithmetic.rational_function import (
     RationalFunction,
-    polynomial_ring,
     to_univariate,
 )
 from markov_exact.limits import magnitude, require_affordable
@@ -47,8 +46,7 @@ def _is_high_power(node: Expression) -> bool:
 
 def _with_whole_powers(node: Expression) -> RationalFunction:
     if _is_high_power(node):
-        ring = polynomial_ring(1)
-        return RationalFunction(ring.gen(0), ring.constant(1), (node,))
+        return RationalFunction.atom(node)
     if node.op in OPERATORS:
         result: RationalFunction = OPERATORS[node.op](*map(_with_whole_powers, node.args))
         return result

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from flint import arb, fmpq
 
-from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.expression import Expression, symbol
+from markov_exact.arithmetic.balls import on_balls
+from markov_exact.arithmetic.expression import Expression
 
 
 class Range(NamedTuple):
@@ -143,8 +143,7 @@ def _power(base: Bounds, exponent: Bounds) -> Bounds:
 
 
 def _through_balls(op: str, *args: Bounds) -> Bounds:
-    balls = {str(place): low.union(high) for place, (low, high) in enumerate(args)}
-    low, high = _hull([enclose(Expression(op, tuple(map(symbol, balls))), balls)])
+    low, high = _hull([on_balls(op, *(low.union(high) for low, high in args))])
     return (max(low, arb(-1)), min(high, arb(1))) if op in ("sin", "cos") else (low, high)
 
 

@@ -11,18 +11,24 @@ from typing import Any
 
 from flint import fmpq
 
-from markov_exact.arithmetic.expression import ZERO, Expression, apply, linear_terms, symbol
+from markov_exact.arithmetic.expression import (
+    ZERO,
+    Expression,
+    apply,
+    linear_terms,
+    options_of,
+    symbol,
+)
 from markov_exact.arithmetic.parser import MAX_DEPTH, declaring, parse_comparisons, parse_expression
 from markov_exact.proof.kernel import inference
-from markov_exact.proof.kernel.goals import Goal, claim
+from markov_exact.proof.kernel.goals import ORDER, Fact, Goal, between, claim
 from markov_exact.proof.kernel.inference import Step, require
 from markov_exact.proof.kernel.lemmas import LEMMAS
 from markov_exact.proof.kernel.ranges import Range
-from markov_exact.proof.kernel.rewriting import choices_in, options_of
-from markov_exact.proof.kernel.sequents import Fact, Sequent, is_integer
+from markov_exact.proof.kernel.rewriting import choices_in
+from markov_exact.proof.kernel.sequents import Sequent, is_integer
 from markov_exact.proof.kernel.written import read_formula
 
-_ORDER = (">", ">=")
 _MAX_MODULUS = 60
 
 
@@ -93,25 +99,22 @@ def _between(goal: Sequent, name: str, low: Any, high: Any, is_open: list[bool])
     """
     x, span = symbol(name), goal.box[name]
     ends = [None if end is None else read_formula(end) for end in (low, high)]
-    is_open = list(map(bool, is_open))  # read once, so that premises and range cannot differ
+    has_low, has_high = (
+        not x for x in is_open
+    )  # read once, so that premises and range cannot differ
     stated = [end for end in ends if end is not None]
     require(stated and all(end.symbols <= goal.box.keys() - {name} for end in stated))
-    parts, given = [], list(goal.given)
-    for end, direction, is_strict in zip(ends, (1, -1), is_open, strict=True):
-        if end is not None:
-            parts += goal.asking(direction * (x - end), ">" if is_strict else ">=")
-    for end, direction, is_closed in ((span.low, 1, span.has_low), (span.high, -1, span.has_high)):
-        if end is not None:
-            given.append(Fact(direction * (x - end), ">=" if is_closed else ">"))
+    parts = [part for fact in between(x, (*ends, has_low, has_high)) for part in goal.asking(*fact)]
     if len(stated) == 1:
         image = stated[0] - x if low is None else stated[0] + x
-        new = Range(fmpq(0), None, has_low=not is_open[low is None])
+        new = Range(fmpq(0), None, has_low=has_high if low is None else has_low)
     else:  # where the ends meet, both are closed, and the share 0 will do
         image = stated[0] if ends[0] == ends[1] else stated[0] + (stated[1] - stated[0]) * x
-        new = Range(fmpq(0), fmpq(1), not is_open[0], not is_open[1])
+        new = Range(fmpq(0), fmpq(1), has_low, has_high)
     stays_integer = len(stated) == 1 and is_integer(stated[0], goal.integers)
     integers = goal.integers if stays_integer else goal.integers - {name}
-    moved = goal._replace(box={**goal.box, name: new}, integers=integers, given=tuple(given))
+    given = (*goal.given, *between(x, span))
+    moved = goal._replace(box={**goal.box, name: new}, integers=integers, given=given)
     return [*parts, *moved.tidied({name: image})]
 
 
@@ -124,7 +127,7 @@ def _use(goal: Sequent, place: int, weight: Any, is_strict: bool) -> list[Sequen
     rest = goal.formula - factor * fact.formula
     if fact.relation == "==":
         return goal.asking(rest, goal.relation)
-    require(goal.relation in _ORDER and fact.relation in ((">",) if is_strict else _ORDER))
+    require(goal.relation in ORDER and fact.relation in ((">",) if is_strict else ORDER))
     if is_strict:
         return [*goal.asking(factor, ">"), *goal.asking(rest, ">=")]
     return [*goal.asking(factor, ">="), *goal.asking(rest, goal.relation)]
@@ -132,10 +135,8 @@ def _use(goal: Sequent, place: int, weight: Any, is_strict: bool) -> list[Sequen
 
 def _absurd(goal: Sequent, place: int) -> list[Sequent]:
     """There is no point to cover, since a hypothesis fails wherever the others hold."""
-    formula, relation = goal.given[place]
-    opposite = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}[relation]
     others = tuple(fact for fact in goal.given if fact != goal.given[place])
-    return goal._replace(given=others).asking(-formula, opposite)
+    return goal._replace(given=others).asking(*goal.given[place].opposite())
 
 
 def _choose(goal: Sequent, place: int) -> list[Sequent]:
@@ -172,7 +173,7 @@ def _lemma(goal: Sequent, title: str, place: int) -> list[Sequent]:
 def _via(goal: Sequent, lower: Any, is_strict: bool) -> list[Sequent]:
     """The formula is at least another, which has the goal's relation; or it is more than that."""
     other = read_formula(lower)
-    if goal.relation not in _ORDER:
+    if goal.relation not in ORDER:
         return [*goal.asking(goal.formula - other, "=="), *goal.asking(other, goal.relation)]
     excess, relation = (">", ">=") if is_strict else (">=", goal.relation)
     return [*goal.asking(goal.formula - other, excess), *goal.asking(other, relation)]

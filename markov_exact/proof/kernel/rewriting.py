@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
 
 from flint import fmpq
 
 from markov_exact.arithmetic.calculus import derivative
 from markov_exact.arithmetic.expression import (
-    LEAVES,
     ONE,
     OPERATORS,
     ZERO,
@@ -21,7 +19,6 @@ from markov_exact.arithmetic.expression import (
 )
 from markov_exact.arithmetic.factoring import factored
 from markov_exact.arithmetic.parser import MAX_DEPTH
-from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.errors import TooLargeError
 from markov_exact.proof.kernel.polynomials import as_function
 
@@ -89,30 +86,16 @@ def choices_in(formula: Expression) -> list[Expression]:
     return list(dict.fromkeys(x for x in formula.walk() if x.op in ("abs", "min", "max")))
 
 
-def options_of(node: Expression) -> Sequence[Expression]:
-    """Return the values among which an abs, a min or a max chooses."""
-    return (node.args[0], -node.args[0]) if node.op == "abs" else node.args
-
-
-def replaced(formula: Expression, node: Expression, value: Expression) -> Expression:
-    """Return `formula` with `value` wherever it has the part `node`."""
-    if formula == node or formula.op in LEAVES:
-        return value if formula == node else formula
-    return apply(formula.op, *(replaced(part, node, value) for part in formula.args))
-
-
 @lru_cache(maxsize=512)
 def factors_of(formula: Expression) -> tuple[int, list[tuple[Expression, int]]]:
     """Return the sign of the constant, and each factor with its exponent, in a fixed order."""
     function = as_function(formula)
-    one = function.top.context().constant(1)
     overall, factors = 1, []
     for part, side in ((function.top, 1), (function.bottom, -1)):
         is_small = part.total_degree() <= _MAX_FACTORED_DEGREE
         constant, found = factored(part) if is_small else (1, [(part, 1)])
         overall *= constant
         factors += [
-            (RationalFunction(factor, one, function.atoms).to_expression(), side * count)
-            for factor, count in found
+            (function.polynomial(factor).to_expression(), side * count) for factor, count in found
         ]
     return overall, sorted(factors, key=str)

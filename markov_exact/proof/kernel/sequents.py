@@ -16,29 +16,13 @@ from markov_exact.arithmetic.expression import (
     linear_terms,
     rational,
 )
-from markov_exact.arithmetic.parser import Relation
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import ExpressionError, TooLargeError
-from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Goal
+from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Fact, Goal
 from markov_exact.proof.kernel.polynomials import expanded
 from markov_exact.proof.kernel.ranges import Box, Range
 
 _MAX_EXPANDED_POWER = 8
-
-
-class Fact(NamedTuple):
-    """`formula` is defined, and ``formula <relation> 0``, the relation being in `SIGNS_ALLOWED`."""
-
-    formula: Expression
-    relation: str
-
-    @classmethod
-    def of(cls, comparison: Relation) -> Fact:
-        """Bring a comparison to one side."""
-        left, relation, right = comparison
-        if relation in ("<", "<="):
-            return cls(right - left, relation.replace("<", ">"))
-        return cls(left - right, relation)
 
 
 class Sequent(NamedTuple):
@@ -94,7 +78,7 @@ class Sequent(NamedTuple):
 def is_integer(formula: Expression, integers: Set[str]) -> bool:
     """Return True if a formula is an integer wherever it is defined; False shows nothing."""
     if formula.op in LEAVES:
-        return formula.symbols <= integers and (formula.value is None or formula.value.q == 1)
+        return formula.symbols <= integers and (formula.value is None or formula.is_whole)
     if formula.op == "pow":
         return _is_natural(formula.args[1]) and is_integer(formula.args[0], integers)
     is_closed = formula.op in ("add", "sub", "mul", "neg", "abs", "min", "max")
@@ -104,7 +88,7 @@ def is_integer(formula: Expression, integers: Set[str]) -> bool:
 
 
 def _is_natural(formula: Expression) -> bool:
-    return formula.value is not None and formula.value.q == 1 and formula.value >= 0
+    return formula.is_whole and bool(formula.args[0] >= 0)
 
 
 def integers_in(span: Range) -> Range:

@@ -8,11 +8,10 @@ from itertools import islice
 from typing import Any
 
 from markov_exact.arithmetic.expression import OPERATORS, PI, Expression, apply, symbol
-from markov_exact.arithmetic.parser import FUNCTIONS, Relation, parse_expression
+from markov_exact.arithmetic.parser import FUNCTIONS, RELATIONS, Relation, parse_expression
 from markov_exact.errors import ExpressionError
 
 _NODES_AS_TEXT = 150
-_RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 _ARGUMENTS = {**dict.fromkeys([*OPERATORS, "pow"], 2), "neg": 1, **FUNCTIONS}
 
 
@@ -47,6 +46,6 @@ def written_comparisons(comparisons: Iterable[Relation]) -> list[list[Any]]:
 def read_comparisons(data: Any) -> list[Relation]:
     """Return the comparisons that `written_comparisons` gave `data` for."""
     found = [Relation(read_formula(a), relation, read_formula(b)) for a, relation, b in data]
-    if not isinstance(data, list | tuple) or any(x.relation not in _RELATIONS for x in found):
+    if not isinstance(data, list | tuple) or any(x.relation not in RELATIONS for x in found):
         raise ValueError(data)
     return found

@@ -20,7 +20,7 @@ from markov_exact.proof.kernel.identities import Expansion
 from markov_exact.proof.kernel.inference import is_evident
 from markov_exact.proof.kernel.polynomials import as_function
 from markov_exact.proof.kernel.reductions import calls_of
-from markov_exact.proof.search.points import grid, rough_sign
+from markov_exact.proof.search.points import grid, signs_at
 
 _SHORT_BINOMIAL = 12
 
@@ -36,8 +36,7 @@ def normal_form(goal: Goal) -> Expression:
 
     def call(op: str, *args: Expression) -> Expression:
         if op == "abs":
-            part = goal._replace(formula=args[0])
-            signs = {rough_sign(part, point) for point in grid(goal.box, (1,))} - {0, None}
+            signs = signs_at(args[0], grid(goal.box, (1,))) - {0}
             if len(signs) == 1:
                 return args[0] if signs == {1} else -args[0]
         return apply(op, *args)

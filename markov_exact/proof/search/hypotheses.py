@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from markov_exact.arithmetic.expression import ONE, Expression, rational, symbol
 from markov_exact.errors import MarkovError
-from markov_exact.proof.kernel.goals import SIGNS_ALLOWED
+from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Fact
 from markov_exact.proof.kernel.inference import Step
 from markov_exact.proof.kernel.polynomials import as_function
 from markov_exact.proof.kernel.rewriting import shortest, slope_of
-from markov_exact.proof.kernel.sequents import Fact, Sequent, is_integer
+from markov_exact.proof.kernel.sequents import Sequent, is_integer
 from markov_exact.proof.kernel.written import written
 from markov_exact.proof.search.witnesses import admissible_points, roots_in, seen_signs
 

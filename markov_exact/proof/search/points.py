@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, TypeAlias
 
 from flint import arb, fmpq
 
-from markov_exact.arithmetic.balls import enclose
+from markov_exact.arithmetic.balls import enclose, shown_sign
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.errors import MarkovError
-from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Goal, claim, holds_for_constant
+from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Fact, Goal, claim, holds_for_constant
 from markov_exact.proof.kernel.ranges import Box, Range, precision_for
+from markov_exact.proof.kernel.sequents import Sequent
 
 Point: TypeAlias = Mapping[str, Any]
 
@@ -96,10 +97,14 @@ def _ball_at(formula: Expression, point: Point) -> arb:
         return enclose(formula, {name: arb(value) for name, value in point.items()})
 
 
-def rough_sign(goal: Goal, point: Point) -> int | None:
-    """Return the sign of the goal's formula at a point, if one enclosure shows it."""
-    ball = _ball_at(goal.formula, point)
-    return 1 if ball > 0 else -1 if ball < 0 else 0 if ball.is_zero() else None
+def rough_sign(formula: Expression, point: Point) -> int | None:
+    """Return the sign of a formula at a point, if one enclosure shows it."""
+    return shown_sign(_ball_at(formula, point))
+
+
+def signs_at(formula: Expression, points: Iterable[Point]) -> set[int]:
+    """Return the signs that enclosures show at some points."""
+    return {sign for point in points if (sign := rough_sign(formula, point)) is not None}
 
 
 def is_plainly_defined(formula: Expression, point: Point) -> bool:
@@ -109,9 +114,9 @@ def is_plainly_defined(formula: Expression, point: Point) -> bool:
     return _ball_at(formula, point).is_finite() and all(_ball_at(x, point) > -1 for x in counts)
 
 
-def fails_at(goal: Goal, point: Point) -> bool:
+def fails_at(goal: Fact | Goal | Sequent, point: Point) -> bool:
     """Return whether the goal's formula is certainly defined at `point`, and the goal false."""
-    rough = rough_sign(goal, point)
+    rough = rough_sign(goal.formula, point)
     if rough is not None:
         return rough not in SIGNS_ALLOWED[goal.relation] and is_plainly_defined(goal.formula, point)
     try:

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.expression import PI, ZERO, Expression, rational, symbol
-from markov_exact.arithmetic.parser import Relation, declaring, parse_comparisons
+from markov_exact.arithmetic.parser import RELATIONS, Relation, declaring, parse_comparisons
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError, excerpt
 from markov_exact.proof.kernel.domains import Span, read_domain
 from markov_exact.proof.kernel.sequents import integers_in
 from markov_exact.proof.verdict import point_text
-
-_RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 class Conjecture(NamedTuple):
@@ -98,7 +96,7 @@ def _as_integers(name: str, span: Span) -> tuple[Span, list[Relation]]:
 def _parts(statement: Any) -> Iterator[str | Relation]:
     parts = statement.args if type(statement).__name__ == "And" else statement
     if isinstance(statement, str) or (
-        isinstance(statement, Relation) and statement.relation in _RELATIONS
+        isinstance(statement, Relation) and statement.relation in RELATIONS
     ):
         yield statement
     elif hasattr(statement, "rel_op"):

@@ -106,7 +106,7 @@ class SequentSearch:
             glance = max(_GLANCE, (self.budget - floor) // 8)
         if steps := self._plainly(goal, glance, may_split=False):
             return steps
-        if not is_rational(goal):
+        if not is_rational(goal.formula):
             steps = self._first(goal, tactics.real_steps(goal), floor, nesting)
         if steps or tactics.has_special_functions(goal.formula):
             return steps

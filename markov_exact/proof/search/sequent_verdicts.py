@@ -5,7 +5,6 @@ from __future__ import annotations
 from markov_exact.arithmetic.expression import ZERO
 from markov_exact.errors import ExpressionError
 from markov_exact.proof.kernel.domains import sequent_of
-from markov_exact.proof.kernel.goals import Goal
 from markov_exact.proof.kernel.inference import Step
 from markov_exact.proof.kernel.sequents import Sequent
 from markov_exact.proof.search.outcomes import certified, left_open, public, refutation
@@ -50,5 +49,5 @@ def _confirmed(goal: Sequent, found: Point) -> Point | None:
     for filling in admissible_points(goal._replace(given=())):
         point = {**filling, **found}
         if covers(goal, point):
-            return point if fails_at(Goal(goal.formula, goal.relation, goal.box), point) else None
+            return point if fails_at(goal, point) else None
     return None

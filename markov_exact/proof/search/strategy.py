@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flint import fmpq, fmpz_poly
 
-from markov_exact.arithmetic.expression import linear_terms
+from markov_exact.arithmetic.expression import Expression, linear_terms, options_of
 from markov_exact.errors import MarkovError, TooLargeError
 from markov_exact.limits import checkpoint
 from markov_exact.proof.kernel import inference, rewriting
-from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Goal, claim
+from markov_exact.proof.kernel.goals import ORDER, SIGNS_ALLOWED, Goal, claim
 from markov_exact.proof.kernel.inference import Step
 from markov_exact.proof.kernel.polynomials import as_function, as_univariate
 from markov_exact.proof.kernel.ranges import Box, Range, precision_for
 from markov_exact.proof.search import univariate
 from markov_exact.proof.search.expansions import is_bulky, quick_factors
-from markov_exact.proof.search.points import Point, fails_at, grid, middle, rough_sign
+from markov_exact.proof.search.points import Point, fails_at, grid, middle, rough_sign, signs_at
 from markov_exact.proof.search.touching import touching_points
 
 _ZOOMS = (1, 3, 12, 40, 450)
@@ -118,19 +118,15 @@ class Search:
         return None
 
 
-def is_rational(goal: Goal) -> bool:
+def is_rational(formula: Expression) -> bool:
     """Return whether the formula is built from variables by + - * / and whole powers alone."""
-    return all(
-        node.op in ("rational", "symbol", "add", "sub", "mul", "div", "neg")
-        or (node.op == "pow" and node.args[1].value is not None and node.args[1].value.q == 1)
-        for node in goal.formula.walk()
-    )
+    return all(node.is_field_operation for node in formula.walk())
 
 
 def _expanded(goal: Goal) -> tuple[str, fmpz_poly, fmpz_poly] | None:
     """Return the parts of a goal that root isolation decides."""
     try:
-        return as_univariate(goal.formula) if is_rational(goal) else None
+        return as_univariate(goal.formula) if is_rational(goal.formula) else None
     except MarkovError:  # it is too large, or divides by a function that is always zero
         return None
 
@@ -152,7 +148,7 @@ def _sample(goal: Goal) -> Point | None:
 
 def _on_lines(goal: Goal) -> Point | None:
     """Search a rational goal completely along the lines through the middle of its box."""
-    if len(goal.box) < 2 or not is_rational(goal):
+    if len(goal.box) < 2 or not is_rational(goal.formula):
         return None
     for name, span in goal.box.items():
         others = {other: middle(goal.box[other]) for other in goal.box if other != name}
@@ -185,7 +181,7 @@ def _univariate_steps(goal: Goal) -> Iterator[Step]:
 
 def _promising_steps(goal: Goal, nesting: int) -> Iterator[Step]:
     """Yield the steps worth trying, cheap ones first, and none once the goal is seen to fail."""
-    if goal.relation in (">", ">=") and goal.formula.symbols:
+    if goal.relation in ORDER and goal.formula.symbols:
         yield ["bounds"]
     if is_bulky(goal.formula):
         yield from (["logarithms", 0], ["mean value"])
@@ -200,13 +196,12 @@ def _promising_steps(goal: Goal, nesting: int) -> Iterator[Step]:
     elif [atom.op for atom in atoms] == ["symbol"]:
         yield from _univariate_steps(goal)
     elif nesting > 0:
-        signs = {rough_sign(goal, point) for point in grid(goal.box, (2,) * (len(goal.box) < 3))}
-        signs.discard(None)
+        signs = signs_at(goal.formula, grid(goal.box, (2,) * (len(goal.box) < 3)))
         if signs <= SIGNS_ALLOWED[goal.relation] and not {-1, 1} <= signs:
             yield from _structural_steps(goal, signs, nesting >= _COSTLY_FROM)
 
 
-def _structural_steps(goal: Goal, signs: set[Any], is_near_top: bool) -> Iterator[Step]:
+def _structural_steps(goal: Goal, signs: set[int], is_near_top: bool) -> Iterator[Step]:
     atoms = as_function(goal.formula).atoms
     if goal.relation == "!=":
         yield ["side", -1 if -1 in signs else 1]
@@ -221,14 +216,12 @@ def _structural_steps(goal: Goal, signs: set[Any], is_near_top: bool) -> Iterato
         yield from (["cases", place] for place, x in enumerate(choices) if len(x.args) > _FEW_CASES)
         for rule in ("branch", "weaken"):
             for place, node in enumerate(choices):
-                yield from ([rule, place, i] for i in range(len(rewriting.options_of(node))))
+                yield from ([rule, place, i] for i in range(len(options_of(node))))
         yield from (["cases", place] for place in range(len(choices)))
     if goal.relation == "==":
         yield ["both sides"]
         return
-    factors = quick_factors(goal.formula)
-    if [count for _, count in factors] != [1]:
-        yield ["factors", *(usual_sign(goal._replace(formula=factor)) for factor, _ in factors)]
+    yield from factoring_steps(goal)
     if goal.relation == "!=":
         return
     for place, atom in enumerate(atoms):
@@ -249,17 +242,34 @@ def _structural_steps(goal: Goal, signs: set[Any], is_near_top: bool) -> Iterato
         yield from (["logarithms", place] for place in powers if has_powers)
     if has_powers and is_near_top:
         yield from _end_steps(goal)
-    if len(terms) > 1:
-        yield from (["terms", place] for place in range(len(terms) if goal.relation == ">" else 1))
+    yield from termwise_steps(goal)
     for name in sorted(goal.formula.symbols):
-        span = goal.box[name]
-        if span.high is None:
+        if goal.box[name].high is None:
             yield ["reciprocal", name]
-        for end, at in (("low", span.low), ("high", span.high)):
-            if at is not None:
-                yield ["monotone", name, end, False]
-                if goal.relation == ">" and at not in span:
-                    yield ["monotone", name, end, True]
+        yield from monotone_steps(goal, name)
+
+
+def factoring_steps(goal: Goal) -> Iterator[Step]:
+    """Give each factor the sign that it seems to have, if there is more than one."""
+    factors = quick_factors(goal.formula)
+    if [count for _, count in factors] != [1]:
+        yield ["factors", *(usual_sign(factor, goal.box) for factor, _ in factors)]
+
+
+def termwise_steps(goal: Goal) -> Iterator[Step]:
+    """Take the terms of a sum one by one. If the goal is strict, each may be the positive one."""
+    if (count := len(linear_terms(goal.formula))) > 1:
+        yield from (["terms", place] for place in range(count if goal.relation == ">" else 1))
+
+
+def monotone_steps(goal: Goal, name: str) -> Iterator[Step]:
+    """Start from either end of a variable. At an open one, a strict goal may fail."""
+    span = goal.box[name]
+    for end, at in (("low", span.low), ("high", span.high)):
+        if at is not None:
+            yield ["monotone", name, end, False]
+            if goal.relation == ">" and at not in span:
+                yield ["monotone", name, end, True]
 
 
 def _end_steps(goal: Goal) -> Iterator[Step]:
@@ -268,13 +278,11 @@ def _end_steps(goal: Goal) -> Iterator[Step]:
     for name, span in goal.box.items():
         for end, at in (("low", span.low), ("high", span.high)):
             if at in span.closed_ends and any(
-                rough_sign(goal._replace(formula=base), {name: at}) == 0
-                for base in bases
-                if base.symbols == {name}
+                rough_sign(base, {name: at}) == 0 for base in bases if base.symbols == {name}
             ):
                 yield ["end", name, end]
 
 
-def usual_sign(goal: Goal) -> int:
+def usual_sign(formula: Expression, box: Box) -> int:
     """Return the sign that the formula has at the first point where one shows."""
-    return next(filter(None, (rough_sign(goal, point) for point in grid(goal.box, (1,)))), 1)
+    return next(filter(None, (rough_sign(formula, point) for point in grid(box, (1,)))), 1)

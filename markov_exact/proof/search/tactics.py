@@ -9,32 +9,35 @@ from itertools import permutations
 
 from flint import fmpq
 
-from markov_exact.arithmetic.expression import Expression, linear_terms, rational
+from markov_exact.arithmetic.expression import Expression, linear_terms, options_of, rational
 from markov_exact.errors import MarkovError
-from markov_exact.proof.kernel.goals import Goal
+from markov_exact.proof.kernel.goals import ORDER, Goal
 from markov_exact.proof.kernel.inference import Step
 from markov_exact.proof.kernel.lemmas import LEMMAS
 from markov_exact.proof.kernel.polynomials import as_function
 from markov_exact.proof.kernel.reductions import calls_of
 from markov_exact.proof.kernel.rewriting import (
     choices_in,
-    options_of,
     shortest,
     slope_of,
 )
 from markov_exact.proof.kernel.sequents import Sequent
 from markov_exact.proof.kernel.written import written
 from markov_exact.proof.search import forms
-from markov_exact.proof.search.expansions import quick_factors
 from markov_exact.proof.search.hypotheses import hypothesis_steps
 from markov_exact.proof.search.points import middle
-from markov_exact.proof.search.strategy import is_rational, usual_sign
+from markov_exact.proof.search.strategy import (
+    factoring_steps,
+    is_rational,
+    monotone_steps,
+    termwise_steps,
+    usual_sign,
+)
 from markov_exact.proof.search.witnesses import roots_in, seen_signs
 
 _SPECIAL = ("binomial", "factorial", "harmonic", "overlap")
 _GROWING = ("binomial", "factorial", "exp", "pow")
 _TANGENTS = ("log below", "log above")
-_ORDER = (">", ">=")
 _MAX_MODULUS = 12
 _MAX_PEELED = 3  # from there on, subdivision takes larger steps
 
@@ -80,7 +83,7 @@ def _counting_steps(goal: Sequent, integers: list[str]) -> Iterator[Step]:
     if _mentions(formula, ("binomial",), outside="log"):
         yield from _lemma_steps(formula, ("subsets", "binomial", "entropy"))
     elif not _mentions(formula, ("floor", "ceil")):
-        if goal.relation in _ORDER and _mentions(formula, ("factorial",), outside="log"):
+        if goal.relation in ORDER and _mentions(formula, ("factorial",), outside="log"):
             yield ["ratio"]
         yield from (["induction", name] for name in integers)
         yield ["relax"]
@@ -103,8 +106,7 @@ def _mentions(formula: Expression, ops: tuple[str, ...], outside: str = "") -> b
     """Return whether one of some functions is applied to a variable, other than `outside` one."""
     if formula.op == outside or not formula.symbols or formula.op == "symbol":
         return False
-    is_polynomial = formula.op == "pow" and formula.args[1].value is not None
-    if formula.op in ops and not (is_polynomial and formula.args[1].value.q == 1):
+    if formula.op in ops and not formula.is_field_operation:
         return True
     return any(_mentions(part, ops, outside) for part in formula.args)
 
@@ -171,8 +173,8 @@ def real_steps(goal: Goal) -> Iterator[Step]:
     """Yield steps that change the form of a real goal, and then steps that use calculus."""
     formula = goal.formula
     if goal.relation == "!=":
-        yield ["side", usual_sign(goal)]
-    if goal.relation not in _ORDER:
+        yield ["side", usual_sign(formula, goal.box)]
+    if goal.relation not in ORDER:
         return
     for place, node in enumerate(choices_in(formula)):
         values = options_of(node)
@@ -193,7 +195,8 @@ def real_steps(goal: Goal) -> Iterator[Step]:
 
 def _form_steps(goal: Goal) -> Iterator[Step]:
     formula = goal.formula
-    yield from _monotone_steps(goal, _slack_variables(formula))
+    for name in _slack_variables(formula):
+        yield from monotone_steps(goal, name)
     is_product = _mentions(formula, _GROWING, outside="log")
     terms = linear_terms(formula)
     if is_product and len(terms) == 2:
@@ -208,9 +211,7 @@ def _form_steps(goal: Goal) -> Iterator[Step]:
     growing = [k for k, (_, term) in enumerate(terms) if _mentions(term, _GROWING, "log")]
     if len(growing) == 1 and len(terms) > 2:
         yield ["logarithms", growing.pop()]
-    factors = quick_factors(formula)
-    if [count for _, count in factors] != [1]:
-        yield ["factors", *(usual_sign(goal._replace(formula=factor)) for factor, _ in factors)]
+    yield from factoring_steps(goal)
     if len(terms) > 2:
         yield from (["logarithms", place] for place in growing[:2])
     if is_product:
@@ -234,16 +235,6 @@ def _slack_variables(formula: Expression) -> list[str]:
     return sorted(name for name, count in _occurrences(formula).items() if count == 1)
 
 
-def _monotone_steps(goal: Goal, names: list[str]) -> Iterator[Step]:
-    for name in names:
-        span = goal.box[name]
-        for end, at in (("low", span.low), ("high", span.high)):
-            if at is not None:
-                yield ["monotone", name, end, False]
-                if goal.relation == ">" and at not in span:
-                    yield ["monotone", name, end, True]
-
-
 def _turning_steps(goal: Goal) -> Iterator[Step]:
     """Go to where a rational slope is zero, as that of k*log(p) + j*log(1 - p) is at k/(k + j)."""
     for name in sorted(goal.formula.symbols) if len(goal.formula.symbols) > 1 else ():
@@ -251,17 +242,17 @@ def _turning_steps(goal: Goal) -> Iterator[Step]:
             slope = shortest(slope_of(goal.formula, name))
         except MarkovError:  # a special function has none
             continue
-        if is_rational(goal._replace(formula=slope)):
+        if is_rational(slope):
             yield from (["least", name, written(at), False] for at in roots_in(slope, name))
 
 
 def _calculus_steps(goal: Goal) -> Iterator[Step]:
     def difficulty(name: str) -> tuple[bool, bool, str]:
-        slope = goal._replace(formula=shortest(slope_of(goal.formula, name)))
+        slope = shortest(slope_of(goal.formula, name))
         return not is_rational(slope), not goal.box[name].is_bounded, name
 
     for name in sorted(goal.formula.symbols, key=difficulty):
-        yield from _monotone_steps(goal, [name])
+        yield from monotone_steps(goal, name)
         low, high = goal.box[name][:2]
         if high is None and low is not None:
             yield ["invert", name, str(fmpq(0) if low > 0 else low - 1)]
@@ -270,8 +261,7 @@ def _calculus_steps(goal: Goal) -> Iterator[Step]:
     yield from (["via", written(x), False] for x in forms.with_logarithms_bounded(goal))
     for place, logarithm in enumerate(calls_of(goal.formula, "log")):
         yield from (["lemma", title, place] for title in _TANGENTS if logarithm.symbols)
-    if len(terms := linear_terms(goal.formula)) > 1:
-        yield from (["terms", place] for place in range(len(terms) if goal.relation == ">" else 1))
+    yield from termwise_steps(goal)
 
 
 def dividing_step(goal: Sequent, depth: int) -> Step | None:

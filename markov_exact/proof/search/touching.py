@@ -10,7 +10,6 @@ from markov_exact.errors import MarkovError
 from markov_exact.proof.kernel.goals import Goal
 from markov_exact.proof.kernel.polynomials import as_function
 from markov_exact.proof.kernel.rewriting import (
-    replaced,
     shortest,
     slope_of,
     substituted,
@@ -35,7 +34,7 @@ def solutions(formula: Expression, name: str) -> Iterator[Expression]:
             unknowns = [(atom, degree) for atom, degree in degrees if name in atom.symbols]
             if multiplicity > 0 and len(unknowns) == 1 and unknowns[0][1] == 1:
                 atom = unknowns[0][0]
-                rest = replaced(factor, atom, ZERO)
+                rest = factor.replace(atom, ZERO)
                 value = -rest / as_function((factor - rest) / atom).to_expression()
                 yield from _undone(atom, shortest(value), name)
 
@@ -61,6 +60,6 @@ def touching_points(goal: Goal, name: str) -> Iterator[Expression]:
         if guess.value is not None and guess.value not in goal.box[name].interior:
             continue
         with suppress(MarkovError):
-            face = Goal(substituted(goal.formula, name, guess), goal.relation, others)
+            face = substituted(goal.formula, name, guess)
             if not any(rough_sign(face, point) for point in grid(others, (1,))):
                 yield guess

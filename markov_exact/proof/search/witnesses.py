@@ -16,9 +16,9 @@ from markov_exact.arithmetic.interval import dyadic_value
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.errors import ExpressionError, MarkovError
 from markov_exact.limits import checkpoint
-from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Goal
+from markov_exact.proof.kernel.goals import SIGNS_ALLOWED, Fact
 from markov_exact.proof.kernel.ranges import Range, precision_for
-from markov_exact.proof.kernel.sequents import Fact, Sequent
+from markov_exact.proof.kernel.sequents import Sequent
 from markov_exact.proof.search.points import (
     Point,
     as_box,
@@ -27,6 +27,7 @@ from markov_exact.proof.search.points import (
     is_plainly_defined,
     landmarks,
     rough_sign,
+    signs_at,
     simplest_between,
 )
 from markov_exact.proof.search.touching import solutions
@@ -87,7 +88,7 @@ def covers(goal: Sequent, point: Point) -> bool:
     return (
         all(point[name] in span for name, span in goal.box.items())
         and all(point[name].q == 1 for name in goal.integers)
-        and all(_holds(fact, point) for fact in goal.given)
+        and all(fails_at(fact.opposite(), point) for fact in goal.given)
     )
 
 
@@ -117,23 +118,20 @@ def counterexample_by_counting(goal: Sequent) -> Point | None:
 
 
 def _first_failure(goal: Sequent, points: Iterator[Point]) -> Point | None:
-    plain = Goal(goal.formula, goal.relation, goal.box)
     may_vanish = 0 in SIGNS_ALLOWED[goal.relation]
     is_one_point = not goal.box
     for point in points:
         # An exact test is slow, and unless zero fails it rarely finds what a ball does not.
         is_short = all(value.height_bits() <= _SHORT_BITS for value in point.values())
         is_worth_it = is_one_point or (is_short and not may_vanish)
-        if (is_worth_it or rough_sign(plain, point) is not None) and fails_at(plain, point):
+        if (is_worth_it or rough_sign(goal.formula, point) is not None) and fails_at(goal, point):
             return point
     return None
 
 
 def seen_signs(goal: Sequent) -> set[int]:
     """Return the signs that enclosures show at a few points. It is empty for most identities."""
-    plain = Goal(goal.formula, goal.relation, goal.box)
-    signs = (rough_sign(plain, point) for point in admissible_points(goal))
-    return {sign for sign in signs if sign is not None}
+    return signs_at(goal.formula, admissible_points(goal))
 
 
 def _values(
@@ -146,12 +144,6 @@ def _values(
     starts = [fmpq(0)] * (fmpq(0) in span.interior) + span.closed_ends
     values = (start + way * step for step in offsets for start in starts for way in (1, -1))
     return [value for value in dict.fromkeys(values) if value in span]
-
-
-def _holds(fact: Fact, point: Point) -> bool:
-    """Return whether a fact is certainly defined and true at a point."""
-    opposite = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}[fact.relation]
-    return fails_at(Goal(-fact.formula, opposite, {}), point)
 
 
 @lru_cache(maxsize=256)
