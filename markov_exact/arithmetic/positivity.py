@@ -17,14 +17,13 @@ from markov_exact.arithmetic.expression import (
     Expression,
     options_of,
     rational,
-    symbols_of,
 )
 from markov_exact.arithmetic.near_ties import ROUGH_BITS
 from markov_exact.arithmetic.positive_point import never_positive
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.signs import is_zero, with_declared_sign
+from markov_exact.arithmetic.signs import is_zero, trial_points
 from markov_exact.errors import (
     ExpressionError,
     InputError,
@@ -106,11 +105,8 @@ def _vanishes_at_a_point(formula: Expression) -> bool:
     """Try each part of a domain that roots cut up, at points that are no formula's zeros."""
     if not any(map(_is_root, formula.walk())):
         return False
-    for turn, value in enumerate(_TRIAL_VALUES):
-        point = {
-            name: rational(with_declared_sign(leaf, value * fmpq(10007 + turn, 10009 + 2003 * i)))
-            for i, (name, leaf) in enumerate(symbols_of([formula]).items())
-        }
+    for values in trial_points([formula], _TRIAL_VALUES):
+        point = {name: rational(x) for name, x in values.items()}
         with working_precision(ROUGH_BITS):
             ball = enclose(formula, {name: enclose(x) for name, x in point.items()})
         if ball.is_finite() and ball.contains(0) and is_zero(formula.substitute(point)):

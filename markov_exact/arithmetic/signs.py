@@ -8,6 +8,7 @@ so, sympy is believed only where balls of the highest precision agree.
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -44,6 +45,7 @@ from markov_exact.errors import ExpressionError, TooLargeError, UndecidedError, 
 
 # A ball that holds zero at this precision is worth the cost of an exact test.
 SUSPECT_BITS = 2048
+_TRIAL_SCALES = [fmpq(k * 11, 7 * 12) for k in (1, 5, 23, -3)]
 
 
 def sign(number: Any) -> int:
@@ -212,17 +214,23 @@ def _is_within(constant: RationalFunction, gap: int) -> bool:
 
 def _nonzero_somewhere(function: RationalFunction, bits: int) -> bool:
     """One point where an enclosure excludes zero shows that a function is not always zero."""
-    symbols = symbols_of(function.atoms)
-    scales = (fmpq(1, 7), fmpq(5, 7), fmpq(23, 7), fmpq(-3, 7)) if symbols else (fmpq(1),)
     with working_precision(bits):
-        for scale in scales:
-            point = {
-                name: arb(with_declared_sign(leaf, scale * fmpq(11, 12 + 5 * i)))
-                for i, (name, leaf) in enumerate(symbols.items())
-            }
-            if shown_sign(function.to_ball(point)):
-                return True
-    return False
+        points = trial_points(function.atoms, _TRIAL_SCALES)
+        return any(
+            shown_sign(function.to_ball({x: arb(y) for x, y in at.items()})) for at in points
+        )
+
+
+def trial_points(
+    formulas: Iterable[Expression], scales: Sequence[fmpq]
+) -> Iterator[dict[str, fmpq]]:
+    """Yield values of the symbols near each scale, unlikely to be any formula's zeros."""
+    symbols = symbols_of(formulas)
+    for turn, scale in enumerate(scales if symbols else scales[:1]):
+        yield {
+            name: with_declared_sign(leaf, scale * fmpq(10007 + turn, 10009 + 2003 * i))
+            for i, (name, leaf) in enumerate(symbols.items())
+        }
 
 
 def with_declared_sign(name: Any, value: Any) -> Any:

@@ -11,14 +11,14 @@ import sympy
 from flint import fmpq
 
 import markov_exact as mx
-from markov_exact.arithmetic.rational_function import RationalFunction
+from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.parser import Relation
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.proof.kernel.goals import Goal
 from markov_exact.proof.kernel.inference import InvalidStep
 from markov_exact.proof.kernel.polynomials import expanded
 from markov_exact.proof.kernel.ranges import Range
 from markov_exact.proof.kernel.reductions import premises
-from markov_exact.proof.search import prove_sign
 
 HALF = {"mu": "(0, 1/2]"}
 UNIT = {"x": "[0, 1]"}
@@ -96,7 +96,8 @@ FALSE = [
     ("sqrt(x**2) == x", None),
     ("exp(x) > 1 + x", None),
     ("exp(x) >= 1 + x + x**2/2", None),
-    ("exp(x - 0.123456789) >= 0.876543211 + x + 1e-30", UNIT),
+    ("exp(x - 0.1234) >= 0.8766 + x + 1e-20", UNIT),
+    pytest.param("exp(x - 0.123456789) >= 0.876543211 + x + 1e-30", UNIT, marks=pytest.mark.slow),
     ("x*y*(1 - x)*(1 - y) < 1/16", SQUARE),
     ("abs(x - y) <= abs(x) - abs(y)", None),
     ("x**(2**300 + 1) >= 0", {"x": "[-1, 0]"}),
@@ -235,10 +236,9 @@ def test_random_statements_agree_with_mpmath(seed):
 
 
 def test_a_ready_function_of_high_degree():
-    function = RationalFunction.from_expression(read_number("(1 - mu)**1000 - 1 + 1000*mu"))
-    assert_proved(verdict := prove_sign(function, ">", HALF, statement="Bernoulli"))
-    assert verdict.statement == "Bernoulli"
-    assert prove_sign(function, ">", {"mu": "[0, 1/2]"}).counterexample == {"mu": 0}
+    formula = expanded(read_number("(1 - mu)**1000 - 1 + 1000*mu")).to_expression()
+    assert_proved(mx.prove(bernoulli := Relation(formula, ">", ZERO), HALF))
+    assert mx.prove(bernoulli, {"mu": "[0, 1/2]"}).counterexample == {"mu": 0}
 
 
 def test_a_degree_too_high_to_expand_is_left_to_the_search():

@@ -45,7 +45,7 @@ TRIALS = {
     "use": (["P", "P + P"], [[0], TEXTS, FLAG]),
     "absurd": (["P"], [[0, 1]]),
     "choose": (["abs(P) - P", "P + min(P, P)", "max(P, P)"], [[0]]),
-    "via": (["P", "P + P"], [TEXTS, FLAG]),
+    "via": (["P", "P + P"], [TEXTS]),
     "squeeze": (["P - P", "P*0"], []),
     "ratio": (["P - P", "P + 1"], []),
 }
@@ -126,17 +126,13 @@ def test_a_rule_at_length(rule):
 
 
 def test_every_rule_is_tried():
-    assert set(RULES) == {*TRIALS, "lemma", "invert", "relax"}
+    assert set(RULES) == {*TRIALS, "lemma", "relax"}
 
 
-def test_inverting_and_relaxing_keep_every_point():
+def test_relaxing_keeps_every_point():
     box = {"n": Range(fmpq(3), None, True, False)}
     goal = Sequent(parse_expression("n - 3"), ">", box, frozenset("n"))
-    (inverted,) = premises(goal, ["invert", "n", "1"])
-    assert list(failures(inverted, 12, 1)) == [{"n": Fraction(1, 2)}]
     assert premises(goal, ["relax"]) == [goal[:3]]
-    with pytest.raises(MarkovError):
-        premises(goal, ["invert", "n", "3"])
 
 
 def overlap(d, mu):

@@ -10,14 +10,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.parser import Relation
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.claims.evidence import Evidence, Instance, Result
 from markov_exact.paper.catalogue.cases import ModelCase
 from markov_exact.paper.catalogue.literal import Literal
 from markov_exact.paper.catalogue.views import Computed
-from markov_exact.proof.search import prove, prove_sign
+from markov_exact.proof.search import prove
 
 # A name, and two sides with their relation. A side may be an array, compared entry by entry.
 # The relation "~" says that two irrational numbers differ by less than `NEARLY`.
@@ -79,7 +81,8 @@ class Inquiry(Evidence):
             if relation == "==":
                 self.require(is_zero(difference), name, at=at)
             else:
-                self.add(prove_sign(difference, relation, DOMAIN, statement=name), at=at)
+                verdict = prove(Relation(difference.to_expression(), relation, ZERO), DOMAIN)
+                self.add(replace(verdict, statement=name), at=at)
         elif relation == "~":
             left, right = (x if isinstance(x, Interval) else Interval(x) for x in (left, right))
             is_near = Evidence().compare(abs(left - right), "<", NEARLY)

@@ -44,12 +44,10 @@ def titled(axes: Sequence[Axes], *titles: str) -> Figure:
     return figure
 
 
-def one_legend(axes: Sequence[Axes], *extra: Any, columns: int | None = None) -> None:
+def one_legend(axes: Sequence[Axes], *extra: Any) -> None:
     """Replace the panels' legends by the first one's entries, in a row under the figure."""
     handles = [*axes[0].get_legend_handles_labels()[0], *extra]
     for ax in axes:
         if (legend := ax.get_legend()) is not None:
             legend.remove()
-    axes[0].figure.legend(
-        handles=handles, loc="outside lower center", ncols=columns or len(handles)
-    )
+    axes[0].figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))

@@ -41,11 +41,6 @@ def premises(goal: Goal | Sequent, step: Step) -> list[Goal] | list[Sequent]:
     return found
 
 
-def unused_name(goal: Goal | Sequent) -> str:
-    """Return a name for one more variable."""
-    return next(name for k in count(1) if (name := f"t{k}") not in goal.box)
-
-
 def calls_of(formula: Expression, op: str) -> list[Expression]:
     """Return the distinct parts of a formula that apply one function, outer ones first."""
     return list(dict.fromkeys(node for node in formula.walk() if node.op == op))
@@ -156,7 +151,8 @@ def _choose(goal: Sequent, place: int) -> list[Sequent]:
 
 def _lemma(goal: Sequent, title: str, place: int) -> list[Sequent]:
     """A function has the value that a lemma gives it, for some value of a new variable."""
-    lemma, name = LEMMAS[title], unused_name(goal)
+    lemma = LEMMAS[title]
+    name = next(name for k in count(1) if (name := f"t{k}") not in goal.box)
     node = calls_of(goal.formula, lemma.op)[place]
     images = dict(zip("ab", node.args, strict=False)) | {"t": symbol(name)}
     with declaring([]):
@@ -170,28 +166,17 @@ def _lemma(goal: Sequent, title: str, place: int) -> list[Sequent]:
     return [*parts, *wider.asking(goal.formula.replace(node, value), goal.relation)]
 
 
-def _via(goal: Sequent, lower: Any, is_strict: bool) -> list[Sequent]:
-    """The formula is at least another, which has the goal's relation; or it is more than that."""
+def _via(goal: Sequent, lower: Any) -> list[Sequent]:
+    """The formula is at least another, which has the goal's relation."""
+    require(goal.relation in ORDER)
     other = read_formula(lower)
-    if goal.relation not in ORDER:
-        return [*goal.asking(goal.formula - other, "=="), *goal.asking(other, goal.relation)]
-    excess, relation = (">", ">=") if is_strict else (">=", goal.relation)
-    return [*goal.asking(goal.formula - other, excess), *goal.asking(other, relation)]
+    return [*goal.asking(goal.formula - other, ">="), *goal.asking(other, goal.relation)]
 
 
 def _squeeze(goal: Sequent) -> list[Sequent]:
     """A number that is neither negative nor positive is zero."""
     require(goal.relation == "==")
     return [*goal.asking(goal.formula, ">="), *goal.asking(-goal.formula, ">=")]
-
-
-def _invert(goal: Sequent, name: str, origin: str) -> list[Sequent]:
-    """As a variable runs to infinity, the reciprocal of its distance from an origin runs to 0."""
-    span, start = goal.box[name], fmpq(origin)
-    require(span.low is not None and span.low > start)
-    box = {**goal.box, name: Range(fmpq(0), 1 / (span.low - start), False, span.has_low)}
-    moved = goal._replace(box=box, integers=goal.integers - {name})
-    return moved.tidied({name: 1 / symbol(name) + start})
 
 
 def _ratio(goal: Sequent) -> list[Sequent]:
@@ -215,6 +200,5 @@ RULES: dict[str, Callable[..., Any]] = {
     "lemma": _lemma,
     "via": _via,
     "squeeze": _squeeze,
-    "invert": _invert,
     "ratio": _ratio,
 }

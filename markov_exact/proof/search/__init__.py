@@ -1,5 +1,5 @@
 """Prove or refute inequalities and identities on a box of real variables."""
 
-from markov_exact.proof.search.statements import prove, prove_sign
+from markov_exact.proof.search.statements import prove
 
-__all__ = ["prove", "prove_sign"]
+__all__ = ["prove"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from flint import fmpq
@@ -19,11 +19,12 @@ from markov_exact.proof.kernel.checker import (
     is_valid,
 )
 from markov_exact.proof.kernel.inference import Step
-from markov_exact.proof.kernel.ranges import Box
 from markov_exact.proof.kernel.written import written_comparisons
 from markov_exact.proof.search.points import Point, middle
 from markov_exact.proof.search.strategy import SearchResult
 from markov_exact.proof.verdict import Status, Verdict
+
+POLE, UNDEFINED = "the statement has a pole", "the statement is undefined"
 
 _METHODS = {
     "roots": "exact root isolation",
@@ -44,7 +45,7 @@ _METHODS = {
     "induction": "induction",
     "lemma": "known bounds and recurrences",
     "ratio": "logarithms",
-    **dict.fromkeys(["between", "invert"], "a change of variable"),
+    "between": "a change of variable",
     **dict.fromkeys(["use", "absurd"], "the hypotheses"),
     **dict.fromkeys(["residues", "choose"], "case analysis"),
     "divide": "subdivision",
@@ -73,10 +74,35 @@ def certified(
     return Verdict(Status.PROVED, method=method, certificate=certificate)
 
 
-def refutation(comparison: Relation, point: Point, remark: str = "") -> Verdict:
-    """Return the verdict on a comparison that was evaluated at a point and found false."""
-    reason = f"{brief(comparison)} is false" + (f"; {remark}" if remark else "")
-    return Verdict(Status.REFUTED, "", "rigorous evaluation", reason, public(point))
+def concluded(
+    attempts: Iterable[tuple[Relation, SearchResult, str]], certify: Callable[[list[Step]], Verdict]
+) -> Verdict:
+    """Return the verdict on comparisons, each with its outcome and what stands in its way.
+
+    A point is one at which the comparison was evaluated and found false.
+    """
+    steps: list[Step] = []
+    doubts, refuted = [], None
+    for comparison, outcome, doubt in attempts:
+        if outcome.point is not None:
+            reason = f"{brief(comparison)} is false" + (f"; {doubt}" if doubt else "")
+            point = public(outcome.point)
+            refuted = Verdict(Status.REFUTED, "", "rigorous evaluation", reason, point)
+            if is_rational_point(outcome.point):
+                break  # after an algebraic point, another comparison may yet give a rational one
+        if outcome.steps is None:
+            doubts.append(doubt)
+        steps += outcome.steps or []
+    if refuted is not None:
+        return refuted
+    if doubts:
+        return Verdict(Status.UNDECIDED, reason="; ".join(dict.fromkeys(doubts)))
+    return certify(steps)
+
+
+def is_rational_point(point: Point) -> bool:
+    """Return whether no coordinate is an algebraic number of a higher degree."""
+    return all(isinstance(value, fmpq) for value in point.values())
 
 
 def left_open(outcome: SearchResult, budget_left: int) -> str:
@@ -88,14 +114,6 @@ def left_open(outcome: SearchResult, budget_left: int) -> str:
         f"{cause}{f' near {place}' if place else ''}, with neither a proof nor a counterexample; "
         "the two sides may touch there"
     )
-
-
-def completed(point: Point, box: Box) -> Point:
-    """Give a value to the variables that play no part."""
-    return {
-        name: point[name] if name in point else span.low if span.is_point else middle(span)
-        for name, span in box.items()
-    }
 
 
 def public(point: Point) -> dict[str, Any]:

@@ -7,10 +7,18 @@ from markov_exact.errors import ExpressionError
 from markov_exact.proof.kernel.domains import sequent_of
 from markov_exact.proof.kernel.inference import Step
 from markov_exact.proof.kernel.sequents import Sequent
-from markov_exact.proof.search.outcomes import certified, left_open, public, refutation
+from markov_exact.proof.search.outcomes import (
+    POLE,
+    UNDEFINED,
+    certified,
+    concluded,
+    left_open,
+    public,
+)
 from markov_exact.proof.search.points import Point, fails_at
 from markov_exact.proof.search.reading import Conjecture
 from markov_exact.proof.search.reduction import SequentSearch
+from markov_exact.proof.search.strategy import SearchResult
 from markov_exact.proof.search.witnesses import admissible_points, covers, undefined_at
 from markov_exact.proof.verdict import Status, Verdict, point_text
 
@@ -18,30 +26,35 @@ from markov_exact.proof.verdict import Status, Verdict, point_text
 def decide_sequents(conjecture: Conjecture, budget: int) -> Verdict:
     """Return the verdict. One that rests on no point at all is undecided."""
     comparisons, hypotheses, spans, _ = conjecture
-    steps: list[Step] = []
-    doubts = []
-    for comparison in comparisons:
-        goal, search = sequent_of(comparison, spans, hypotheses), SequentSearch(budget)
-        if (fault := undefined_at(goal)) is not None:
-            doubts.append(f"the statement is undefined at {point_text(public(fault))}")
-            search.budget = 0
-        try:
-            outcomes = list(map(search.settle, goal.tidied()))
-        except ExpressionError as error:
-            doubts.append(f"the statement has a pole or is undefined on the domain: {error}")
-            continue
-        for outcome in outcomes:
-            if outcome.point is not None and (point := _confirmed(goal, outcome.point)) is not None:
-                return refutation(comparison, point)
-            if outcome.steps is None and fault is None:
-                doubts.append(left_open(outcome, search.budget))
-            steps += outcome.steps or []
-    if doubts:
-        return Verdict(Status.UNDECIDED, reason="; ".join(dict.fromkeys(doubts)))
-    if next(admissible_points(goal._replace(formula=ZERO), is_thorough=True), None) is None:
-        reason = "no point was found that meets the hypotheses, so the statement may say nothing"
-        return Verdict(Status.UNDECIDED, reason=reason)
-    return certified(comparisons, spans, steps, hypotheses)
+    goals = [sequent_of(comparison, spans, hypotheses) for comparison in comparisons]
+
+    def certify(steps: list[Step]) -> Verdict:
+        if next(admissible_points(goals[0]._replace(formula=ZERO), is_thorough=True), None) is None:
+            reason = (
+                "no point was found that meets the hypotheses, so the statement may say nothing"
+            )
+            return Verdict(Status.UNDECIDED, reason=reason)
+        return certified(comparisons, spans, steps, hypotheses)
+
+    attempts = ((x, *_attempt(goal, budget)) for x, goal in zip(comparisons, goals, strict=True))
+    return concluded(attempts, certify)
+
+
+def _attempt(goal: Sequent, budget: int) -> tuple[SearchResult, str]:
+    """Return the outcome for one comparison, and what stands in the way of a proof."""
+    fault = undefined_at(goal)
+    search = SequentSearch(budget if fault is None else 0)
+    try:
+        outcome = next(map(search.settle, goal.tidied()), SearchResult(steps=[]))
+    except ExpressionError as error:
+        outcome, doubt = SearchResult(), f"{POLE} or is undefined on the domain: {error}"
+    else:
+        doubt = left_open(outcome, search.budget)
+    if outcome.point is not None and (point := _confirmed(goal, outcome.point)) is not None:
+        return SearchResult(point=point), ""
+    if fault is not None:
+        return SearchResult(), f"{UNDEFINED} at {point_text(public(fault))}"
+    return SearchResult(outcome.steps), doubt
 
 
 def _confirmed(goal: Sequent, found: Point) -> Point | None:

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from flint import fmpq
-
-from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.parser import Relation, declaring
-from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import publish
-from markov_exact.errors import ExpressionError, MarkovError
+from markov_exact.errors import ExpressionError
 from markov_exact.limits import checkpoint, whole_number
 from markov_exact.proof.kernel.domains import Span, over_rational_ends
 from markov_exact.proof.kernel.goals import Goal, goals_of
@@ -23,13 +18,16 @@ from markov_exact.proof.kernel.inference import Step
 from markov_exact.proof.kernel.ranges import Box
 from markov_exact.proof.kernel.reductions import RULES
 from markov_exact.proof.search.outcomes import (
+    POLE,
+    UNDEFINED,
     brief,
     certified,
-    completed,
+    concluded,
+    is_rational_point,
     left_open,
     public,
-    refutation,
 )
+from markov_exact.proof.search.points import Point, is_plainly_defined, middle
 from markov_exact.proof.search.reading import Conjecture, read_conjecture
 from markov_exact.proof.search.sequent_verdicts import decide_sequents
 from markov_exact.proof.search.strategy import Search, SearchResult, refute
@@ -37,7 +35,6 @@ from markov_exact.proof.verdict import Status, Verdict, point_text
 
 DEFAULT_BUDGET = 20_000
 _BRIEF_BUDGET = 2000
-_POLE, _UNDEFINED = "the statement has a pole", "the statement is undefined"
 
 
 def prove(
@@ -74,23 +71,6 @@ def replay(
         return certified(comparisons, spans, steps, given if starts_from_sequents else None)
 
 
-def prove_sign(
-    function: RationalFunction,
-    relation: str,
-    domain: Mapping[Any, Any] | None = None,
-    *,
-    statement: str | None = None,
-    budget: int = DEFAULT_BUDGET,
-) -> Verdict:
-    """Decide ``function <relation> 0``, at any degree. `statement` is the text to show for it."""
-    comparison = Relation(function.to_expression(), relation, ZERO)
-    verdict = prove(comparison, domain, budget=budget)
-    if statement is None:
-        return verdict
-    reason = verdict.reason and verdict.reason.replace(brief(comparison), statement)
-    return replace(verdict, statement=statement, reason=reason)
-
-
 def _decide_real(conjecture: Conjecture, budget: int) -> Verdict:
     """Try the plain search briefly, then the rules for sequents, and the plain search at length."""
     comparisons, spans = conjecture.comparisons, conjecture.spans
@@ -100,7 +80,7 @@ def _decide_real(conjecture: Conjecture, budget: int) -> Verdict:
     # Only a sequent can show that 0**y is defined where y nears 0; no search removes a pole.
     nodes = (node for x in comparisons for node in (x.left - x.right).walk())
     has_powers = any(node.op == "pow" and node.args[1].symbols for node in nodes)
-    if has_powers or not any(fault in verdict.reason for fault in (_POLE, _UNDEFINED)):
+    if has_powers or not any(fault in verdict.reason for fault in (POLE, UNDEFINED)):
         verdict = decide_sequents(conjecture, budget // 2)
     return _decide(comparisons, spans, budget) if verdict.status is Status.UNDECIDED else verdict
 
@@ -147,22 +127,15 @@ def _decide_on(
     budget: int,
 ) -> Verdict:
     """Decide `comparisons` on `box`, which is the same as deciding `shown` on `domain`."""
-    steps: list[Step] = []
-    doubts, refuted, search = [], None, Search(budget)
-    for original, comparison in zip(shown, comparisons, strict=True):
-        outcome, doubt = _attempt(comparison, box, search)
-        if outcome.point is not None:
-            refuted = refutation(original, completed(outcome.point, box), doubt)
-            if all(isinstance(value, fmpq) for value in outcome.point.values()):
-                break  # after an algebraic point, another comparison may yet give a rational one
-        if outcome.steps is None:
-            doubts.append(doubt)
-        steps += outcome.steps or []
-    if refuted is not None:
-        return refuted
-    if doubts:
-        return Verdict(Status.UNDECIDED, reason="; ".join(dict.fromkeys(doubts)))
-    return certified(shown, domain, steps)
+    search = Search(budget)
+
+    def attempts() -> Iterator[tuple[Relation, SearchResult, str]]:
+        for original, comparison in zip(shown, comparisons, strict=True):
+            outcome, doubt = _attempt(comparison, box, search)
+            point = None if outcome.point is None else _completed(outcome.point, box)
+            yield original, outcome._replace(point=point), doubt
+
+    return concluded(attempts(), partial(certified, shown, domain))
 
 
 def _attempt(comparison: Relation, box: Box, search: Search) -> tuple[SearchResult, str]:
@@ -170,12 +143,12 @@ def _attempt(comparison: Relation, box: Box, search: Search) -> tuple[SearchResu
     try:
         *needed, goal = goals_of(comparison, box)
     except ExpressionError as error:
-        return SearchResult(), f"{_POLE} or is undefined on the domain: {error}"
+        return SearchResult(), f"{POLE} or is undefined on the domain: {error}"
     steps: list[Step] = []
     for condition in needed:
         outcome = search.settle(condition)
         if outcome.steps is None:
-            if outcome.point is not None and _has_value(comparison, completed(outcome.point, box)):
+            if outcome.point is not None and _has_value(goal, _completed(outcome.point, box)):
                 # The condition was only sufficient, as a positive base is for a power.
                 doubt = _undefined(condition, SearchResult())
                 return SearchResult(point=(point := refute(goal))), doubt if point is None else ""
@@ -187,14 +160,16 @@ def _attempt(comparison: Relation, box: Box, search: Search) -> tuple[SearchResu
     return outcome, "" if outcome.point is not None else left_open(outcome, search.budget)
 
 
-def _has_value(comparison: Relation, point: Mapping[str, Any]) -> bool:
-    try:
-        values = {name: read_number(x) for name, x in point.items()}
-        difference = (comparison.left - comparison.right).substitute(values)
-        with working_precision(128):
-            return bool(enclose(difference).is_finite())
-    except MarkovError:
-        return False
+def _completed(point: Point, box: Box) -> Point:
+    """Give a value to the variables that play no part."""
+    return {
+        name: point[name] if name in point else span.low if span.is_point else middle(span)
+        for name, span in box.items()
+    }
+
+
+def _has_value(goal: Goal, point: Point) -> bool:
+    return is_rational_point(point) and is_plainly_defined(goal.formula, point)
 
 
 def _undefined(condition: Goal, outcome: SearchResult) -> str:
@@ -204,5 +179,5 @@ def _undefined(condition: Goal, outcome: SearchResult) -> str:
         return f"the statement {fault}: {part} {condition.relation} 0 could not be proved"
     place = f" at {point_text(public(outcome.point))}" if outcome.point else ""
     if is_divisor:
-        return f"{_POLE}{place}, where it divides by {part}"
-    return f"{_UNDEFINED}{place}, where it needs {part} {condition.relation} 0"
+        return f"{POLE}{place}, where it divides by {part}"
+    return f"{UNDEFINED}{place}, where it needs {part} {condition.relation} 0"

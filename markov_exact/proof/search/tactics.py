@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import permutations
 
-from flint import fmpq
-
 from markov_exact.arithmetic.expression import Expression, linear_terms, options_of, rational
 from markov_exact.errors import MarkovError
 from markov_exact.proof.kernel.goals import ORDER, Goal
@@ -55,10 +53,6 @@ def sequent_steps(goal: Sequent) -> Iterator[Step]:
     is_counting = _mentions(formula, _SPECIAL) and bool(integers)
     if not is_counting or not seen_signs(goal) - {0} or _has_cancelled(formula):
         yield ["relax"]
-    if is_counting and not calls_of(formula, "overlap"):
-        for name in _slack_variables(formula):  # those that lemmas have left
-            if name not in goal.integers and goal.box[name].closed_ends == [0]:
-                yield ["via", written(formula.substitute({name: rational(0)})), False]
     yield from hypothesis_steps(goal)
     yield from _overlap_steps(goal)
     if is_counting and not calls_of(formula, "overlap"):
@@ -78,8 +72,6 @@ def sequent_steps(goal: Sequent) -> Iterator[Step]:
 def _counting_steps(goal: Sequent, integers: list[str]) -> Iterator[Step]:
     """Yield the steps for factorials, binomials and harmonic numbers of integers."""
     formula = goal.formula
-    if (polynomial := forms.with_short_binomials_expanded(formula)) != formula:
-        yield ["via", written(polynomial), False]
     if _mentions(formula, ("binomial",), outside="log"):
         yield from _lemma_steps(formula, ("subsets", "binomial", "entropy"))
     elif not _mentions(formula, ("floor", "ceil")):
@@ -203,9 +195,6 @@ def _form_steps(goal: Goal) -> Iterator[Step]:
         yield ["ratio"]
     if len(terms) == 1:
         yield ["outer"]
-    is_logarithmic = not any(term.symbols and term.op != "log" for _, term in terms)
-    if is_logarithmic and not _mentions(formula, (*_SPECIAL, *_GROWING)):
-        yield from _joining_step(goal)
     if _mentions(formula, _SPECIAL) or (_mentions(formula, ("log",)) and not is_product):
         yield from _normal_step(goal)
     growing = [k for k, (_, term) in enumerate(terms) if _mentions(term, _GROWING, "log")]
@@ -216,18 +205,11 @@ def _form_steps(goal: Goal) -> Iterator[Step]:
         yield from (["logarithms", place] for place in growing[:2])
     if is_product:
         yield from _normal_step(goal)
-    elif is_logarithmic:
-        yield from _joining_step(goal)
-
-
-def _joining_step(goal: Goal) -> Iterator[Step]:
-    if (joined := forms.as_one_logarithm(goal.formula)) is not None:
-        yield ["via", written(joined), False]
 
 
 def _normal_step(goal: Goal) -> Iterator[Step]:
     if as_function((normal := forms.normal_form(goal)) - goal.formula):
-        yield ["via", written(normal), False]
+        yield ["via", written(normal)]
 
 
 def _slack_variables(formula: Expression) -> list[str]:
@@ -255,10 +237,7 @@ def _calculus_steps(goal: Goal) -> Iterator[Step]:
         yield from monotone_steps(goal, name)
         low, high = goal.box[name][:2]
         if high is None and low is not None:
-            yield ["invert", name, str(fmpq(0) if low > 0 else low - 1)]
-    if _mentions(goal.formula, _GROWING):  # logarithms of sums of powers have nothing to cancel
-        yield from _joining_step(goal)
-    yield from (["via", written(x), False] for x in forms.with_logarithms_bounded(goal))
+            yield ["reciprocal", name] if low > 0 else ["split", name, "1"]
     for place, logarithm in enumerate(calls_of(goal.formula, "log")):
         yield from (["lemma", title, place] for title in _TANGENTS if logarithm.symbols)
     yield from termwise_steps(goal)
