@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from flint import fmpq, fmpz
 
@@ -17,6 +17,8 @@ from markov_exact.errors import ExpressionError
 MAX_POWER_BITS = 2**22
 MAX_FACTORIAL = 100_000
 _MAX_WRITTEN_OVERLAP = 200  # on more bits it stays a function, which balls evaluate
+
+T = TypeVar("T")
 
 LEAVES = ("rational", "float", "symbol")
 BRANCHES = ("abs", "ceil", "floor", "max", "min")
@@ -98,7 +100,7 @@ class Expression:
             if node.op not in LEAVES:
                 pending.extend(node.args)
 
-    def fold(self, leaf: Callable[[Expression], Any], call: Callable[..., Any]) -> Any:
+    def fold(self, leaf: Callable[[Expression], T], call: Callable[..., T]) -> T:
         """Evaluate bottom-up: ``leaf(node)`` at the leaves, ``call(op, *values)`` elsewhere."""
         if self.op in LEAVES:
             return leaf(self)
@@ -110,8 +112,7 @@ class Expression:
         def leaf(node: Expression) -> Expression:
             return values.get(str(node.args[0]), node) if node.op == "symbol" else node
 
-        result: Expression = self.fold(leaf, apply)
-        return result
+        return self.fold(leaf, apply)
 
     def replace(self, part: Expression, value: Expression) -> Expression:
         """Return the expression with `value` wherever it has `part`."""
@@ -123,13 +124,10 @@ class Expression:
 
     def exact(self) -> Expression:
         """Return the expression with each float replaced by its exact binary value."""
-        result: Expression = self.fold(
-            lambda node: rational(node.args[0]) if node.op == "float" else node, apply
-        )
-        return result
+        return self.fold(lambda node: rational(node.args[0]) if node.op == "float" else node, apply)
 
     def __str__(self) -> str:
-        return str(self.fold(_leaf_text, _call_text)[0])
+        return self.fold(_leaf_text, _call_text)[0]
 
     def __repr__(self) -> str:
         return f"Expression({str(self)!r})"

@@ -104,7 +104,13 @@ class RationalFunction:
         return RationalFunction(part, part.context().constant(1), self.atoms).trimmed()
 
     def collected(self, atoms: Sequence[Expression]) -> dict[tuple[int, ...], RationalFunction]:
-        """Return the coefficient of each product of powers of some atoms in the numerator."""
+        """Return the coefficient of each product of powers of some atoms in the numerator.
+
+        >>> from markov_exact.arithmetic.reading import read_number
+        >>> function = RationalFunction.from_expression(read_number("(x**2*y + x**2 - y)/(y + 2)"))
+        >>> function.collected([read_number("x")])
+        {(2,): RationalFunction((y + 1)/(y + 2)), (0,): RationalFunction(-y/(y + 2))}
+        """
         groups: dict[tuple[int, ...], dict[tuple[int, ...], fmpz]] = {}
         for exponents, coefficient in self.top.terms():
             powers = dict(zip(self.atoms, map(int, exponents), strict=False))

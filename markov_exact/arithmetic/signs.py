@@ -160,8 +160,7 @@ def without_branches(expression: Expression) -> Expression | None:
 
     if not any(map(is_branch, expression.walk())):
         return None
-    plain: Expression = expression.exact().fold(lambda leaf: leaf, call)
-    return plain
+    return expression.exact().fold(lambda leaf: leaf, call)
 
 
 def _branch_taken(node: Expression) -> Expression:

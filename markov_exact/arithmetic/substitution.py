@@ -44,8 +44,7 @@ def replaced(formula: Expression, values: Mapping[str, Expression]) -> Expressio
 
 def _measure(formula: Expression, known: Mapping[str, tuple[int, int]]) -> tuple[int, int]:
     """Return the number of parts and the depth."""
-    result: tuple[int, int] = formula.fold(
+    return formula.fold(
         lambda node: known.get(node.args[0], (1, 0)) if node.op == "symbol" else (1, 0),
         lambda _, *parts: (1 + sum(x[0] for x in parts), 1 + max((x[1] for x in parts), default=0)),
     )
-    return result

@@ -39,7 +39,7 @@ class Fact(NamedTuple):
 
 
 def between(value: Expression, ends: Sequence[Any]) -> list[Fact]:
-    """Return the facts that keep a value in a range, whose `ends` are given as in a `Range`."""
+    """Return the facts that keep a value in a range, given as the fields of a `Range`."""
     sides = zip((1, -1), ends[:2], ends[2:4], strict=True)
     return [
         Fact(direction * (value - end), ">=" if is_closed else ">")

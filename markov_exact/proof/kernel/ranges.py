@@ -82,8 +82,7 @@ def bounds(formula: Expression, box: Box) -> Bounds:
     def call(op: str, *args: Bounds) -> Bounds:
         return _OPERATIONS[op](*args) if op in _OPERATIONS else _through_balls(op, *args)
 
-    result: Bounds = formula.fold(leaf, call)
-    return result
+    return formula.fold(leaf, call)
 
 
 def _hull(balls: Iterable[arb]) -> Bounds:

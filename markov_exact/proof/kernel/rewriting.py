@@ -77,8 +77,7 @@ def substituted(formula: Expression, name: str, value: Expression) -> Expression
             return exponent
         return ONE if op == "pow" and args[0] == ONE else apply(op, *args)
 
-    result: Expression = formula.fold(lambda leaf: leaf.substitute({name: value}), call)
-    return result
+    return formula.fold(lambda leaf: leaf.substitute({name: value}), call)
 
 
 def choices_in(formula: Expression) -> list[Expression]:

@@ -146,8 +146,7 @@ def _simplified(formula: Expression, integers: Set[str]) -> Expression:
                 rest += factor * term
         return whole + apply(op, rest)
 
-    result: Expression = formula.fold(lambda leaf: leaf, call)
-    return result
+    return formula.fold(lambda leaf: leaf, call)
 
 
 def _is_linear(formula: Expression) -> bool:

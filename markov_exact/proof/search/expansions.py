@@ -37,8 +37,7 @@ def _degrees(formula: Expression) -> Counter[str]:
             return first + last, None
         return first | last, None
 
-    degrees: Counter[str] = formula.fold(lambda x: (Counter(x.symbols), x.value), call)[0]
-    return degrees
+    return formula.fold(lambda x: (Counter(x.symbols), x.value), call)[0]
 
 
 @lru_cache(maxsize=512)

@@ -32,8 +32,7 @@ def normal_form(goal: Goal) -> Expression:
                 return args[0] if signs == {1} else -args[0]
         return apply(op, *args)
 
-    plain: Expression = formula.fold(lambda leaf: leaf, call)
-    return plain
+    return formula.fold(lambda leaf: leaf, call)
 
 
 def denominator_inside(formula: Expression, name: str) -> int:

@@ -15,7 +15,8 @@ from markov_exact.proof.kernel.polynomials import as_function
 from markov_exact.proof.kernel.rewriting import shortest, slope_of
 from markov_exact.proof.kernel.sequents import Sequent, is_integer
 from markov_exact.proof.kernel.written import written
-from markov_exact.proof.search.witnesses import admissible_points, roots_in, seen_signs
+from markov_exact.proof.search.touching import roots_in
+from markov_exact.proof.search.witnesses import admissible_points, seen_signs
 
 _MOST_CHANGES = 2
 

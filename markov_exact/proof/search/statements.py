@@ -87,27 +87,22 @@ def _decide_real(conjecture: Conjecture, budget: int) -> Verdict:
 
 def _decide(comparisons: Sequence[Relation], spans: Mapping[str, Span], budget: int) -> Verdict:
     """Try irrational ends rounded, which keeps a rational statement rational, and then exactly."""
-    outer = {name: span.rounded(outward=True) for name, span in spans.items()}
-    inner = {name: span.rounded(outward=False) for name, span in spans.items()}
-    if all(span.is_rational for span in spans.values()):
+    outer, inner = ({x: span.rounded(way) for x, span in spans.items()} for way in (True, False))
+    irrational = [name for name, span in spans.items() if not span.is_rational]
+    if not irrational:
         return _decide_on(comparisons, comparisons, outer, outer, budget)
-    if all(
-        spans[name].is_rational or not x.is_bounded or x.low < x.high for name, x in inner.items()
-    ):
+    if all(not inner[x].is_bounded or inner[x].low < inner[x].high for x in irrational):
         for rounded, status in ((outer, Status.PROVED), (inner, Status.REFUTED)):
-            if (
-                verdict := _decide_on(comparisons, comparisons, rounded, rounded, budget)
-            ).status == status:
+            verdict = _decide_on(comparisons, comparisons, rounded, rounded, budget)
+            if verdict.status is status:
                 return verdict
     moved, box = over_rational_ends(comparisons, spans)
     verdict = _decide_on(comparisons, moved, spans, box, budget)
+    if verdict.status is Status.UNDECIDED:
+        reason = f"with {', '.join(irrational)} rescaled to rational ends, {verdict.reason}"
+        return replace(verdict, reason=reason)
     if verdict.counterexample is None:
-        rescaled = ", ".join(name for name, span in spans.items() if not span.is_rational)
-        return replace(
-            verdict,
-            reason=verdict.reason
-            and f"with {rescaled} rescaled to rational ends, {verdict.reason}",
-        )
+        return verdict
     point = {name: _original(name, spans[name], x) for name, x in verdict.counterexample.items()}
     return replace(verdict, counterexample=point)
 

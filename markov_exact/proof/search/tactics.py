@@ -31,7 +31,8 @@ from markov_exact.proof.search.strategy import (
     termwise_steps,
     usual_sign,
 )
-from markov_exact.proof.search.witnesses import roots_in, seen_signs
+from markov_exact.proof.search.touching import roots_in
+from markov_exact.proof.search.witnesses import seen_signs
 
 _SPECIAL = ("binomial", "factorial", "harmonic", "overlap")
 _GROWING = ("binomial", "factorial", "exp", "pow")
@@ -187,7 +188,8 @@ def real_steps(goal: Goal) -> Iterator[Step]:
 
 def _form_steps(goal: Goal) -> Iterator[Step]:
     formula = goal.formula
-    for name in _slack_variables(formula):
+    # The formula is often monotone in a variable that occurs just once.
+    for name in sorted(name for name, count in _occurrences(formula).items() if count == 1):
         yield from monotone_steps(goal, name)
     is_product = _mentions(formula, _GROWING, outside="log")
     terms = linear_terms(formula)
@@ -210,11 +212,6 @@ def _form_steps(goal: Goal) -> Iterator[Step]:
 def _normal_step(goal: Goal) -> Iterator[Step]:
     if as_function((normal := forms.normal_form(goal)) - goal.formula):
         yield ["via", written(normal)]
-
-
-def _slack_variables(formula: Expression) -> list[str]:
-    """Return the variables that occur just once, of which the formula is often monotone."""
-    return sorted(name for name, count in _occurrences(formula).items() if count == 1)
 
 
 def _turning_steps(goal: Goal) -> Iterator[Step]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from markov_exact.arithmetic.expression import ZERO, Expression, apply, rational, symbol
 from markov_exact.errors import MarkovError
@@ -20,13 +21,15 @@ from markov_exact.proof.search.points import grid, middle, rough_sign
 _MAX_DIAGONALS = 4
 
 
-def solutions(formula: Expression, name: str) -> Iterator[Expression]:
-    """Yield values of a variable at which a factor is zero, where undoing functions finds them.
+@lru_cache(maxsize=256)
+def roots_in(formula: Expression, name: str) -> list[Expression]:
+    """Return values of a variable, in the others, at which undoing functions finds a factor zero.
 
     >>> from markov_exact.arithmetic.parser import parse_expression
-    >>> list(solutions(parse_expression("y*(log(x) - 1)"), "x"))
+    >>> roots_in(parse_expression("y*(log(x) - 1)"), "x")
     [Expression('exp(1)')]
     """
+    roots: list[Expression] = []
     with suppress(MarkovError):
         for factor, multiplicity in quick_factors(formula):
             function = as_function(factor)
@@ -36,7 +39,8 @@ def solutions(formula: Expression, name: str) -> Iterator[Expression]:
                 atom = unknowns[0][0]
                 rest = factor.replace(atom, ZERO)
                 value = -rest / as_function((factor - rest) / atom).to_expression()
-                yield from _undone(atom, shortest(value), name)
+                roots += _undone(atom, shortest(value), name)
+    return [root for root in roots if name not in root.symbols]
 
 
 def _undone(atom: Expression, value: Expression, name: str) -> Iterator[Expression]:
@@ -44,9 +48,9 @@ def _undone(atom: Expression, value: Expression, name: str) -> Iterator[Expressi
         yield value
     elif atom.op in ("exp", "log") and (atom.op == "log" or value != ZERO):
         inverse = apply("log" if atom.op == "exp" else "exp", value)
-        yield from solutions(atom.args[0] - inverse, name)
+        yield from roots_in(atom.args[0] - inverse, name)
     elif atom.op == "pow" and name not in atom.args[1].symbols:
-        yield from solutions(atom.args[0] - value ** (1 / atom.args[1]), name)
+        yield from roots_in(atom.args[0] - value ** (1 / atom.args[1]), name)
 
 
 def touching_points(goal: Goal, name: str) -> Iterator[Expression]:
@@ -55,7 +59,7 @@ def touching_points(goal: Goal, name: str) -> Iterator[Expression]:
     diagonals = map(symbol, others) if len(others) <= _MAX_DIAGONALS else ()
     guesses = [*diagonals, rational(middle(goal.box[name]))]
     with suppress(MarkovError):
-        guesses += solutions(slope_of(goal.formula, name), name)
+        guesses += roots_in(slope_of(goal.formula, name), name)
     for guess in dict.fromkeys(guesses):
         if guess.value is not None and guess.value not in goal.box[name].interior:
             continue

@@ -30,7 +30,7 @@ from markov_exact.proof.search.points import (
     signs_at,
     simplest_between,
 )
-from markov_exact.proof.search.touching import solutions
+from markov_exact.proof.search.touching import roots_in
 
 _Round: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], int]
 
@@ -144,12 +144,6 @@ def _values(
     starts = [fmpq(0)] * (fmpq(0) in span.interior) + span.closed_ends
     values = (start + way * step for step in offsets for start in starts for way in (1, -1))
     return [value for value in dict.fromkeys(values) if value in span]
-
-
-@lru_cache(maxsize=256)
-def roots_in(formula: Expression, name: str) -> list[Expression]:
-    """Return formulas in the other variables for values of one at which `formula` is zero."""
-    return [root for root in solutions(formula, name) if name not in root.symbols]
 
 
 def _at_boundaries(goal: Sequent, start: Point) -> Iterator[Point]:
