@@ -190,16 +190,21 @@ def test_seldom_meeting_groups_need_no_balls(link):
             assert_digits(value, bounds.lower)
 
 
-def test_hundreds_of_rare_moves_in_a_row_need_no_balls():
-    size, steps, chance = 400, 10**14, 2.0**-40
-    matrix = np.eye(size) * (1 - chance) + np.eye(size, k=1) * chance
-    matrix[-1, -1] = 1
+@pytest.mark.parametrize(
+    ("size", "inside", "chance", "steps"),
+    [(400, [1], 2.0**-40, 10**14), (40, [0.3, 0.27, 0.23, 0.2], 2.0**-46, 10**15)],
+    ids=["states", "wells"],
+)
+def test_many_rare_moves_in_a_row_need_no_balls(size, inside, chance, steps):
+    ahead = np.eye(size) * (1 - chance) + np.eye(size, k=1) * chance
+    ahead[-1, -1] = 1
+    matrix = np.kron(ahead, np.tile(inside, (len(inside), 1)))
     found = mx.explain(mx.MarkovChain(matrix).propagate, 0, steps)
     assert found.methods == ["sliced squaring"]
     with working_precision(2000):
         p = arb(chance)
         true = [arb.bin_uiui(steps, k) * p**k * (1 - p) ** (steps - k) for k in range(size - 1)]
-        assert_close(np.array(found.value), [*true, 1 - sum(true)])
+        assert_close(np.array(found.value), np.outer([*true, 1 - sum(true)], inside).flat)
 
 
 @pytest.mark.parametrize("steps", [10**7, 10**9, 10**15])

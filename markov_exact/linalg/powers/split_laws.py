@@ -21,6 +21,7 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.precision import PrecisionTooLow
+from markov_exact.limits import checkpoint
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
@@ -45,7 +46,7 @@ from markov_exact.linalg.rounding.norms import SLACK
 from markov_exact.linalg.rounding.short_sums import split_row_sums
 
 SPLIT_BALLS = Balls(128)
-_MOST_ANCHORS = 32
+_NOTABLE = LIFT * 2.0**-54  # a sum of errors in a row, below which they are left to double
 _SPENT = LIFT * 2.0**-24  # a sum of errors in a row with which no power has nine digits
 
 
@@ -241,12 +242,13 @@ def _carried(laws: Bounded, matrix: Array, multiply: Callable[[Array, Array], Ar
     radius[rows, anchors] = np.minimum(laws.radius[rows, anchors], radius.sum(axis=1) + excess)
     sizes = np.abs(matrix)  # the midpoint of a tiny entry may be negative
     carried = multiply(radius, sizes)
-    states, counts = np.unique(anchors, return_counts=True)
-    for place in np.argsort(-counts)[:_MOST_ANCHORS]:
-        if counts[place] > 1:
-            anchor = states[place]
-            shared, lows = anchors == anchor, 2 * UNIT_ROUNDOFF * (sizes + sizes[anchor])
-            gaps = np.abs(matrix - matrix[anchor]) + lows
-            bound = laws.radius[shared] @ gaps + excess[shared, None] * sizes[anchor]
+    for anchor in np.unique(anchors[laws.radius.sum(axis=1) > _NOTABLE]):
+        if np.count_nonzero(shared := anchors == anchor) > 1:
+            checkpoint()
+            held = laws.radius[shared].any(axis=0)
+            gaps = np.abs(matrix[held] - matrix[anchor]) + 2 * UNIT_ROUNDOFF * (
+                sizes[held] + sizes[anchor]
+            )
+            bound = laws.radius[np.ix_(shared, held)] @ gaps + excess[shared, None] * sizes[anchor]
             carried[shared] = np.minimum(carried[shared], bound)
     return carried
