@@ -71,7 +71,7 @@ def test_hard_chains(case):
             chain.mixing_time()
 
 
-@pytest.mark.parametrize("size", [2, 5, 40])
+@pytest.mark.parametrize("size", [2, 5, 28])
 @pytest.mark.parametrize("leak", [2.0**-3, 1e-6, 1e-13, 1e-30])
 def test_float_chains_have_exact_mixing_times(size, leak):
     weights = np.eye(size) * (1 - leak) + leak

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 import scipy.sparse
 import sympy
+from flint import arb_mat
 from helpers import assert_digits, random_rows
 
 import markov_exact as mx
+from markov_exact.arithmetic.arithmetics import Balls
+from markov_exact.arithmetic.precision import working_precision
 
 
 def stepped(rows, law, steps):
@@ -47,18 +50,18 @@ def test_float_squaring_is_accurate_in_every_entry(seed):
     rng = np.random.default_rng(seed)
     weights = 10.0 ** -rng.uniform(0, 40, (9, 9)) * (rng.random((9, 9)) < 0.4) + np.eye(9)
     chain = mx.MarkovChain(weights, normalize=True)
-    for steps in (10**5 + 1, 10**14, 3**70):
-        floats = chain.propagate(0, steps)
-        with mpmath.workdps(80):
-            matrix = mpmath.matrix(
-                [[x / mpmath.fsum(row) for x in row] for row in weights.tolist()]
-            )
-            expected = matrix**steps
-        for state in range(9):
-            if expected[0, state] < mpmath.mpf("1e-400"):
-                assert floats[state] == 0
-            else:
-                assert_digits(floats[state], expected[0, state])
+    for first, second in (
+        (10**5 + 1, 1),
+        (10**14, 1),
+        (3**35, 3**35),
+    ):  # flint's exponents are short
+        floats = chain.propagate(0, first * second)
+        with working_precision(300):
+            balls = Balls(300).array(weights)
+            matrix = arb_mat((balls / balls.sum(axis=1, keepdims=True)).tolist())
+            expected = ((matrix**first) ** second).tolist()[0]
+            for found, true in zip(floats.values(), expected, strict=True):
+                assert abs(true - found) < true * 1e-9 + 5e-324
 
 
 def test_a_periodic_chain_keeps_its_phase():

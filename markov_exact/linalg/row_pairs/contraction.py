@@ -164,7 +164,7 @@ def near_widest(logs: Array, error: float) -> Array:
     slack = 8 * (error + LOG_ERROR * (1 + max(logs.max(), -logs.min())))
     rows = _outer_rows(logs, 2 * slack)
     scores = pairs.ranges(logs[rows])
-    return np.asarray(rows[pairs.pairs_where(scores >= scores.max() - slack)])
+    return np.asarray(rows[np.argwhere(scores >= scores.max() - slack)])
 
 
 def _outer_rows(logs: Array, slack: float) -> Array:

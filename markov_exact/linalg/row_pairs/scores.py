@@ -78,11 +78,6 @@ def ranges(matrix: Array) -> Array:
     return scores
 
 
-def pairs_where(chosen: Array) -> Array:
-    """Return the places of a square boolean array, one pair of rows in each line."""
-    return np.column_stack(np.divmod(np.flatnonzero(chosen), len(chosen)))
-
-
 def near_least_overlap(
     matrix: Array, slack: float = 0.0, error: float = 0.0
 ) -> tuple[Array, Array]:
