@@ -206,7 +206,7 @@ class DistanceCurve:
             moves[1] = partial(pushed, chain.float_step(), is_split)
         is_narrow = chain.n_entries <= min(_NARROW_BAND * chain.size, chain.size**2 / 4)
         if steps[-1] > _LEAPS_FROM and is_narrow and is_stored(chain):
-            moves |= chain.cached(("leap", self.columns), lambda: _leap(self.matrix))
+            moves |= chain.cached(("leap", self.columns.__name__), lambda: _leap(self.matrix))
         for later, deviation in stepped_deviations(moves, first, [x - done for x in steps]):
             if (found := self._measured(deviation)) is not None:
                 if found > self.level > 0:

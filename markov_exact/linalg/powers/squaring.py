@@ -65,7 +65,7 @@ class Laws(ABC):
 
     def is_worth_squaring(self, repeats: int, n_laws: int) -> bool:
         """Return whether a square costs less than multiplying so many laws so often."""
-        return repeats > 1 and repeats * (n_laws + self.setup_rows) > len(self.values)
+        return repeats > max(1, len(self.values) / (n_laws + self.setup_rows))
 
 
 def times_powers(laws: L, matrix: L, exponents: Sequence[int]) -> L:
