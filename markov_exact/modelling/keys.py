@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parser import declaring
 from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.arithmetic.substitution import expanded
 from markov_exact.chains.continuous.chain import AnyChain, ContinuousChain
-from markov_exact.chains.input.starts import UNIFORM
+from markov_exact.chains.input.starts import UNIFORM, read_start
 from markov_exact.chains.states import NumberedStates
 from markov_exact.errors import ExpressionError, InputError, unknown_name
 from markov_exact.limits import whole_number
@@ -137,9 +138,8 @@ def check_keys(axes: Mapping[str, Collection[Any]], family: Family) -> None:
     if variables := [key for key in axes if key not in family.keys]:
         first = {key: next(iter(values)) for key, values in axes.items()}
         matrices = [key for key in axes if family.sort_of(key) is Sort.MATRIX]
-        tables = [
-            formula_table(key, x, first, variables)[key] for key in matrices for x in axes[key]
-        ]
+        found = [formula_table(key, x, first, variables) for key in matrices for x in axes[key]]
+        tables = [each.get(key) for each in found for key in (*matrices, "start")]
         with declaring(axes):
             used = names_used(axes, family) | names_used({"": filter(is_nested, tables)}, None)
         for key in variables:
@@ -165,8 +165,11 @@ def formula_table(
     if is_nested(table):
         with declaring(variables):
             return {key: map_entries(table, _formula_or_same)}
-    if not isinstance(table, AnyChain) or table.kind != "symbolic":
+    if not isinstance(table, AnyChain):
         return {key: table}
+    if table.kind != "symbolic":
+        is_open = key == "chain" and keys.get("start") is None and _has_symbolic_start(table)
+        return {key: table, "start": dict(table.start.items())} if is_open else {key: table}
     reading: dict[str, Any]
     if isinstance(table, ContinuousChain):
         matrix, reading = table.generator(), {"convention": None, "rates": True}
@@ -186,6 +189,10 @@ def formula_table(
     return {key: rows, **reading}
 
 
+def _has_symbolic_start(chain: AnyChain) -> bool:
+    return read_start(chain.start, chain.states).kind is Kind.SYMBOLIC
+
+
 def is_nested(table: Any) -> bool:
     """Return whether a table is plain lists or mappings."""
     return isinstance(table, list | tuple | Mapping) and not hasattr(table, "tocoo")
@@ -196,7 +203,7 @@ def may_mention(key: str, table: Any, names: Collection[str]) -> bool:
     if key == "chain" and isinstance(table, str | Path):
         return bool(names)
     if isinstance(table, AnyChain):
-        return bool(names) and table.kind == "symbolic"
+        return bool(names) and (table.kind == "symbolic" or _has_symbolic_start(table))
     return bool(names) and is_nested(table) and bool(names_used({"": [table]}, None) & set(names))
 
 

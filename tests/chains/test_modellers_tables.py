@@ -55,7 +55,7 @@ def test_an_end_state_that_takes_half_of_each_row_by_chance():
     assert mx.MarkovChain(edges, **COUNTS).hitting_times(["gone"])["a"] == 2
 
 
-@pytest.mark.parametrize("heading", ["mean_time", "probability"])
+@pytest.mark.parametrize("heading", ["mean_time", "probability", "minutes", "hours_per_failure"])
 def test_a_column_that_holds_no_rates(heading):
     edges = pd.DataFrame({"from": ["up", "down"], "to": ["down", "up"], heading: [1000, 5]})
     with pytest.raises(mx.FormatError, match="may hold no rates"):
@@ -132,6 +132,14 @@ def test_a_square_of_numbers_is_a_matrix_or_a_list(tmp_path, text, options, stat
         ("after_treatment,at_followup,n\nA,A,9\nA,B,1\nB,A,5\nB,B,4", "direction is in doubt"),
         ("from,to,n\nA,to_A,9\nA,to_B,1\nB,to_A,5\nB,to_B,4", "spell them alike"),
         (",A,B,D,Insgesamt\nA,333,333,333,1000\nB,50,40,11,100", "'Insgesamt'.* a margin"),
+        ("from,to,moves,n\nA,A,9,10\nA,B,1,10\nB,A,5,9\nB,B,4,9", "Several columns"),
+        ("from,to,moves,value\nA,A,9,100\nA,B,1,30\nB,A,5,90\nB,B,4,9", "Several columns"),
+        ("From (columns) to (rows)\n,A,B\nA,9,5\nB,1,4", "direction is in doubt"),
+        (",A,B\nA,9,5\nB,1,4\nNote: columns are the origin", "direction is in doubt"),
+        ("end state,A,B\nA,9,5\nB,1,4", "direction is in doubt"),
+        (",A,B\nA,9,2*10-3\nB,1,4", "not a plain number"),
+        ("from,to,n\nlead,lead,1\nLEAD,won,5", "may be one state"),
+        ("from,to,n\nlead,lead.,1\nlead,won,5", "may be one state"),
         (",A,B,Mean\nA,9,1,5\nB,5,3,4", "may be a margin"),
     ],
 )
@@ -186,6 +194,11 @@ def test_several_end_states_need_no_names_where_nothing_is_odd(tmp_path):
     )
 
 
+def test_case_is_meant_in_a_genotype(tmp_path):
+    chain = read(tmp_path, "from,to,n\nAaBb,AABB,1\nAaBb,aabb,1\nAaBb,AaBb,2", **COUNTS)
+    assert chain.n_states == 3
+
+
 def test_a_column_of_costs_beside_rates(tmp_path):
     with pytest.raises(mx.FormatError, match=r"'Cost'.*rate of 0 to itself"):
         read(tmp_path, ",A,B,Cost\nA,0,2,100\nB,3,0,600", rates=True)
@@ -234,6 +247,8 @@ def test_a_name_that_pandas_took_for_a_missing_value():
     [
         ("from,to,n,stayed\nA,A,9,1\nA,B,1,0\nB,A,5,0\nB,B,4,1", "5/9"),
         ("from,to,n,p\nA,A,9,.9\nA,B,1,.1\nB,A,1,.33\nB,B,2,.67", "1/3"),
+        ("from,to,id,moves\nA,A,1,9\nA,B,2,1\nB,A,3,5\nB,B,4,4", "5/9"),
+        ("Moves from rows to columns\n,A,B\nA,9,1\nB,5,4", "5/9"),
         ("next_heat_source,heat_source,n\nA,A,9\nB,A,1\nA,B,5\nB,B,4", "5/9"),
         (",0,1-30,31-60,61+\n0,90,10,0,0\n1-30,5,3,2,0\n31-60,1,1,1,7", "1/2"),
     ],

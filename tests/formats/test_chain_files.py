@@ -170,3 +170,15 @@ def test_limit_on_size(saved, monkeypatch, name):
     monkeypatch.setattr(files, "MAX_BYTES", 1000)
     with pytest.raises(mx.TooLargeError, match="past the limit"):
         mx.read_chain(saved(name, "0," * 1000))
+
+
+def test_a_symbol_that_stands_only_in_the_start(tmp_path):
+    rows = [["1/2", "1/2", 0], [0, "1/2", "1/2"], [0, 0, 1]]
+    chain = mx.MarkovChain(rows, labels={"g": [2]}, start={0: "a", 1: "1 - a"})
+    mx.write_chain(chain, path := tmp_path / "m.drn")
+    for source in (str(path), chain):
+        keys = {"chain": source, "target": "g"}
+        assert mx.check("runtime <= 4", model="chain", a="[0, 1]", **keys).status == "proved"
+        assert mx.check("runtime <= 3", model="chain", a="[0, 1]", **keys).status == "refuted"
+        swept = mx.sweep("chain", "runtime", {"a": [0, "1/2"]}, workers=1, **keys)
+        assert swept.values("runtime") == [2, 3]

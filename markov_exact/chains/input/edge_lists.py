@@ -12,7 +12,9 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.end_states import EndStates
 from markov_exact.chains.input.headings import (
+    Order,
     lateness,
+    order_of,
     plain_name,
     time_of,
     typed_names,
@@ -26,10 +28,11 @@ from markov_exact.errors import FormatError, excerpt
 
 _MOST_COLUMNS = 40
 _FLOAT_NOISE = 1e-12
-_WEIGHTS = ("probability", "prob", "p", "weight", "count", "value")
+_WEIGHTS = {"probability", "prob", "p", "proportion", "weight"}
+_WEIGHTS |= {"n", "count", "counts", "freq", "frequency"}
 _NO_WEIGHTS = {"id", "index", "year", "month", "date", "period", "time", "duration"}
-_COUNTS, _RATES = {"n", "counts", "freq", "frequency", "proportion"}, {"rate", "rates", "hazard"}
-_NO_RATES = {"probability", "prob", "count", "mtbf", "mttf", "mttr", "hours", "days", "years"}
+_RATES = {"rate", "rates", "hazard"}
+_MAY_BE_RATES = {*_RATES, "intensity", "lambda", "λ", "mu", "q", "weight", "value"}
 _SURE_ENDS = {"from", "to", "source", "target", "src", "dst", "origin", "destination", "state"}
 _WHOLE = re.compile(r"-?[0-9]+")
 _OPERATOR = re.compile(r"[-+*/^(]")
@@ -86,15 +89,10 @@ def find_ends(
 
 
 def _in_order(headings: list[str], left: int, right: int) -> Ends:
-    """Follow the words in which two headings differ: those of "loan to value" tell no time."""
-    first, second = (set(words(headings[j])) for j in (left, right))
-    own = first - second, second - first
-    before, after = (time_of(" ".join(part)) for part in own)
-    if (before or 0) <= (after or 0):
-        return Ends(left, right, (before or 0) < (after or 0) or not any(headings))
-    # Targets seldom come first, so one word is not enough against a heading that is not understood.
-    is_sure = (before is not None or not own[0]) and (after is not None or not own[1])
-    return Ends(right, left, True) if is_sure else Ends(left, right, False)
+    order = order_of(headings[left], headings[right])
+    if order is Order.BACKWARD:
+        return Ends(right, left, is_directed=True)
+    return Ends(left, right, is_directed=order is Order.FORWARD or not any(headings))
 
 
 def _in_a_square(headings: list[str], cells: dict[int, set[str]], ends: Ends | None) -> Ends | None:
@@ -108,7 +106,7 @@ def _in_a_square(headings: list[str], cells: dict[int, set[str]], ends: Ends | N
     if (ends is None and len(cells) != 3) or not all(map(_WHOLE.fullmatch, states)):
         return None
     *_, last = (j for j in cells if j not in pair or len(cells) == 2)
-    hints = set(words(headings[last])).intersection({*_WEIGHTS, *_COUNTS, *_RATES})
+    hints = set(words(headings[last])).intersection({*_WEIGHTS, *_RATES, "value"})
     if any(len(word) > 1 for word in hints):
         first, second = (lateness(headings[j]) for j in pair)
         return ends or Ends(pair[0], pair[1], is_directed=first < second)
@@ -167,11 +165,9 @@ def find_weights(
     EndStates(names, *(edges[::-1] if reading.by_columns else edges), reading).check_list()
     if reading.rates and any(words(headings[j]) in (["unit"], ["units"]) for j in others):
         raise FormatError("Rates must share one unit; convert them, and delete the unit's column.")
-    if reading.rates and not others:
-        raise FormatError("The edges have no rates; give them in a third column.")
-    if reading.rates and len(others) > 1:  # no sums can tell which column is meant
+    if reading.rates and len(others) != 1:  # no sums can tell which column is meant
         if len(as_rates) != 1:
-            raise FormatError("Several columns could hold the rates; head just one as 'rate'.")
+            raise FormatError("Give the rates in a column, the only one headed 'rate'.")
         others = as_rates
     if not others and not reading.normalize:
         raise FormatError(f"The edges have no weights; pass {NORMALIZE} for the random walk.")
@@ -191,8 +187,6 @@ def find_weights(
             f"The header says that transitions lead from {excerpt(titles[0])} to "
             f"{excerpt(titles[1])}; leave out the convention (--columns), or swap the headings."
         )
-    if weights in as_rates and not reading.rates and not cells().rows_are_laws():
-        raise FormatError(f"The weights are headed as rates; rename them if they are not. {RATES}")
     if weights is not None:
         _refuse_other_quantity(headings[weights], cells, reading)
     return weights
@@ -200,45 +194,60 @@ def find_weights(
 
 def _refuse_other_quantity(heading: str, cells: Callable[[], Cells], reading: Reading) -> None:
     """Any numbers pass for counts or rates, so only the heading can tell that they are not."""
-    found = set(words(heading))
-    others = _NO_WEIGHTS | _NO_RATES if reading.rates else _NO_WEIGHTS
-    if found.isdisjoint(others) or found & {*_RATES, *_COUNTS, "per", "count"} - others:
-        return
+    found = {word for word in words(heading) if not word.isdigit()}
     if reading.rates:
-        raise FormatError(
-            f"The column {excerpt(heading)} may hold no rates. If it does, head it 'rate'; the "
-            "rate of a mean time t is 1/t."
-        )
-    if not cells().rows_are_laws():
+        if found and found.isdisjoint(_MAY_BE_RATES):
+            raise FormatError(
+                f"The column {excerpt(heading)} may hold no rates. If it does, head it 'rate'; "
+                "the rate of a mean time t is 1/t."
+            )
+    elif found & _RATES and not cells().rows_are_laws():
+        raise FormatError(f"The weights are headed as rates; rename them if they are not. {RATES}")
+    elif _is_no_weight(heading) and not cells().rows_are_laws():
         raise FormatError(
             f"The column {excerpt(heading)} may hold no weights. If it does, head it 'weight'; if "
             "each row is one observed transition, leave it out."
         )
 
 
+def _is_no_weight(heading: str) -> bool:
+    found = set(words(heading))
+    return bool(found & _NO_WEIGHTS) and found.isdisjoint({*_WEIGHTS, "per"})
+
+
 def _among(headings: list[str], columns: dict[int, Cells], reading: Reading) -> int:
-    """Choose the probabilities by their sums, or the exact counts that they were rounded from."""
+    """Choose among the columns that are headed as weights or sum to 1, if they tell one chain.
+
+    The choice falls on the probabilities, or on exact counts that they were rounded from.
+    """
     numbers = {j: cells for j, cells in columns.items() if np.isfinite(cells.weights).all()}
-    named = [j for j in columns if headings[j].lower() in (*_WEIGHTS, *_COUNTS)]
+    named = [j for j in columns if headings[j].lower() in _WEIGHTS]
+    # An n that is the same for all the moves out of a state is the size of its sample.
+    named = [j for j in named if headings[j].lower() != "n" or not _is_by_source(columns[j])]
     laws = [j for j, cells in numbers.items() if cells.weights.any() and cells.rows_are_laws()]
     # A flag such as "stayed" sums to 1 as well, and among weights any column may do so by chance.
     laws = [j for j in laws if j in named or not np.isin(columns[j].weights, (0, 1)).all()]
-    others = numbers if reading.normalize and not named else named
+    unnamed = [j for j in numbers if not _is_no_weight(headings[j])]
+    others = unnamed if reading.normalize and not named else named
     fitting = [j for j in laws if j in named] or sorted({*laws, *others}) or list(numbers)
     best = min(fitting, key=lambda j: (j not in laws, columns[j].misfit()), default=None)
-    # The same probabilities may stand again in another unit, as percentages or as counts.
-    rivals = [j for j in fitting if j != best]
-    if best is None or not all(_restates(columns[j], columns[best]) for j in rivals):
+    if best is None or not all(_restates(columns[j], columns[best]) for j in fitting if j != best):
         raise FormatError(
             f"Several columns could hold the weights, {excerpt([headings[j] for j in columns])}; "
             "keep one of them."
         )
+    counts = (j for j, cells in numbers.items() if j not in laws and not np.any(cells.weights % 1))
     is_rounded = min(columns[best].misfit(), columns[best].misfit(100)) > _FLOAT_NOISE
-    for j, cells in numbers.items():
-        are_counts = j not in laws and not np.any(cells.weights % 1) and (is_rounded or j in named)
-        if reading.normalize and are_counts and _restates(cells, columns[best]):
+    for j in counts if reading.normalize else ():
+        if (is_rounded or j in named) and _restates(columns[j], columns[best]):
             return j
     return best
+
+
+def _is_by_source(cells: Cells) -> bool:
+    by_row = np.zeros(cells.rows.max() + 1)
+    by_row[cells.rows] = cells.weights
+    return np.array_equal(by_row[cells.rows], cells.weights)
 
 
 def _restates(cells: Cells, law: Cells) -> bool:

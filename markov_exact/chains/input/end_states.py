@@ -21,7 +21,10 @@ from markov_exact.chains.input.sums import Cells
 from markov_exact.errors import FormatError, excerpt
 
 _MOST_COMPARED = 30
-_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|[nN]a[nN]|<NA>|\(blank\)|Unnamed: \d+")
+_MOST_TYPED = 10_000  # states; a program made the names of a larger list
+_STRAY_MARKS = " *'\0\N{ZERO WIDTH SPACE}"
+_GENOTYPE = re.compile(r".{0,2}|(?:(\D)\1)+")  # where case is usually meant, as in AaBb
+_MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|null|[nN]a[nN]|<NA>|[-?]|\(blank\)|Unnamed: \d+")
 
 Doubts = Iterator[tuple[Any, str]]  # a name with no row, and what speaks against it
 
@@ -42,13 +45,12 @@ class EndStates:
         """Ask about the end states of a list of transitions, and about a margin at its foot."""
         if self.reading.normalize and is_margin_name(self.last_source):
             raise may_be_a_margin(excerpt(self.last_source), "rename it")
-        if self.ends:
-            self._ask(self._by_name(), self._spelled_apart())
+        self._ask(self._by_name(), self._twins(), self._spelled_apart())
 
     def check_matrix(self, cells: Callable[[], Cells], is_crosstab: bool) -> None:
         """Ask about those of a matrix. The columns of a crosstab are the values of one variable."""
         if self.ends and self.reading.absorbing:
-            self._ask(self._by_name(), self._like_a_start(), self._by_kind(cells, is_crosstab))
+            self._ask(self._by_name(), self._like_another(), self._by_kind(cells, is_crosstab))
 
     def _named(self, chosen: Array) -> list[Any]:
         return [self.names[i] for i in np.flatnonzero(chosen).tolist()]
@@ -61,19 +63,30 @@ class EndStates:
                 )
 
     def _by_name(self) -> Doubts:
-        texts = [name for name in self._named(self.has_row) if isinstance(name, str)]
-        # In a short name, such as a genotype, case is usually meant.
-        twins = {loosely(name): name for name in texts if len(name) > 4 or name.isdigit()}
         for end in (name for name in self.ends if isinstance(name, str)):
-            stem, _, number = end.rpartition(".")
             if _MISSING.fullmatch(end):
                 yield end, "may be a missing value; if so, correct or delete it"
             elif is_margin_name(end):
                 yield end, "may be a margin; if so, delete it"
-            elif number.isdigit() and not stem.isdigit() and stem in texts:
-                yield end, "may be pandas' name for a repeated heading; if so, delete it"
-            elif loosely(end) in twins:
-                yield _misspelt(end, twins[loosely(end)])
+
+    def _twins(self) -> Doubts:
+        """A name that is typed in another case, or with a stray mark, is seldom on both sides."""
+        if len(self.names) > _MOST_TYPED or (self.has_row & self.has_column).all():
+            return
+        firsts: dict[str, int] = {}
+        for i, name in enumerate(self.names):
+            key = loosely(name).strip(_STRAY_MARKS) if isinstance(name, str) else None
+            if key is None or (_GENOTYPE.fullmatch(key) and not name.isdigit()):
+                continue
+            pair = [firsts.setdefault(key, i), i]
+            one, other = (self.names[j] for j in sorted(pair, key=self.has_row.__getitem__))
+            if pair[0] != i and not self.has_row[pair].all():
+                yield _misspelt(one, other)
+            elif pair[0] != i and not self.has_column[pair].all():
+                raise FormatError(
+                    f"{excerpt(one)} and {excerpt(other)} may be one state, as nothing leads to "
+                    "one of them. If so, spell them alike; if not, rename one."
+                )
 
     def _spelled_apart(self) -> Doubts:
         """The targets of a list may all carry a word that its sources lack, as in "to A"."""
@@ -82,9 +95,13 @@ class EndStates:
             if sides is not None and any(sides.affixes):
                 yield self.ends[0], "may be a source by another name; if so, spell them alike"
 
-    def _like_a_start(self) -> Doubts:
-        """In a matrix, a name that is spelled in two ways passes for a start and an end."""
+    def _like_another(self) -> Doubts:
+        """In a matrix, a name may be repeated, or spelled in two ways as a start and an end."""
         ends = {str(end): end for end in self.ends[:_MOST_COMPARED]}
+        for text, end in ends.items():
+            stem, _, number = text.rpartition(".")
+            if isinstance(end, str) and number.isdigit() and stem in self.names:
+                yield end, "may be pandas' name for a repeated heading; if so, delete it"
         for start in map(str, self._named(~self.has_column)[:_MOST_COMPARED]):
             alike = [end for end in ends if _begins_alike(start, end)]
             for end in alike or get_close_matches(start, ends, n=1, cutoff=0.75):
@@ -105,8 +122,8 @@ class EndStates:
             is_odd = (outer.weights % 1 > 0) & ~np.any(inner.weights % 1)
             signs.append((outer.columns[is_odd], "holds fractions among whole counts"))
         if not is_crosstab:
-            moves = np.bincount(cells.rows, cells.rows != cells.columns, size) > 0
-            if (self.has_row & self.has_column & ~moves).any():
+            moves = cells.only(cells.rows != cells.columns)
+            if self.has_row[np.setdiff1d(moves.columns, moves.rows)].any():
                 signs.append((outer.columns, "another end state has one"))
             # Sample sizes and subtotals do so. A lone end is the one that absorbing=True is for.
             if len(self.ends) > 1 or self.reading.rates:

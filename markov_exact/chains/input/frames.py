@@ -10,7 +10,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.alignment import has_levels, is_numbered, unrounded
 from markov_exact.chains.input.edge_lists import Ends, find_ends, find_weights, number_ends
-from markov_exact.chains.input.headings import lateness, shared_sides, time_of
+from markov_exact.chains.input.headings import shared_sides
 from markov_exact.chains.input.layout import HeadedCells, Placed, lay_out, refuse_blanks
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import rough_numbers
@@ -95,11 +95,7 @@ def _matrix(frame: Any, reading: Reading) -> Placed:
     if any(unnamed) and len(side) == len(top):
         _refuse_shifted(side, top, values, reading)
     captions = _heading(frame.index.name), _heading(frame.columns.name)
-    corner = "" if captions[1] else captions[0]
-    # Every crosstab has names for its axes, so only those that tell the direction count.
-    may_run_back = lateness(captions[0]) > lateness(captions[1])
-    if corner or not (may_run_back or any(time_of(caption) is not None for caption in captions)):
-        captions = "", ""
+    corner, captions = ("", captions) if captions[1] else (captions[0], ("", ""))
     may_number = any(unnamed) or not {str} & {type(frame.index.name), type(frame.columns.name)}
     words = captions, corner, may_number, frame.columns.name is not None
     return lay_out(HeadedCells(side, top, values, rough_numbers, is_blank, place, *words), reading)

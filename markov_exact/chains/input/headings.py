@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from itertools import product, takewhile
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ _HINTS = {
     **dict.fromkeys(["start", "begin", "initial", "first", "prior", "earlier"], -1),
     **dict.fromkeys(["end", "final", "second", "later"], 1),
 }
+_AXES = ("row", "rows", "column", "columns")
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 # A number, a Chinese or Japanese character, or a word, of which camelCase has several.
 _WORD = re.compile(r"\d+|[\u3040-\u9fff]|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z\u3040-\u9fff]+")
@@ -59,6 +61,43 @@ def time_of(heading: str) -> int | None:
     """Return -1, 0 or 1 if the words of a heading agree on earlier, now or later."""
     found = set(times(heading))
     return found.pop() if len(found) == 1 else None
+
+
+class Order(Enum):
+    """What two headings say about which of them is that of the sources."""
+
+    FORWARD = auto()
+    BACKWARD = auto()
+    MAYBE_BACKWARD = auto()
+    UNKNOWN = auto()
+
+
+def order_of(first: str, second: str) -> Order:
+    """Follow the words in which two headings differ: those of "loan to value" tell no time.
+
+    >>> order_of("state", "previous state").name, order_of("after treatment", "followup").name
+    ('BACKWARD', 'MAYBE_BACKWARD')
+    """
+    left, right = set(words(first)), set(words(second))
+    own = left - right, right - left
+    before, after = (time_of(" ".join(part)) for part in own)
+    if (before or 0) <= (after or 0):
+        return Order.FORWARD if (before or 0) < (after or 0) else Order.UNKNOWN
+    # Targets seldom come first, so one word is not enough against a heading that is not understood.
+    is_sure = (before is not None or not own[0]) and (after is not None or not own[1])
+    return Order.BACKWARD if is_sure and first and second else Order.MAYBE_BACKWARD
+
+
+def says_by_columns(remark: str) -> bool:
+    """Return whether a title or a remark seems to say that the columns hold the sources.
+
+    >>> says_by_columns("From (columns) to (rows)"), says_by_columns("from row to column")
+    (True, False)
+    """
+    found = words(remark)
+    axes = [word.startswith("column") for word in found if word in _AXES]
+    when = [_TIMES[word] for word in found if word in _TIMES and word not in _AXES]
+    return bool(axes and when) and axes[0] == (when[0] < 0)
 
 
 def lateness(heading: str) -> tuple[int, int]:
@@ -160,7 +199,7 @@ def loosely(name: str) -> str:
     """Return a name without its case, zeros in front, or its way of coding accents and spaces."""
     if name.isdigit():
         return name.lstrip("0")
-    return re.sub(r"[\s._]+", " ", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"[\s._]+", " ", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _without_affixes(names: list[str]) -> Iterator[tuple[list[str], list[str], str]]:

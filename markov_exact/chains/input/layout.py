@@ -11,7 +11,16 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.end_states import EndStates
-from markov_exact.chains.input.headings import Sides, match_sides, shared_sides, time_of, times
+from markov_exact.chains.input.headings import (
+    Order,
+    Sides,
+    lateness,
+    match_sides,
+    order_of,
+    says_by_columns,
+    shared_sides,
+    times,
+)
 from markov_exact.chains.input.margins import (
     ends_in_average,
     find_totals,
@@ -22,6 +31,8 @@ from markov_exact.chains.input.margins import (
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import Cells
 from markov_exact.errors import FormatError, excerpt
+
+_HALVES = re.compile(r"\w\s*[\\/]\s*\w")
 
 
 class HeadedCells(NamedTuple):
@@ -37,6 +48,7 @@ class HeadedCells(NamedTuple):
     corner: str = ""
     may_number: bool = False  # a side 0, 1, ... or 1, 2, ... may only count its lines
     is_crosstab: bool = False
+    remarks: Sequence[str] = ()  # the titles above and the notes below
 
     def floats(self) -> Array:
         """Return the cells, roughly."""
@@ -136,17 +148,20 @@ def _directed(table: HeadedCells, sides: Sides, reading: Reading) -> Reading:
     side, top = (" ".join(pair).strip() for pair in zip(table.captions, sides.affixes, strict=True))
     if top and not side:
         side, corner = corner, ""
-    first, second = time_of(side), time_of(top)
-    if first is not None and second is not None and first > second:
+    order = order_of(side, top)
+    if order is Order.BACKWARD:
         return replace(reading, convention="columns")
     # Either half of a corner may be meant for the side, so a corner can only raise a question.
     in_corner = times(corner)
-    if len(in_corner) == 1:
-        in_corner.append(0)
-    lead = (second or 0) - (first or 0) or (in_corner[-1] - in_corner[0] if in_corner else 0)
-    has_two_labels = (side and top and side != top) or re.search(r"\w\s*[\\/]\s*\w", corner)
-    if lead < 0 or (lead == 0 and has_two_labels):
-        headings = list(filter(None, (corner, side, top)))
+    lead = (in_corner[1:] or [0])[-1] - in_corner[0] if in_corner else 0
+    is_unsaid = order is Order.UNKNOWN and lead <= 0
+    # Every crosstab has names for its axes, so only those that hint at going back count.
+    is_usual = table.is_crosstab and not any(sides.affixes) and lateness(side) <= lateness(top)
+    has_two_labels = (side and top and side != top and not is_usual) or _HALVES.search(corner)
+    is_late = lead < 0 or lateness(side or corner)[0] > lateness(top)[0]
+    remarks = list(filter(says_by_columns, table.remarks))
+    if remarks or order is Order.MAYBE_BACKWARD or (is_unsaid and (has_two_labels or is_late)):
+        headings = list(filter(None, (corner, side, top, *remarks)))
         require_direction(table.placed(sides), sides.names, reading, headings)
     return reading
 

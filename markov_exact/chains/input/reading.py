@@ -48,8 +48,8 @@ class Reading:
     @cached_property
     def named_ends(self) -> set[str]:
         """The states that `absorbing` lists, as text, which is all that a file knows of them."""
-        is_list = isinstance(self.absorbing, Collection)
-        return set(map(plain_name, self.absorbing)) if is_list else set()
+        ends = self.absorbing if isinstance(self.absorbing, Collection) else ()
+        return set(map(plain_name, ends))
 
     def names_as_end(self, state: Any) -> bool:
         """Return whether the user has said that this state has no way out."""

@@ -106,7 +106,7 @@ def read_chain(
     pandas and R print them. An empty cell is 0 if a sum confirms it. Names on the two sides may
     come in any order, and differ in case, as 1 and 1.0 do, or by words that a whole side shares.
     They are integers if all are written so; 01 stays text. A row with no column is a start state. A
-    named row or column that holds the sums of the others is left out. A title with one cell for
+    row or column of totals is left out where sums prove it. A title with one cell for
     each column, and no spaces between them, is taken for names.
 
     A list of transitions has two columns with the same names. Of several columns of weights, that

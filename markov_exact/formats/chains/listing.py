@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -23,14 +25,16 @@ from markov_exact.chains.input.headings import typed_names
 from markov_exact.chains.input.matrix_input import read_matrix, read_transitions
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.starts import UNIFORM, checked_start
+from markov_exact.chains.input.sums import Cells, rough_numbers
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States, read_states
 from markov_exact.chains.stored import dense_if_full
-from markov_exact.errors import FormatError, MarkovError, NotStochasticError, excerpt
+from markov_exact.errors import FormatError, NotStochasticError, excerpt
 from markov_exact.formats.notes import Note, decode
 from markov_exact.formats.numbers import Place, read_floats, read_formulas, read_short_decimals
 from markov_exact.limits import require_affordable
 
+_LONG_DECIMAL = re.compile(r"[0-9]?\.[0-9]{15}")
 _UNCHECKED_ROW_BITS = 2**33
 _MOSTLY_DISTINCT = 0.1  # below this share, reading each distinct text as a formula is quicker
 
@@ -123,29 +127,20 @@ def build_chain(
     try:
         return _built(listing, reading, floats, symbols)
     except NotStochasticError as error:
-        if floats or reading.normalize or listing.texts is None or "--normalize" not in str(error):
+        if floats or reading.normalize or not _are_printed_floats(listing):
             raise
-        raise _as_floats_instead(listing, reading, error) from None
+        raise NotStochasticError(
+            f"{error} The entries look like printed floats: floats=True (--float) reads them as "
+            "floats, in place of --normalize, which keeps the decimals exact."
+        ) from None
 
 
-def _as_floats_instead(listing: Listing, reading: Reading, error: MarkovError) -> MarkovError:
-    """Offer floats too, if the sums are right but for the rounding of printed floats."""
-
-    def fits(convention: str, floats: bool) -> bool:
-        try:
-            _built(listing, Reading(convention, absorbing=reading.absorbing), floats, ())
-        except MarkovError:
-            return False
-        return True
-
-    if not any(
-        fits(way, floats=True) and not fits(way, floats=False) for way in ("rows", "columns")
-    ):
-        return error
-    return NotStochasticError(
-        f"{error} The entries look like printed floats: floats=True (--float) reads them as "
-        "floats, in place of --normalize, which keeps the decimals exact."
-    )
+def _are_printed_floats(listing: Listing) -> bool:
+    """Return whether long decimals sum to 1, one way or the other, but for a float's rounding."""
+    if listing.texts is None or not any(map(_LONG_DECIMAL.match, listing.texts)):
+        return False
+    cells = Cells(listing.rows, listing.columns, rough_numbers(listing.texts)[listing.values])
+    return min(cells.misfit(), cells.transposed().misfit()) <= 8 * sys.float_info.epsilon
 
 
 def _built(listing: Listing, reading: Reading, floats: bool, symbols: Sequence[str]) -> AnyChain:

@@ -62,7 +62,9 @@ def _matrix(grid: Grid) -> Listing:
     if block.side is not None and block.top is not None:
         words = block.captions, block.corner, block.may_number
         table = HeadedCells(block.side, block.top, places, rough, is_blank, place, *words)
-        names, rows, columns, places, reading = lay_out(table, reading)
+        first, last = block.lines[[0, -1]]
+        remarks = [" ".join(row.cells) for row in grid.rows if not first <= row.line <= last]
+        names, rows, columns, places, reading = lay_out(table._replace(remarks=remarks), reading)
     elif is_blank is not None:
         refuse_blanks(is_blank, place, reading)
     codes = block.codes.take(places.ravel())

@@ -49,8 +49,11 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"),
     ",": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"),
 }
-# These would pass as arithmetic: dates, and the negative numbers of accounting.
-_NOT_ARITHMETIC = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}|\([0-9.,]+\)|[0-9.]+-")
+# These would pass as arithmetic: dates, the negative numbers of accounting, ranges, and powers of
+# ten that lost their superscript.
+_NOT_ARITHMETIC = re.compile(
+    r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}|\([0-9.,]+\)|[0-9.]+-|(?:[0-9.]+\*)?[0-9]+-[0-9]+"
+)
 
 
 class Row(NamedTuple):
@@ -128,8 +131,9 @@ class Grid:
         for position, (cell, text) in enumerate(zip(cells, bare, strict=True)):
             if _NOT_ARITHMETIC.fullmatch(text) and not (mark and _GROUPED[mark].fullmatch(text)):
                 raise FormatError(
-                    f"{place(position)}: {excerpt(cell)} is not a plain number; if a spreadsheet "
-                    "made a date of a fraction, format the cells as text and type it again."
+                    f"{place(position)}: {excerpt(cell)} is not a plain number; write one such as "
+                    "-5 or 2e-3. If a spreadsheet made a date of a fraction, format the cells as "
+                    "text and type it again."
                 )
             if mark is None and _DOUBTFUL.fullmatch(text):
                 raise FormatError(
