@@ -252,7 +252,9 @@ def _is_by_source(cells: Cells) -> bool:
 
 def _restates(cells: Cells, law: Cells) -> bool:
     """Return whether `cells` give the probabilities of `law` in another unit, but for rounding."""
-    if not law.rows_are_laws() or cells.misfit(law.row_sums().mean()) <= ROUNDING:
+    if not (law.weights.any() and law.rows_are_laws()):
+        return False
+    if cells.misfit(law.row_sums().mean()) <= ROUNDING:
         return False
     with np.errstate(all="ignore"):
         first, second = (x.weights / np.bincount(x.rows, x.weights)[x.rows] for x in (cells, law))

@@ -70,6 +70,7 @@ class Placed(NamedTuple):
     reading: Reading
 
 
+@np.errstate(all="ignore")  # a rough sum that overflows fits nothing
 def lay_out(table: HeadedCells, reading: Reading) -> Placed:
     """Return a table without its totals, and how to read it, or ask where two readings fit."""
     inner = _without_totals(table, reading)
