@@ -29,7 +29,7 @@ from markov_exact.modelling.parameter import Sort
 NUMERIC = (Sort.REAL, Sort.INVERSE_TEMPERATURE, Sort.COUNT)
 FILE_OPTIONS = ("convention", "normalize", "absorbing", "rates")
 # What a mutation fills in itself, in the formula of its rate or of its argument.
-MUTATION_NAMES = frozenset({"energy", "L"})
+_MUTATION_NAMES = frozenset({"energy", "L"})
 
 _CALL = re.compile(r"\s*([\w-]+)\s*\((.+)\)\s*")
 
@@ -250,7 +250,7 @@ def with_arguments(
                 map_entries(found[key], _assume_defined)
             elif (call := _as_call(value, sort)) and (used := call[1].symbols & numbers.keys()):
                 put_in = {name for each in used for name in numbers[each].symbols}
-                for name in put_in & {"pi", *MUTATION_NAMES}:
+                for name in put_in & {"pi", *_MUTATION_NAMES}:
                     raise InputError(f"In {value}, {name} means something else; rename it.")
                 _assume_defined(argument := call[1].substitute(numbers).exact())
                 found[key] = f"{call[0]}({argument})"
@@ -259,7 +259,7 @@ def with_arguments(
 
 def _assume_defined(value: Any) -> None:
     """The model sees only what is left once a formula has cancelled. It fills in L itself."""
-    if isinstance(value, Expression) and value.symbols.isdisjoint(MUTATION_NAMES):
+    if isinstance(value, Expression) and value.symbols.isdisjoint(_MUTATION_NAMES):
         assume(value, "defined")
 
 

@@ -271,6 +271,36 @@ def test_a_variable_is_not_taken_for_a_name_in_a_mutation(name, keys):
         mx.maximize("runtime", **keys, **{name: "[0, 1]"})
 
 
+def dip(x):
+    return 1000 * (x - Fraction(1, 8)) ** 2
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda mu: mx.SimulatedAnnealing([1, 0], beta=dip(mu), mu="1/3"),
+        lambda mu: mx.SimulatedAnnealing([1, 0], beta=dip(mu), mu=(1 + mu) / 3).chain(),
+        lambda mu: mx.SimulatedAnnealing(
+            [1, 0], temperature=1 / (dip(mu) + Fraction(1, 99)), mu="1/3"
+        ),
+        lambda mu: mx.GeneticAlgorithm([1, 0], M=2, beta=dip(mu), mu="1/3"),
+    ],
+)
+def test_a_variable_is_not_taken_for_the_mu_in_a_temperature(model):
+    keys = {"model": model, "target": [model(0).states[-1]]}
+    statement = "pi_target >= 0.6" if len(model(0).states) == 2 else "pi_target >= 0.32"
+    assert mx.check(statement, **keys, mu="1/8").status == "refuted"
+    assert mx.check(statement, **keys, mu="[0, 1]").status in ("refuted", "undecided")
+
+
+def test_a_function_may_pass_its_mu_on():
+    def model(mu):
+        return mx.GeneticAlgorithm([1, 0], M=2, beta="log(1/mu)", mu=mu)
+
+    keys = {"model": model, "target": "has_optimum", "mu": "(0, 1/2]"}
+    assert mx.check("pi_target >= 1/2", **keys).status == "proved"
+
+
 def test_a_chain_may_have_a_variable_called_energy():
     def hop(energy):
         return mx.MarkovChain([[1 - energy, energy], [0, 1]], start=0)

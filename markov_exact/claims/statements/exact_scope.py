@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -14,15 +15,19 @@ from markov_exact.arithmetic.provisos import Proviso, noting
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.stored import StoredOperator
-from markov_exact.chains.symbol_values import exact_entries, symbols_of
+from markov_exact.chains.symbol_values import exact_entries
 from markov_exact.claims.statements.cases import Case, matrix_keys
 from markov_exact.claims.statements.exact_quantities import ExactChain, in_basic_terms, split_name
 from markov_exact.claims.statements.points import Scope
 from markov_exact.linalg.matrices import stored_values
-from markov_exact.modelling.keys import MUTATION_NAMES, map_entries
+from markov_exact.modelling.keys import map_entries
+from markov_exact.parametric.chain import InOdds
 from markov_exact.parametric.reach import OutOfReach
 from markov_exact.proof.kernel.goals import conditions
 from markov_exact.proof.kernel.ranges import Range
+
+# The names that a built-in model fills in, in the formula of a rate, a fitness or a temperature.
+_FILLED_IN = frozenset({"energy", "L", "M", "mu"})
 
 
 class ExactScope(Scope):
@@ -138,12 +143,28 @@ class ExactScope(Scope):
             yield from _weight_in_range(self._pressure("beta"))
 
     def _require_uncaptured(self, given: Iterable[Expression]) -> None:
-        """Refuse a variable that the model has filled in, taking it for a name of its own."""
-        names = MUTATION_NAMES & {name for value in given for name in value.symbols}
-        if names and not self.subject.is_continuous:
-            small = reduced(self.subject.chain.operator, Preserves.PASSAGE).small
-            for name in sorted(names - symbols_of(exact_entries(small).data, {})):
-                raise OutOfReach(f"the model may give {name} a meaning of its own (rename it)")
+        """Refuse a variable that the model fills in, taking it for a name of its own.
+
+        It has left a variable alone if it gives the same formulas when that is called otherwise.
+        """
+        names = _FILLED_IN & {name for value in given for name in value.symbols}
+        if self.subject.type.is_built_in:
+            names -= {"mu"}  # the key is the model's own mu
+        for name in sorted(names):
+            alias = f"{name}_"
+            renamed = self._formulas({name: symbol(alias)})
+            if [x.substitute({alias: symbol(name)}) for x in renamed] != self._formulas({}):
+                raise OutOfReach(f"the model gives {name} a meaning of its own (rename it)")
+
+    def _formulas(self, renaming: Mapping[str, Expression]) -> list[Expression]:
+        """Return the provisos and entries of the chain, built afresh with variables renamed."""
+        numbers = {name: x.substitute(renaming) for name, x in self.numbers.items()}
+        with noting() as noted:
+            chain = Scope(replace(self.case, numbers=numbers)).subject.chain
+        small = reduced(chain.operator, Preserves.PASSAGE).small
+        # A genetic algorithm's entries are dear, and it has a proviso on each of its formulas.
+        entries: Any = [] if isinstance(small, InOdds) else exact_entries(small).data
+        return [*(x.formula for x in noted), *entries]
 
 
 def _weight_in_range(beta: Expression) -> list[tuple[Expression, str]]:
