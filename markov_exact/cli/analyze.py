@@ -51,6 +51,9 @@ def analyze(
     columns: options.Columns = None,
     normalize: options.Normalize = False,
     absorbing: options.Absorbing = False,
+    end: Annotated[
+        tuple[str, ...], Option(help="Like --absorbing, for this state only; may be repeated.")
+    ] = (),
     rates: options.Rates = False,
     file_format: Annotated[
         str | None, Option("--format", help="The file's format, if its name does not tell.")
@@ -92,7 +95,7 @@ def analyze(
     of_file = options.given(
         convention=None if columns is None else "columns" if columns else "rows",
         normalize=normalize or None,
-        absorbing=absorbing or None,
+        absorbing=end or absorbing or None,
         rates=rates or None,
         format=file_format,
         encoding=encoding,

@@ -40,7 +40,12 @@ def in_command_terms(error: Exception) -> str:
     message = re.sub(r"\b(header|name_column)=False", r"--no-\1", message)
     message = re.sub(r"\b(header|name_column)=True", r"--\1", message)
     message = re.sub(r"\b(format|encoding|delimiter|decimal|sheet|digits)=", r"--\1=", message)
+    message = re.sub(r"absorbing=\[(.*?)\]", _as_end_options, message)
     return message.replace("-name_column", "-name-column").replace("symbols=", "--symbol=")
+
+
+def _as_end_options(listed: re.Match[str]) -> str:
+    return " ".join(f"--end {name}" for name in re.findall(r"'.*?'|\".*?\"|[^, ]+", listed[1]))
 
 
 def plain(text: object) -> str:

@@ -26,7 +26,7 @@ class SparseFactors:
         checkpoint()
         matrix = matrix.tocsc()
         order = _own_order(matrix) if order is None else order
-        ordering = _MINIMUM_DEGREE if order is None else "NATURAL"
+        ordering: Any = _MINIMUM_DEGREE if order is None else "NATURAL"
         self._order = order if isinstance(order, np.ndarray) else None
         if self._order is not None:
             matrix = matrix[order][:, order]

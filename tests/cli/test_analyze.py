@@ -1,5 +1,6 @@
 import io
 import json
+import shlex
 import subprocess
 import sys
 from fractions import Fraction
@@ -191,3 +192,15 @@ def test_a_large_file_s_mixing_time_is_found_only_on_request(tmp_path, capsys):
     assert main(["analyze", str(path), "--float", "--time-limit", "1"]) == 0
     screen = capsys.readouterr().out
     assert "add -q mixing_time" in screen and "\nmixing_time" not in screen
+
+
+def test_the_advice_to_name_end_states_works_as_options(tmp_path, capsys):
+    path = tmp_path / "loans.csv"
+    path.write_text(",new,late,paid off,lost\nnew,10,5,80,5\nlate,4,6,30,10\n")
+    words = ["analyze", str(path), "--normalize", "--absorbing", "--target", "lost", "--json"]
+    assert main(words) == 2
+    advice = capsys.readouterr().err.partition("as in ")[2].partition(", or give")[0]
+    assert main([*words, *shlex.split(advice)]) == 0
+    chances = json.loads(capsys.readouterr().out)["hitting_probabilities"]
+    # 90 x = 5 y + 5 and 44 y = 4 x + 10.
+    assert chances["new"] == "27/394"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
@@ -47,7 +47,8 @@ class ShiftedSolver:
     """Rough solves with ``shift - A``. It keeps the factors for each shift."""
 
     def __init__(self, matrix: SparseMatrix) -> None:
-        self._matrix, self._identity = matrix.to_scipy().tocsc(), eye_array(len(matrix)).tocsc()
+        self._matrix = matrix.to_scipy().tocsc()
+        self._identity: Any = eye_array(len(matrix), format="csc")
         self._factors: dict[complex, SparseFactors] = {}
 
     def solve(self, shift: complex, vector: Array, side: str = "N") -> Array:
