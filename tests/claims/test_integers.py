@@ -41,6 +41,7 @@ def test_the_reference_inequalities(row):
         slow("binomial(n, k) <= 2**n", N | {"k": "0..n"}, None),
         ("1/2 <= harmonic(2*n) - harmonic(n) < log(2)", N, None),
         ("overlap(2*d - 1, mu) == eps_d(2*d, mu)", MU, None),
+        slow("overlap(d, mu) <= 2*c_d(d)*(mu*(1 - mu))**r_d(d)", MU | {"mu": "(0, 1/4]"}, None),
         ("hopf_gap(d, mu) == 2/(kappa(d, mu) + 1)", MU, None),
         ("floor(n/2) + ceil(n/2) == n", {"n": "-inf..inf"}, None),
         ("n**2 <= 2**n", N, "n != 3"),

@@ -54,9 +54,13 @@ def sequent_steps(goal: Sequent) -> Iterator[Step]:
     is_counting = _mentions(formula, _SPECIAL) and bool(integers)
     if not is_counting or not seen_signs(goal) - {0} or _has_cancelled(formula):
         yield ["relax"]
+    needs_counting = is_counting and not calls_of(formula, "overlap")
+    for name in _slack_variables(formula) if needs_counting else ():  # those that lemmas have left
+        if name not in goal.integers and goal.box[name].closed_ends == [0]:
+            yield ["via", written(formula.substitute({name: rational(0)}))]
     yield from hypothesis_steps(goal)
     yield from _overlap_steps(goal)
-    if is_counting and not calls_of(formula, "overlap"):
+    if needs_counting:
         yield from _counting_steps(goal, integers)
     for name in integers:
         if 1 < (modulus := forms.denominator_inside(formula, name)) <= _MAX_MODULUS:
@@ -188,8 +192,7 @@ def real_steps(goal: Goal) -> Iterator[Step]:
 
 def _form_steps(goal: Goal) -> Iterator[Step]:
     formula = goal.formula
-    # The formula is often monotone in a variable that occurs just once.
-    for name in sorted(name for name, count in _occurrences(formula).items() if count == 1):
+    for name in _slack_variables(formula):
         yield from monotone_steps(goal, name)
     is_product = _mentions(formula, _GROWING, outside="log")
     terms = linear_terms(formula)
@@ -212,6 +215,11 @@ def _form_steps(goal: Goal) -> Iterator[Step]:
 def _normal_step(goal: Goal) -> Iterator[Step]:
     if as_function((normal := forms.normal_form(goal)) - goal.formula):
         yield ["via", written(normal)]
+
+
+def _slack_variables(formula: Expression) -> list[str]:
+    """Return the variables that occur just once, of which the formula is often monotone."""
+    return sorted(name for name, count in _occurrences(formula).items() if count == 1)
 
 
 def _turning_steps(goal: Goal) -> Iterator[Step]:
