@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.random import Generator
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.kinds import Kind
@@ -23,7 +22,7 @@ def require_numbers(kind: Kind) -> None:
         raise InputError("Sampling needs numbers; give a value to every symbol but a schedule's n.")
 
 
-def draw_start(start: Start, runs: int, rng: Generator) -> Array:
+def draw_start(start: Start, runs: int, rng: np.random.Generator) -> Array:
     """Return the index of each run's first state."""
     require_numbers(start.kind)
     size = start.partition.n_states
@@ -57,7 +56,7 @@ class Rows:
         rows, columns = np.nonzero(matrix)
         return cls(matrix[rows, columns], np.searchsorted(rows, range(len(matrix))), columns)
 
-    def draw(self, rows: Array, rng: Generator) -> Array:
+    def draw(self, rows: Array, rng: np.random.Generator) -> Array:
         """Return one outcome of each of `rows`."""
         starts, ends = self._starts[rows], self._ends[rows]
         low = self._totals[starts]
@@ -66,7 +65,9 @@ class Rows:
         return np.asarray(self._outcomes[np.minimum(places, ends - 1)])
 
 
-def sample_path(operator: TransitionOperator, start: Start, steps: int, rng: Generator) -> Array:
+def sample_path(
+    operator: TransitionOperator, start: Start, steps: int, rng: np.random.Generator
+) -> Array:
     """Return the indices of the states at steps 0 to `steps` of one run."""
     task = f"A path of {magnitude(steps)} steps"
     seconds = min(steps, 10**100) * _STEP_SECONDS

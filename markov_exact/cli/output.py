@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
@@ -14,6 +15,8 @@ _PROSE_WIDTH = 100
 _TIE = "\N{NO-BREAK SPACE}"
 _SETTING = re.compile(r" (=|in) ([(\[{][^;=]{0,24}?[)\]}])?")  # as in "mu in (0, 1/2]"
 _PIPED_WIDTH = 200
+_GAP = "   "
+_RULED_HEAD = "    \n    \n -- \n" + "    \n" * 5
 _MOST_FOLDED_ROWS = 500  # rich takes longer to lay out a row than most rows take to compute
 
 
@@ -70,25 +73,22 @@ def print_wrapped(lead: str, text: str, hanging: int | None = None) -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. Cells are taken as plain text, and folded rather than cut."""
     lines = [list(map(plain, row)) for row in (headers, *rows)]
-    if len(lines) > _MOST_FOLDED_ROWS:
-        _print_unfolded(lines)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    width = sum(widths) + len(_GAP) * (len(widths) - 1)
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+    is_plain = width <= room and all(cell.isascii() for line in lines for cell in line)
+    if is_plain or len(lines) > _MOST_FOLDED_ROWS:
+        head, *body = (_GAP.join(map(str.ljust, cells, widths)).rstrip() for cells in lines)
+        print(head, "-" * width, *body, sep="\n")
         return
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.Box(_RULED_HEAD, ascii=True), pad_edge=False, show_edge=False)
     for header in lines[0]:
         table.add_column(Text(header), overflow="fold")
     for row in lines[1:]:
         table.add_row(*map(Text, row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = _PIPED_WIDTH
-    console.print(table)
-
-
-def _print_unfolded(lines: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    print("\n".join("   ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines))
+    Console(width=room).print(table)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-_TINY = 24  # states up to which a few products cost less than a call to SciPy
-_FEW_EDGES = 1000  # the same for a search in Python
+# States up to which a few products cost less than a call to SciPy; and than loading it.
+_TINY, _SMALL = 24, 300
 
 
 class Classes(NamedTuple):
@@ -75,23 +75,23 @@ def adjacency(operator: TransitionOperator) -> csr_array[Any]:
 
 def depths(graph: SparseMatrix, roots: Array, allowed: Array | None = None) -> Array:
     """Return the fewest edges from any of `roots`, entering only `allowed` states; or else inf."""
-    if len(graph.data) > _FEW_EDGES or len(graph) > _FEW_EDGES:
+    if not _is_small(graph):
         from scipy.sparse.csgraph import dijkstra
 
         graph = graph if allowed is None else select(graph, allowed[graph.indices])
         lengths = graph.with_data(np.ones(len(graph.data))).to_scipy()
         return np.asarray(dijkstra(lengths, indices=roots, min_only=True))
-    ends, bounds, queue = graph.indices.tolist(), graph.indptr.tolist(), roots.tolist()
-    is_open = [True] * len(graph) if allowed is None else allowed.tolist()
-    found = dict.fromkeys(queue, 0)
-    for state in queue:
-        for end in ends[bounds[state] : bounds[state + 1]]:
-            if is_open[end] and end not in found:
-                found[end] = found[state] + 1
-                queue.append(end)
-    steps = np.full(len(graph), np.inf)
-    steps[list(found)] = list(found.values())
+    moves, steps = to_dense(graph, FLOATS), np.full(len(graph), np.inf)
+    is_open, level = np.ones(len(graph), bool) if allowed is None else allowed.copy(), 0
+    while len(roots):
+        steps[roots], is_open[roots] = level, False
+        roots, level = np.flatnonzero(moves[roots].any(axis=0) & is_open), level + 1
     return steps
+
+
+def _is_small(graph: SparseMatrix) -> bool:
+    """Return whether a search is quick on the full matrix: it is small, and not long and thin."""
+    return len(graph) <= _TINY or (len(graph) <= _SMALL and len(graph) ** 2 < 20 * len(graph.data))
 
 
 def classes(operator: TransitionOperator) -> Classes:
@@ -104,10 +104,11 @@ def _classes(operator: TransitionOperator) -> Classes:
         require_listable(operator.size)
         return Classes(np.zeros(operator.size, dtype=np.int8), np.array([True]))
     graph = edges(operator)
-    if operator.size <= _TINY:
-        reach = to_dense(graph, FLOATS) | np.eye(operator.size, dtype=bool)
-        for _ in range(operator.size.bit_length()):
-            reach = reach @ reach
+    if _is_small(graph):
+        reach, known = to_dense(graph, FLOATS) | np.eye(operator.size, dtype=bool), 0
+        while known < (known := np.count_nonzero(reach)) < reach.size:
+            paths = reach.astype(np.float32)  # for BLAS
+            reach = paths @ paths > 0
         found = (reach & reach.T).argmax(axis=1)
     else:
         from scipy.sparse.csgraph import connected_components

@@ -19,11 +19,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from flint import acb, arb, arb_mat
-from scipy.sparse.linalg import aslinearoperator
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.limits import checkpoint
@@ -64,11 +63,9 @@ class Deflation:
         rest += floats
         self.error = operand.error + gamma(0) * (operand.norm + 2 * frobenius(rows))
         self.squares = Squares(rest, operand.is_symmetric)
-        sparse = None
-        if operand.sparse is not None:
-            perron = aslinearoperator(known) @ aslinearoperator(rows)
-            sparse = aslinearoperator(operand.sparse.to_scipy()) - perron
-        self._guesses = leading_subspaces(self.squares, count, sparse)
+        sparse = None if operand.sparse is None else cache(operand.sparse.to_scipy)
+        cheap = sparse and (lambda columns: sparse() @ columns - known @ (rows @ columns))
+        self._guesses = leading_subspaces(self.squares, count, cheap)
         self._split: _Split | None = None
 
     @np.errstate(all="ignore")  # a guess that overflows fails its test like any other bad guess

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 from flint import acb, arb
@@ -19,6 +18,7 @@ from markov_exact.linalg.eigen.all_eigenvalues import (
     require_spectrum_affordable,
 )
 from markov_exact.linalg.eigen.balancing import balanced, balancing_diagonal, balancing_exponents
+from markov_exact.linalg.eigen.deflation import Deflation
 from markov_exact.linalg.eigen.eigenbasis import FLOAT_PROOF_BITS
 from markov_exact.linalg.eigen.enclosures import Measure, enclose_eigenvalues, snap_to_axis
 from markov_exact.linalg.eigen.matrix_views import (
@@ -28,9 +28,6 @@ from markov_exact.linalg.eigen.matrix_views import (
     Operand,
 )
 from markov_exact.linalg.matrices import Matrix, to_dense
-
-if TYPE_CHECKING:
-    from markov_exact.linalg.eigen.deflation import Deflation
 
 EXTRA_BITS = 32  # carried beyond the accuracy aimed at, for what conditioning takes
 _WHOLE_UP_TO_SIZE = 80  # up to here, all eigenvalues cost less than the leading ones
@@ -71,8 +68,6 @@ class Numerical:
 
     def leading_radius(self, bits: int, suffices: Test) -> Interval | None:
         """Enclose the largest modulus, from the leading invariant subspace."""
-        from markov_exact.linalg.eigen.deflation import Deflation  # loads SciPy
-
         for operand in self._operands(bits):
             if type(operand) not in self._deflations:
                 self._deflations = {type(operand): Deflation(operand, measure=self._measure)}

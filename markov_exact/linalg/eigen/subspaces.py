@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, schur
-from scipy.sparse.linalg import ArpackError, aslinearoperator, eigs, eigsh
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.limits import checkpoint
@@ -18,10 +16,13 @@ from markov_exact.linalg.eigen.powers import Squares
 from markov_exact.linalg.rounding.norms import TINY, frobenius, likely_norm
 
 _ITERATION_FROM_SIZE, _ARNOLDI_FROM_SIZE = 150, 700
+_EIGENVECTORS_UP_TO, _INVARIANT = 300, 5e-15  # nearly dependent ones leave a larger residual
 _USUAL_WIDTH = 32
 _AMPLE_SEPARATION = 0.05
 _LEAST_SEPARATION = 1e-9
 _MOST_LEVELS = 16
+
+Product = Callable[[Array], Array]
 
 
 class Subspace(NamedTuple):
@@ -43,27 +44,27 @@ class _Cut(NamedTuple):
     rest: float
 
 
-def leading_subspaces(squares: Squares, count: int, sparse: Any) -> Iterator[Subspace]:
+def leading_subspaces(squares: Squares, count: int, cheap: Product | None) -> Iterator[Subspace]:
     """Yield ever costlier guesses at a subspace that holds the `count` leading eigenvalues.
 
-    `sparse` is None, or a cheap `LinearOperator` for the matrix that is squared.
+    `cheap` may multiply by the matrix that is squared, at less than its full cost.
     """
     matrix, is_symmetric = squares[0], squares.is_symmetric
     size, unit, width = len(matrix), squares.modulus(1, 0), _USUAL_WIDTH + count
     if size >= max(_ARNOLDI_FROM_SIZE, 8 * width):
-        operator = aslinearoperator(matrix) * unit if sparse is None else sparse
-        restarts = 60 if is_symmetric and sparse is not None else 1
-        yield from _by_arnoldi(operator, count, is_symmetric, restarts)
+        product = cheap or (lambda columns: matrix @ columns * unit)
+        restarts = 60 if is_symmetric and cheap else 1
+        yield from _by_arnoldi(product, size, count, is_symmetric, restarts)
     if size >= max(_ITERATION_FROM_SIZE, 8 * count) and not is_symmetric:
         yield from _by_iteration(squares, count, min(width, size // 16 + count))
     require_spectrum_affordable(size)
     widths = [width, 4 * width, size // 2]
     ample = min(_AMPLE_SEPARATION, size / 20_000)  # small squares cost less than further columns
-    for basis, wanted, rest in _by_schur(matrix, count, widths, ample, is_symmetric=is_symmetric):
+    for basis, wanted, rest in _by_whole(matrix, count, widths, ample, is_symmetric=is_symmetric):
         yield Subspace(basis, wanted * unit, rest * unit)
 
 
-def _by_schur(
+def _by_whole(
     matrix: Array,
     count: int,
     widths: list[int],
@@ -72,24 +73,54 @@ def _by_schur(
     is_symmetric: bool = False,
 ) -> Iterator[Subspace]:
     """The `matrix` stands for its root of order 2**level, as far as the cut goes."""
-    if is_symmetric:
-        values, vectors = np.linalg.eigh(matrix)
-        moduli = np.abs(values)
-    else:
-        with one_scipy_thread:
-            form, vectors = schur(matrix, check_finite=False)
-        moduli = moduli_on_diagonal(form)
-    ranked, tried = np.sort(moduli)[::-1], set()
+    is_small = len(matrix) <= _EIGENVECTORS_UP_TO
+    form = _Eigenvectors(matrix, is_symmetric) if is_symmetric or is_small else _Schur(matrix)
+    ranked, tried = np.sort(form.moduli)[::-1], set()
     for width in widths:
         cut = _best_cut(ranked[: width + 1] ** 0.5**level, count, ample)
         if cut is not None and cut.width not in tried:
             tried.add(cut.width)
-            chosen = moduli > ranked[cut.width]
-            if is_symmetric:
-                basis = vectors[:, chosen]
-            else:
-                basis = lapack.dtrsen(chosen.astype(np.int32), form, vectors, job="N")[1]
-            yield Subspace(np.ascontiguousarray(basis[:, : cut.width]), cut.wanted, cut.rest)
+            yield Subspace(np.ascontiguousarray(form.leading(cut.width)), cut.wanted, cut.rest)
+
+
+class _Schur:
+    """The `moduli` of a matrix, and its leading invariant subspaces, from its Schur form."""
+
+    def __init__(self, matrix: Array) -> None:
+        from scipy.linalg import schur
+
+        with one_scipy_thread:
+            self._form, self._vectors = schur(matrix, check_finite=False)
+        self.moduli = moduli_on_diagonal(self._form)
+
+    def leading(self, width: int) -> Array:
+        from scipy.linalg.lapack import dtrsen
+
+        chosen = self.moduli > np.sort(self.moduli)[-width - 1]
+        basis: Array = dtrsen(chosen.astype(np.int32), self._form, self._vectors, job="N")[1]
+        return basis[:, :width]
+
+
+class _Eigenvectors:
+    """The same from numpy's eigenvectors, which spares a small chain the wait for SciPy."""
+
+    def __init__(self, matrix: Array, is_symmetric: bool) -> None:
+        values, self._vectors = (np.linalg.eigh if is_symmetric else np.linalg.eig)(matrix)
+        self._matrix, self._is_symmetric, self.moduli = matrix, is_symmetric, np.abs(values)
+
+    def leading(self, width: int) -> Array:
+        kept: Array = self._vectors[:, np.argsort(-self.moduli)[:width]]
+        if self._is_symmetric:
+            return kept
+        image = self._matrix @ (basis := _span(kept))
+        stray = np.linalg.norm(image - basis @ (basis.T @ image))
+        is_invariant = stray < _INVARIANT * np.linalg.norm(self._matrix)
+        return basis if is_invariant else _Schur(self._matrix).leading(width)
+
+
+def _span(vectors: Array) -> Array:
+    """A conjugate pair v, v* spans the same plane as Re v + Im v and Re v - Im v."""
+    return np.asarray(np.linalg.qr(vectors.real + vectors.imag)[0])
 
 
 def moduli_on_diagonal(form: Array) -> Array:
@@ -136,7 +167,7 @@ def _by_iteration(squares: Squares, count: int, width: int) -> Iterator[Subspace
                 block = np.linalg.qr(power @ block)[0]
             image = power @ block
             small = block.T @ image
-            inner = next(_by_schur(small, count, [width], _AMPLE_SEPARATION, level), None)
+            inner = next(_by_whole(small, count, [width], _AMPLE_SEPARATION, level), None)
             if inner is None:
                 break
             stray = (image - block @ small) @ inner.basis
@@ -150,8 +181,13 @@ def _by_iteration(squares: Squares, count: int, width: int) -> Iterator[Subspace
             block, previous = image, residual
 
 
-def _by_arnoldi(operator: Any, count: int, is_symmetric: bool, restarts: int) -> Iterator[Subspace]:
+def _by_arnoldi(
+    product: Product, size: int, count: int, is_symmetric: bool, restarts: int
+) -> Iterator[Subspace]:
     """Where this converges soon, a wide cut may spare the proof all squares."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, eigsh
+
+    operator = LinearOperator((size, size), product, dtype=float)
     solver: Any = eigsh if is_symmetric else eigs
     try:
         with one_scipy_thread:
@@ -163,9 +199,7 @@ def _by_arnoldi(operator: Any, count: int, is_symmetric: bool, restarts: int) ->
     order = np.argsort(-np.abs(values))
     cut = _best_cut(np.abs(values[order]), count, _AMPLE_SEPARATION if is_symmetric else 1)
     if cut is not None:
-        # A conjugate pair v, v* spans the same plane as Re v + Im v and Re v - Im v.
-        kept = vectors[:, order[: cut.width]]
-        basis = np.linalg.qr(kept.real + kept.imag)[0]
+        basis = _span(vectors[:, order[: cut.width]])
         for _ in range(2):  # eigenvectors of a tight cluster are a poor basis of its subspace
-            basis = np.linalg.qr(operator @ basis)[0]
+            basis = np.linalg.qr(product(basis))[0]
         yield Subspace(basis, cut.wanted, cut.rest)

@@ -6,7 +6,7 @@ does not leak first. Between anchors the system is well conditioned, however sti
 
 from __future__ import annotations
 
-from collections import deque
+import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -26,6 +26,7 @@ _RARELY = 1e-7  # the share of jumps that leak, below which the chain needs an a
 _STEPS_TO_ANCHOR = 20
 _MOST_SWEEPS, _MOST_KRYLOV_STEPS = 1000, 500
 _GROWING = 0.03  # of an entry in one sweep; BiCGSTAB fails in units that are far too small
+_MOST_CONJUGATE = 80  # steps; at the slowest accepted rate they gain all digits
 _SLOWEST = 0.6  # the share of a residual that one step may leave
 
 
@@ -198,20 +199,24 @@ class Sweeps:
         What is left of it may be `leeway` times what the slowest accepted rate would leave.
         """
         scales, masses = weights * self._totals, np.zeros(len(residual))
-        shares, units = scales / scales.sum(), weights * self._leaving
+        units = weights * self._leaving
+        shares, allowed = scales / (scales.sum() * units), tolerance * scales / units
         residual, ceiling = residual / units, leeway * np.abs(residual).sum()
-        earlier: deque[tuple[Array, Array]] = deque(maxlen=self._rates.size // len(units) // 4)
-        while not np.all(np.abs(residual) * units <= tolerance * scales):
-            step = residual * weights
-            change = self._outflow(step) / units
-            for old_step, old_change in earlier:
-                overlap = old_change @ change
-                step, change = step - overlap * old_step, change - overlap * old_change
-            length = np.linalg.norm(change)
-            earlier.append((step := step / length, change := change / length))
+        kept = min(self._rates.size // len(units) // 4, _MOST_CONJUGATE)
+        earlier, done = np.empty((kept, 2, len(units))), 0
+        while not (np.abs(residual) <= allowed).all():
+            pair = np.empty((2, len(units)))
+            step, change = pair
+            step[:] = residual * weights
+            change[:] = self._outflow(step) / units
+            if len(known := earlier[:done]):
+                pair -= ((known[:, 1] @ change) @ known.reshape(len(known), -1)).reshape(2, -1)
+            pair /= math.sqrt(change @ change)
+            if kept:
+                earlier[done % kept], done = pair, done + 1
             masses += (gain := change @ residual) * step
             residual -= gain * change
-            residual -= residual @ units * shares / units  # rounding would otherwise stay for ever
+            residual -= residual @ units * shares  # rounding would otherwise stay for ever
             if not np.abs(residual) @ units < (ceiling := ceiling * _SLOWEST):
                 raise FloatsExhausted
         return masses

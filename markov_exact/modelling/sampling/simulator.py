@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.expression import Expression
@@ -103,7 +102,7 @@ class _StepWalker(Walker):
 
         return in_target
 
-    def walk(self, start: Any, steps: int, runs: int, rng: Generator) -> Iterator[Crowd]:
+    def walk(self, start: Any, steps: int, runs: int, rng: np.random.Generator) -> Iterator[Crowd]:
         step, draws, no_keys = self._simulator.step, _Sampling(rng), np.empty((runs, 0))
         generators = Generators([step, start])
         if callable(start):
@@ -119,7 +118,7 @@ class _StepWalker(Walker):
 
 
 class _Sampling(RandomSource):
-    def __init__(self, rng: Generator) -> None:
+    def __init__(self, rng: np.random.Generator) -> None:
         self._numpy, self._quick = rng, random.Random(int(rng.integers(2**63)))
         self._latest: tuple[Any, float] = (0, 0.0)
         self._draws = 0

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from numpy.random import Generator
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import Expression
@@ -46,7 +45,7 @@ class Space(ABC):
         """Return the key of each string."""
 
     @abstractmethod
-    def flipped(self, strings: Array, keys: Array, rng: Generator) -> tuple[Array, Array]:
+    def flipped(self, strings: Array, keys: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return each of a row of strings with one random bit flipped, and its key."""
 
     @abstractmethod
@@ -65,7 +64,9 @@ class Space(ABC):
     def public(self, key: float) -> Number:
         """Return the energy of a key, in the problem's kind of number."""
 
-    def mutated(self, strings: Array, shape: tuple[int, ...], mu: float, rng: Generator) -> Array:
+    def mutated(
+        self, strings: Array, shape: tuple[int, ...], mu: float, rng: np.random.Generator
+    ) -> Array:
         """Return `shape` strings with each bit flipped with probability `mu`."""
         return np.asarray(strings ^ self.from_bits(rng.random((*shape, self.L)) < mu))
 
@@ -105,7 +106,7 @@ class TabulatedSpace(Space):
     def keys(self, strings: Array) -> Array:
         return self.landscape.ranks.take(strings)
 
-    def flipped(self, strings: Array, keys: Array, rng: Generator) -> tuple[Array, Array]:
+    def flipped(self, strings: Array, keys: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         moved = strings ^ (1 << rng.integers(self.L, size=len(strings)))
         return moved, self.keys(moved)
 

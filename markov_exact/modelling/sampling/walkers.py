@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.chain import MarkovChain
@@ -44,7 +43,9 @@ class Walker(ABC):
     memory: float
 
     @abstractmethod
-    def walk(self, start: Start, steps: int, runs: int, rng: Generator) -> Iterator[Crowd]:
+    def walk(
+        self, start: Start, steps: int, runs: int, rng: np.random.Generator
+    ) -> Iterator[Crowd]:
         """Yield the runs at the start and after each step. Every call must draw alike."""
 
     def read_start(self, start: Any) -> Any:
@@ -108,7 +109,9 @@ class MatrixWalker(Walker):
             self._latest = operator, Rows.of(operator)
         return self._latest[1]
 
-    def walk(self, start: Start, steps: int, runs: int, rng: Generator) -> Iterator[Crowd]:
+    def walk(
+        self, start: Start, steps: int, runs: int, rng: np.random.Generator
+    ) -> Iterator[Crowd]:
         states, no_keys = draw_start(start, runs, rng), np.empty((runs, 0))
         yield Crowd(states, no_keys)
         for step in range(steps):
@@ -120,7 +123,9 @@ def _always(operator: TransitionOperator, _step: int) -> TransitionOperator:
     return operator
 
 
-def first_strings(space: Space, start: Start, runs: int, count: int, rng: Generator) -> Array:
+def first_strings(
+    space: Space, start: Start, runs: int, count: int, rng: np.random.Generator
+) -> Array:
     """Return `count` strings for each run."""
     shape = (runs, count, space.L)
     if start.blocks is None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import eye_array
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator, eigs
 
 from markov_exact.arithmetic.arithmetics import Array
@@ -96,7 +96,8 @@ class Guesser:
         # A real eigenvalue has one row, and a conjugate pair two.
         is_alike = np.abs(values[:, None] - duals) < _ALIKE
         is_alike &= (values.imag[:, None] == 0) == (duals.imag == 0)
-        pairs = [x for x in zip(*linear_sum_assignment(~is_alike), strict=True) if is_alike[x]]
+        partners = maximum_bipartite_matching(csr_array(is_alike), "column")
+        pairs = [(i, j) for i, j in enumerate(partners.tolist()) if j >= 0]
         if not pairs:
             return False
         new_rights = _orthonormal([row for i, _ in pairs for row in rights[i]])
