@@ -117,6 +117,11 @@ class Arithmetic(ABC):
         return -self.minimum(values, -values)
 
 
+def _holds_only(values: Any, cls: type) -> bool:
+    is_boxed = getattr(values, "dtype", None) == np.dtype(object)
+    return is_boxed and set(map(type, values.flat)) == {cls}
+
+
 def _flint_product(matrix_type: Any, left: Array, right: Array) -> Array:
     checkpoint()
     if left.ndim == 1 or right.ndim == 1:  # converting would cost as much as multiplying
@@ -148,11 +153,7 @@ class Rationals(Arithmetic):
         return folded
 
     def array(self, values: Any) -> Array:
-        if getattr(values, "dtype", None) == np.dtype(object) and set(map(type, values.flat)) == {
-            fmpq
-        }:
-            return np.array(values)
-        return super().array(values)
+        return np.array(values) if _holds_only(values, fmpq) else super().array(values)
 
     def matmul(self, left: Array, right: Array) -> Array:
         return _flint_product(fmpq_mat, left, right)
@@ -228,6 +229,13 @@ class Balls(Arithmetic):
         if isinstance(value, Interval | RationalFunction):
             return value.to_ball()
         return arb(value if isinstance(value, int | float | arb | fmpz) else to_fmpq(value))
+
+    def array(self, values: Any) -> Array:
+        if not isinstance(values, np.ndarray) or values.dtype not in (np.float64, np.int64):
+            return np.array(values) if _holds_only(values, arb) else super().array(values)
+        balls, places = self.zeros(values.shape), np.flatnonzero(values)
+        balls.flat[places] = np.fromiter(map(arb, watched(values.flat[places].tolist())), object)
+        return balls
 
     def ratios(self, counts: Array, total: int) -> Array:
         ratios: Array = counts / arb(total)

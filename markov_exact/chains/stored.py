@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeVar
+
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, RATIONALS, Arithmetic, Floats
@@ -25,7 +27,9 @@ from markov_exact.linalg.powers.split_laws import SplitMatrix
 from markov_exact.linalg.rounding.float_step import MatrixStep, compounded
 from markov_exact.linalg.rounding.short_sums import sharp_row_sums, sums_agree
 
-_DENSE_FROM = 0.25  # the share of entries that are not zero
+T = TypeVar("T", bound=TransitionOperator)
+
+DENSE_FROM = 0.25  # the share of entries that are not zero
 
 
 class StoredOperator(TransitionOperator):
@@ -41,6 +45,13 @@ class StoredOperator(TransitionOperator):
         super().__init__(len(entries), kind, is_rational)
         self.entries = entries
         self.is_rounded = kind is Kind.FLOAT
+
+    @staticmethod
+    def like(source: TransitionOperator, entries: Matrix) -> StoredOperator:
+        """Return the operator of `entries` that were taken from those of `source`."""
+        operator = StoredOperator(entries, source.kind, source.is_rational)
+        operator.is_rounded = source.is_rounded
+        return operator
 
     @property
     def n_entries(self) -> int:
@@ -105,10 +116,10 @@ class StoredOperator(TransitionOperator):
         return Weights(matrix, row_sums(matrix, arithmetic))
 
 
-def dense_if_full(operator: StoredOperator) -> StoredOperator:
+def dense_if_full(operator: T) -> T | StoredOperator:
     """Return the operator as a full array, if few of its entries are zero."""
     sparse = operator.entries
-    if not isinstance(sparse, SparseMatrix) or operator.n_entries < _DENSE_FROM * operator.size**2:
+    if not isinstance(sparse, SparseMatrix) or operator.n_entries < DENSE_FROM * operator.size**2:
         return operator
     dense = np.full(sparse.shape, 0 if operator.is_rational else ZERO, dtype=sparse.dtype)
     dense[sparse.rows(), sparse.indices] = sparse.data

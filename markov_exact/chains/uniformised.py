@@ -6,12 +6,14 @@ exact weights, and solvers ignore the diagonal, so a rate far below the others k
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Floats
+from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Arithmetic, Array, Floats
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import ONE, Expression, rational
@@ -21,7 +23,7 @@ from markov_exact.chains.input.entries import Entries
 from markov_exact.chains.input.remainders import balanced_sum, without_rounding
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.rounded_entries import rounded_rationals
-from markov_exact.chains.stored import StoredOperator
+from markov_exact.chains.stored import DENSE_FROM, StoredOperator
 from markov_exact.chains.structure.rounded_input import on_support
 from markov_exact.linalg.matrices import (
     Matrix,
@@ -29,12 +31,13 @@ from markov_exact.linalg.matrices import (
     by_row,
     segment_sums,
     stored_values,
+    to_dense,
     with_values,
 )
-from markov_exact.linalg.powers.rounded_laws import LIFT
+from markov_exact.linalg.powers.rounded_laws import LIFT, RoundedLaws
 from markov_exact.linalg.powers.split_laws import SplitMatrix, bounded_row_sums
 from markov_exact.linalg.rounding.bounded import Bounded
-from markov_exact.linalg.rounding.float_step import MatrixStep, compounded
+from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.linalg.rounding.short_sums import split_row_sums
 
 # A rate of so many bits is at most 3% too high, which costs as many more steps.
@@ -44,11 +47,23 @@ _FLOAT_BITS = 1000
 _MANY_RATES = 10_000
 
 
-class Uniformised(StoredOperator):
-    """The steps of a chain with these `rates` off the diagonal. Every state may stay put.
+class Uniformised(TransitionOperator):
+    """The steps of a chain in continuous time. Every state may stay put."""
 
-    The rates are integers, each row over its entry in `scales`, or else `Expression`s.
-    """
+    rate: Expression  # of the steps
+
+    @property
+    @abstractmethod
+    def exact(self) -> ExactRates:
+        """The same chain, with its rates and scales."""
+
+    @abstractmethod
+    def lazy(self) -> TransitionOperator:
+        """Return ``(I + P) / 2``, the steps at twice the rate. No eigenvalue is negative."""
+
+
+class ExactRates(Uniformised, StoredOperator):
+    """Rates that are integers, each row over its entry in `scales`, or else `Expression`s."""
 
     def __init__(
         self, rates: SparseMatrix, scales: Array | None, kind: Kind, rate: fmpq | None = None
@@ -61,6 +76,10 @@ class Uniformised(StoredOperator):
         super().__init__(_steps(rates.with_data(moves), stays), kind, scales is not None)
         if self._has_long_weights:
             self.float_error = compounded(roundings=5)
+
+    @property
+    def exact(self) -> ExactRates:
+        return self
 
     @cached_property
     def _has_long_weights(self) -> bool:
@@ -87,21 +106,15 @@ class Uniformised(StoredOperator):
 
     def jumps(self) -> StoredOperator:
         """Return the chain of the states visited."""
-        return self._like(self.with_end_loops())
+        return self.like(self, self.with_end_loops())
 
     def lazy(self) -> StoredOperator:
-        """Return ``(I + P) / 2``, the steps at twice the rate. No eigenvalue is negative."""
         entries = on_support(self, self.entries)
         if self.is_rational:
             totals = segment_sums(entries.data, entries.indptr)
         else:
             totals = np.full(self.size, self.rate, object)
-        return self._like(_with_loops(entries, np.arange(self.size), totals))
-
-    def _like(self, entries: SparseMatrix) -> StoredOperator:
-        operator = StoredOperator(entries, self.kind, self.is_rational)
-        operator.is_rounded = self.is_rounded
-        return operator
+        return self.like(self, _with_loops(entries, np.arange(self.size), totals))
 
 
 class FloatRates(Uniformised):
@@ -112,10 +125,11 @@ class FloatRates(Uniformised):
     float_error = compounded(roundings=5)
     weight_error = 0.0  # no solve reads the diagonal
 
-    def __init__(self, rates: SparseMatrix) -> None:
-        TransitionOperator.__init__(self, len(rates), Kind.FLOAT, True)
-        heads, rests = split_row_sums(rates)
-        self._rate = _rate_above(to_fmpq(float(heads.max()) * (1 + 2.0**-10)))
+    def __init__(self, rates: SparseMatrix, rate: fmpq | None = None) -> None:
+        super().__init__(len(rates), Kind.FLOAT, True)
+        with np.errstate(under="ignore"):
+            heads, rests = split_row_sums(rates)
+        self._rate = rate or _rate_above(to_fmpq(float(heads.max()) * (1 + 2.0**-10)))
         self.rate, self.is_rounded, self._given = rational(self._rate), True, rates
         self._floats = _steps(rates, float(self._rate) - heads - rests)
 
@@ -124,26 +138,17 @@ class FloatRates(Uniformised):
         """Return whether they are many floats, of which no sum leaves the range or is too long."""
         if rates.dtype != np.float64 or len(rates.data) < _MANY_RATES:
             return False
-        is_in_range = 2.0**-900 < rates.data.min() <= rates.data.max() < 2.0**100
+        is_in_range = 2.0**-100 < rates.data.max() < 2.0**100
         return bool(is_in_range and np.diff(rates.indptr).max() <= 2**19)
 
     @cached_property
-    def _exact(self) -> Uniformised:
+    def exact(self) -> ExactRates:
         given = self._given
         exact = without_rounding(Entries(given.data, Kind.FLOAT), given.indptr)
-        return Uniformised(given.with_data(exact.values), exact.scales, Kind.FLOAT, self._rate)
+        return ExactRates(given.with_data(exact.values), exact.scales, Kind.FLOAT, self._rate)
 
-    @property
-    def rates(self) -> SparseMatrix:  # type: ignore[override]
-        return self._exact.rates
-
-    @property
-    def scales(self) -> Array | None:  # type: ignore[override]
-        return self._exact.scales
-
-    @property
-    def entries(self) -> Matrix:  # type: ignore[override]
-        return self._exact.entries
+    def lazy(self) -> FloatRates:
+        return FloatRates(self._given, 2 * self._rate)
 
     @property
     def n_entries(self) -> int:
@@ -151,13 +156,15 @@ class FloatRates(Uniformised):
 
     @property
     def is_positive(self) -> bool:  # type: ignore[override]
-        return self.n_entries == self.size**2
+        return len(self._given.data) == self.size * (self.size - 1)
 
     def _support(self) -> Matrix:
         return with_values(self._floats, stored_values(self._floats) > 0)
 
-    def _float_matrix(self) -> MatrixStep:
-        return TransitionOperator._float_matrix(self)
+    def lifted_matrix(self) -> RoundedLaws:
+        laws = RoundedLaws.of_weights(self._floats)
+        # The rounding of a chance to stay moves it, and its row's total.
+        return replace(laws, error=compounded(laws.error, roundings=8))
 
     def split_matrix(self) -> SplitMatrix:
         moves, rate = self._given.with_data(self._given.data * LIFT), float(self._rate)
@@ -170,12 +177,16 @@ class FloatRates(Uniformised):
     def _weights(self, arithmetic: Arithmetic) -> Weights:
         if isinstance(arithmetic, Floats):
             return Weights(self._floats, np.full(self.size, float(self._rate)))
-        return self._exact._weights(arithmetic)
+        return self.exact._weights(arithmetic)
 
 
 def _steps(moves: SparseMatrix, stays: Array) -> Matrix:
-    """Return the weights of moving and of staying, as a full array if none is missing."""
+    """Return the weights of moving and of staying, as a full array if few are missing."""
     size = len(moves)
+    if moves.dtype == np.float64 and len(moves.data) >= DENSE_FROM * size**2:
+        full = to_dense(moves, FLOATS)
+        np.fill_diagonal(full, stays)
+        return full
     if len(moves.data) < size * (size - 1):
         return _with_loops(moves, np.arange(size), stays)
     full = np.empty(size**2, np.result_type(moves.dtype, stays.dtype))

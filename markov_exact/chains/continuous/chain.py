@@ -139,7 +139,7 @@ class ContinuousChain(StructureMethods, QuasiStationaryMethods, OrderMethods, Su
         return MarkovChain.from_operator(operator, *named)
 
     def _formulas(self) -> SparseMatrix:
-        return self.operator.rates
+        return self.operator.exact.rates
 
     def _operator_at(self, chosen: SymbolValues, formulas: SparseMatrix) -> TransitionOperator:
         rates, reading = list(map(chosen.of, formulas.data)), Reading.of_rates("rows")
@@ -193,7 +193,7 @@ class ContinuousChain(StructureMethods, QuasiStationaryMethods, OrderMethods, Su
         >>> pump.transitions()
         [('up', 'down', Exact(1, 1)), ('down', 'up', Exact(9, 1))]
         """
-        operator, jumps = self.operator, self.operator.rates
+        operator, jumps = self.operator, self.operator.exact.rates
 
         def rates(arithmetic: Arithmetic) -> Array:
             steps = on_support(operator, operator.probabilities(arithmetic))
@@ -220,7 +220,7 @@ class ContinuousChain(StructureMethods, QuasiStationaryMethods, OrderMethods, Su
         >>> pump.jump_chain().stationary_distribution()
         Distribution({'up': 1/2, 'down': 1/2})
         """
-        chain = self._discrete(self.operator.jumps())
+        chain = self._discrete(self.operator.exact.jumps())
         chain.rewards = {}
         return chain
 

@@ -19,6 +19,8 @@ from markov_exact.chains.structure.reversibility import is_reversible
 from markov_exact.chains.uniformised import Uniformised
 from markov_exact.errors import InputError
 
+_THIN = 32  # entries for each state
+
 
 def decay_rate(operator: Uniformised, digits: int | None, inverted: bool = False) -> Number:
     """Return the gap, or its inverse. It is 0 with several closed classes."""
@@ -34,9 +36,12 @@ def decay_rate(operator: Uniformised, digits: int | None, inverted: bool = False
             "give them numbers, or pass generator() to sympy."
         )
     rate, sharp = publish(operator.rate), FLOAT_DIGITS if as_float else wanted + 1
-    recurrent = stopped(operator, closed[0], np.ones(operator.size, dtype=bool))
-    # A reversible class of the lazy steps has no negative eigenvalue, so its moduli serve.
-    gap_of = gap.spectral_gap if is_reversible(recurrent, 0.0) else gap.real_gap
+    # A reversible class of the lazy steps has no negative eigenvalue, so its moduli serve. They
+    # have a method of their own only on a thin graph, where reversibility is also quick to test.
+    is_thin = operator.n_entries <= _THIN * operator.size
+    everywhere = np.ones(operator.size, dtype=bool)
+    has_moduli = is_thin and is_reversible(stopped(operator, closed[0], everywhere), 0.0)
+    gap_of = gap.spectral_gap if has_moduli else gap.real_gap
     of_steps = gap_of(operator.lazy(), None if as_float else sharp)
     if as_float and not of_steps:  # below the range of floats, until the rate scales it
         of_steps = gap_of(operator.lazy(), sharp)

@@ -29,10 +29,7 @@ def in_counting_order(
     if np.array_equal(order, np.arange(len(order))):
         return operator
     if operator.entries is not None:
-        entries = submatrix(operator.entries, order, order)
-        reordered = StoredOperator(entries, operator.kind, operator.is_rational)
-        reordered.is_rounded = operator.is_rounded
-        return reordered
+        return StoredOperator.like(operator, submatrix(operator.entries, order, order))
     weights, support = partial(_weights, operator, order), partial(_support, operator, order)
     return DerivedOperator(operator, operator.size, weights, support)
 

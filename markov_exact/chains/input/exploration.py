@@ -33,7 +33,7 @@ from markov_exact.chains.input.stochastic import first_wrong_sum
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.states import ListedStates, States
 from markov_exact.chains.stored import StoredOperator, dense_if_full
-from markov_exact.chains.uniformised import Uniformised
+from markov_exact.chains.uniformised import ExactRates, Uniformised
 from markov_exact.errors import InputError, MarkovError, NotStochasticError, TooLargeError, excerpt
 from markov_exact.limits import magnitude, require_affordable, whole_number
 from markov_exact.linalg.matrices import SparseMatrix
@@ -122,7 +122,7 @@ def explore_rates(
     entries = without_rounding(entries, moves.indptr)
     sources = np.repeat(np.arange(moves.states.size), np.diff(moves.indptr))
     entries.values[moves.targets == sources] = 0 if entries.is_rational else ZERO
-    return Uniformised(moves.merged(entries), entries.scales, entries.kind), moves.states
+    return ExactRates(moves.merged(entries), entries.scales, entries.kind), moves.states
 
 
 def roots_of(start: Any) -> list[Hashable]:

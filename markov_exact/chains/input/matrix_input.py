@@ -31,6 +31,7 @@ from markov_exact.chains.input.rates import read_rates
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.remainders import REST, read_probabilities
 from markov_exact.chains.input.stochastic import RATES, first_wrong_sum, require_stochastic
+from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.states import ListedStates, States, read_states
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import InputError, NotStochasticError, excerpt, unknown_name
@@ -54,7 +55,7 @@ def is_by_columns(convention: str) -> bool:
     return convention == "columns"
 
 
-def read_matrix(matrix: Any, names: Names, reading: Reading) -> tuple[StoredOperator, States]:
+def read_matrix(matrix: Any, names: Names, reading: Reading) -> tuple[TransitionOperator, States]:
     """Return the operator and states of nested lists or mappings, an array or a DataFrame."""
     names = axis_names(names) if has_levels(names) else names
     if is_series(matrix) and matrix.index.nlevels == 2 and None not in matrix.index.names:
@@ -109,7 +110,7 @@ def read_transitions(
     states: States,
     reading: Reading = _AS_GIVEN,
     table: list[Any] | None = None,
-) -> StoredOperator:
+) -> TransitionOperator:
     """Return the operator with the given entries; with a `table`, `values` are positions in it."""
     size = states.size
     data = values if isinstance(values, np.ndarray) else np.fromiter(values, object, len(values))
@@ -232,7 +233,7 @@ def _series_heading(series: Any) -> Any:
     return "weight" if series.name in (None, *series.index.names) else series.name
 
 
-def _from_frame(frame: Any, names: Names, reading: Reading) -> tuple[StoredOperator, States]:
+def _from_frame(frame: Any, names: Names, reading: Reading) -> tuple[TransitionOperator, States]:
     own, rows, columns, values, reading = read_frame(frame, reading)
     states = read_states(own, len(own) if own else _square_size(values.shape))
     if values.ndim == 2 and has_levels(frame.index) and frame.index[0] in states:
@@ -255,7 +256,9 @@ def _listed(names: Iterable[Hashable]) -> States:
     return names if isinstance(names, States) else ListedStates(names)
 
 
-def _from_named_rows(rows: Any, names: Names, reading: Reading) -> tuple[StoredOperator, States]:
+def _from_named_rows(
+    rows: Any, names: Names, reading: Reading
+) -> tuple[TransitionOperator, States]:
     """Read a graph, or a mapping or list whose rows are mappings or Series."""
     listed = isinstance(rows, list | tuple)
     if listed and all(is_series(row) and row.name is not None for row in rows):

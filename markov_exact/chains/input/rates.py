@@ -17,7 +17,7 @@ from markov_exact.chains.input.entries import Entries, read_coded_entries, read_
 from markov_exact.chains.input.remainders import Remainder, balanced_sum, without_rounding
 from markov_exact.chains.input.stochastic import NORMALIZE
 from markov_exact.chains.states import States
-from markov_exact.chains.uniformised import FloatRates, Uniformised
+from markov_exact.chains.uniformised import ExactRates, FloatRates, Uniformised
 from markov_exact.errors import ExpressionError, InputError, NotStochasticError, excerpt
 from markov_exact.linalg.matrices import SparseMatrix, segment_sums
 
@@ -88,7 +88,7 @@ class _Generator:
         if FloatRates.suits(rates):
             return FloatRates(rates)
         exact = without_rounding(entries._replace(values=rates.data), indptr)
-        return Uniformised(rates.with_data(exact.values), exact.scales, entries.kind)
+        return ExactRates(rates.with_data(exact.values), exact.scales, entries.kind)
 
     def _entries(self) -> Entries:
         raw, indptr = self.moves.data, self.moves.indptr

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Scalar
+from markov_exact.arithmetic.expression import ONE, ZERO
 from markov_exact.chains.operators import DerivedOperator, TransitionOperator, Weights
+from markov_exact.chains.stored import StoredOperator
 from markov_exact.linalg.matrices import Matrix, SparseMatrix
 
 
@@ -17,6 +19,11 @@ def stopped(operator: TransitionOperator, kept: Array, moving: Array) -> Transit
     No moving state may lead to one that is not kept.
     """
     halted = np.flatnonzero(~moving[kept])
+    if operator.float_error is None and (given := operator.entries) is not None:
+        # Given weights stay so, or their floats would have to come from balls.
+        zero, one = (0, 1) if operator.is_rational else (ZERO, ONE)
+        entries = _halting(given, kept, halted, np.full(len(halted), one, given.dtype), zero)
+        return StoredOperator.like(operator, entries)
     weights = partial(_weights, operator, kept, halted)
     support = partial(_support, operator, kept, halted)
     chain = DerivedOperator(operator, len(kept), weights, support, operator.n_entries + len(halted))

@@ -106,7 +106,7 @@ def _classes(operator: TransitionOperator) -> Classes:
     graph = edges(operator)
     if _is_small(graph):
         reach, known = to_dense(graph, FLOATS) | np.eye(operator.size, dtype=bool), 0
-        while known < (known := np.count_nonzero(reach)) < reach.size:
+        while known < (known := int(np.count_nonzero(reach))) < reach.size:
             paths = reach.astype(np.float32)  # for BLAS
             reach = paths @ paths > 0
         found = (reach & reach.T).argmax(axis=1)

@@ -309,8 +309,9 @@ def stationary_entries(chain: TransitionOperator, error: float = _SPLIT_LAW_ERRO
     if (balanced := chain.cached("balanced law", chain.balanced_law)) is not None:
         return balanced.lowered()[0]
     solves = is_stored(chain) and chain.cached("float stationary", chain.float_stationary) is None
-    for is_rough in (True, False) if solves else ():
-        found = chain.cached(("solved law", is_rough), partial(_solved_law, chain, is_rough))
+    # Quick bounds come last: they are wider, but bear masses whose products underflow.
+    for manner in [(True, False), (False, False), (False, True)] if solves else ():
+        found = chain.cached(("solved law", manner), partial(_solved_law, chain, *manner))
         if found and found.radius.sum() < error:
             return found
     balls = _BALLS if is_stored(chain) else _COARSE_BALLS
@@ -318,10 +319,10 @@ def stationary_entries(chain: TransitionOperator, error: float = _SPLIT_LAW_ERRO
     return law.lowered()[0]
 
 
-def _solved_law(chain: TransitionOperator, is_rough: bool) -> Bounded | None:
+def _solved_law(chain: TransitionOperator, is_rough: bool, is_quick: bool) -> Bounded | None:
     """Return the stationary law from float solves and their residuals, if those prove it."""
     with suppress(FloatsExhausted, FloatingPointError), np.errstate(all="raise"):
-        return Bounded.of(grounded(chain, Bounds(chain, is_rough))[0].numerators)
+        return Bounded.of(grounded(chain, Bounds(chain, is_rough, is_quick))[0].numerators)
     return None
 
 

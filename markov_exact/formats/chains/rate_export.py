@@ -21,7 +21,7 @@ class RateExport(Export):
     model_type = "CTMC"
 
     def __init__(self, chain: ContinuousChain, lossy: bool) -> None:
-        operator, rates = chain.operator, chain.operator.with_end_loops()
+        operator, rates = chain.operator.exact, chain.operator.exact.with_end_loops()
         self.chain, self.size, self.lossy, self.symbols = chain, operator.size, lossy, {}
         self.rows, self.columns, self.doubles = rates.rows(), rates.indices, None
         is_float = operator.kind is Kind.FLOAT

@@ -18,9 +18,15 @@ from markov_exact.linalg.matrices import (
 )
 from markov_exact.linalg.sparse_factors import SparseFactors
 
+DRIFT_BITS = 20  # a similarity of a smaller range costs floats few digits
 _WORTHWHILE_BITS = 6
 _NEWTON_STEPS = _MOST_SWEEPS = 60
 _SYMMETRIC = 1e-9
+
+
+def has_room_for_drift(floats: Array) -> bool:
+    """Return whether no more is filled than a triangle and a narrow band."""
+    return bool(np.count_nonzero(floats) <= 0.55 * floats.size)
 
 
 @np.errstate(all="ignore")
@@ -29,7 +35,7 @@ def balancing_exponents(floats: Array) -> Array:
     sizes = floats if floats.min() >= 0 else np.abs(floats)
     heights = _by_tree(sizes)
     if not _symmetrises(heights, sizes):
-        is_sparse = 2 * np.count_nonzero(sizes) <= sizes.size  # else there is no room for a drift
+        is_sparse = has_room_for_drift(sizes)
         heights = least_sum_heights(sizes) / np.log(2) if is_sparse else np.zeros(len(sizes))
         heights *= np.ptp(heights) > _WORTHWHILE_BITS
     return np.asarray(heights - heights.max())

@@ -13,7 +13,12 @@ from flint import arb, arb_mat, ctx
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array, Balls
 from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.caching import cached_property
-from markov_exact.linalg.eigen.balancing import swept_diagonal
+from markov_exact.linalg.eigen.balancing import (
+    DRIFT_BITS,
+    balancing_exponents,
+    has_room_for_drift,
+    swept_diagonal,
+)
 from markov_exact.linalg.eigen.enclosures import each, entries_of
 from markov_exact.linalg.matrices import (
     Matrix,
@@ -191,13 +196,12 @@ class FloatRows(NamedTuple):
 class FloatOperand(Operand):
     """``D A D^-1``, for the matrix A of some `FloatRows`.
 
-    D is I unless they are inexact weights: those cannot be refined, so their error must not meet
-    a needlessly large resolvent. It scales exactly, and leaves their 1e-290 far below `TINY`.
+    D undoes a drift of weights. It scales exactly, and leaves the 1e-290 of inexact weights far
+    below `TINY`. Only products without it can be refined.
     """
 
     def __init__(self, rows: FloatRows, is_stochastic: bool) -> None:
         self._source, size = rows, len(rows.values)
-        self.is_refinable = rows.is_refinable
         self._shares = Bounded.of(np.ones((size, 1)))
         if rows.are_weights:
             stays = np.arange(size) if rows.members is None else rows.members
@@ -207,15 +211,30 @@ class FloatOperand(Operand):
         shares, errors = self._shares.floats()
         self.floats, self._diagonal = np.empty((size, size)), np.ones(size)
         self._fill(shares)
-        if rows.are_weights and rows.error:
-            self._diagonal = swept_diagonal(self.floats)
+        for diagonal in self._undrifting() if rows.are_weights else ():
+            self._diagonal = diagonal
             self._fill(shares)
+            if self.floats.max() < 2**DRIFT_BITS:  # else an entry too tiny to be seen has grown
+                break
+        self.is_refinable = rows.is_refinable and self._diagonal.min() == 1
         self.perron = self._diagonal if is_stochastic else None
         # A weight and its row's total may be off in opposite ways.
         self._doubt = 2.001 * rows.error
         norm, relative = absolute_norm(self.floats), self._doubt + float((errors / shares).max())
         self.error = (relative + UNIT_ROUNDOFF) * norm * 1.001 + TINY
         self.norm = (norm + self.error) * SLACK
+
+    def _undrifting(self) -> list[Array]:
+        """Return the diagonals to try in turn, if any is worth it."""
+        floats, is_inexact, found = self.floats, bool(self._source.error), []
+        heights = balancing_exponents(floats) if has_room_for_drift(floats) else np.zeros(1)
+        if heights.min() < -DRIFT_BITS:
+            heights = np.maximum(heights, -300 if is_inexact else -900)
+            found.append(np.ldexp(1.0, np.rint(heights).astype(int)))
+        # Inexact weights cannot be refined, so their error must not meet a large resolvent.
+        elif is_inexact:
+            found.append(swept_diagonal(floats))
+        return [*found, self._diagonal] if found else []
 
     def _fill(self, shares: Array) -> None:
         for part in _parts(len(shares)):

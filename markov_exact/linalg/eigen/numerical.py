@@ -17,7 +17,12 @@ from markov_exact.linalg.eigen.all_eigenvalues import (
     enclose_spectrum,
     require_spectrum_affordable,
 )
-from markov_exact.linalg.eigen.balancing import balanced, balancing_diagonal, balancing_exponents
+from markov_exact.linalg.eigen.balancing import (
+    DRIFT_BITS,
+    balanced,
+    balancing_diagonal,
+    balancing_exponents,
+)
 from markov_exact.linalg.eigen.deflation import Deflation
 from markov_exact.linalg.eigen.eigenbasis import FLOAT_PROOF_BITS
 from markov_exact.linalg.eigen.enclosures import Measure, enclose_eigenvalues, snap_to_axis
@@ -32,7 +37,6 @@ from markov_exact.linalg.matrices import Matrix, to_dense
 EXTRA_BITS = 32  # carried beyond the accuracy aimed at, for what conditioning takes
 _WHOLE_UP_TO_SIZE = 80  # up to here, all eigenvalues cost less than the leading ones
 _ROUNDED_UP_TO_BITS = 84  # a higher aim is beyond entries that were rounded to floats
-_DRIFT_BITS = 20
 _LAZY = 0.999  # if no state is left more readily, the moduli are too crowded for deflation
 
 Test = Callable[[Interval], bool]  # of whether an enclosure of a modulus is narrow enough
@@ -76,7 +80,7 @@ class Numerical:
             found = None if moduli is None else Interval.from_ball(moduli[0])
             if found is not None and (operand.is_refinable or suffices(found)):
                 return found
-            if operand.is_refinable and balancing_exponents(operand.floats).min() > -_DRIFT_BITS:
+            if operand.is_refinable and balancing_exponents(operand.floats).min() > -DRIFT_BITS:
                 break  # balls would only be of use in undoing a drift
         return None
 
