@@ -69,14 +69,22 @@ def subtracting(
     """
     if not isinstance(arithmetic, Floats):
         return formula(arithmetic)
-    is_rough = cancels_little and operator.float_error is not None
-    may_be_quick = operator.entries is not None and operator.size >= _QUICK_FROM
-    cheaper = [(is_rough, True)] * may_be_quick + [(True, False)] * is_rough
+    *cheaper, sharpest = manners(operator, cancels_little)
     with np.errstate(all="raise"):
         for manner in cheaper:
             with suppress(FloatsExhausted, FloatingPointError):
                 return formula(Bounds(operator, *manner)).rounded(_DIGITS)
-        return formula(Bounds(operator, is_rough=False)).rounded(_DIGITS)
+        return formula(Bounds(operator, *sharpest)).rounded(_DIGITS)
+
+
+def manners(
+    operator: TransitionOperator, may_be_rough: bool, may_be_quick: bool = True
+) -> list[tuple[bool, bool]]:
+    """Return whether each of the `Bounds` to try in turn is rough, and whether it is quick."""
+    is_rough = may_be_rough and operator.float_error is not None
+    is_at_hand = operator.entries is not None or operator.weight_error == 0
+    may_be_quick &= is_at_hand and operator.size >= _QUICK_FROM
+    return [(is_rough, True)] * may_be_quick + [(True, False)] * is_rough + [(False, False)]
 
 
 def solve(

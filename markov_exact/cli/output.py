@@ -72,7 +72,7 @@ def print_wrapped(lead: str, text: str, hanging: int | None = None) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. Cells are taken as plain text, and folded rather than cut."""
-    lines = [list(map(plain, row)) for row in (headers, *rows)]
+    lines = [[*map(plain, row), *[""] * (len(headers) - len(row))] for row in (headers, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     width = sum(widths) + len(_GAP) * (len(widths) - 1)
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH

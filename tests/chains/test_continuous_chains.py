@@ -328,3 +328,21 @@ def test_float_rates_that_are_their_own_weights(density, monkeypatch):
     ):
         for found in (ask(chain), ask(chain, digits=14)):
             assert np.allclose(found.astype(float), ask(exact).astype(float), rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("reach", [20, 60])
+def test_many_float_rates_with_subnormal_ones_stay_in_floats(monkeypatch, reach):
+    """Whatever the rates, the exact chain of the same doubles must agree."""
+    size = 270
+    steps = np.subtract.outer(np.arange(size), np.arange(size))
+    rates = np.where(abs(steps) <= reach, 10.0 ** (-320 * abs(steps) / reach + 320 / reach), 0)
+    rates *= 1 + np.random.default_rng(0).random(rates.shape)
+    np.fill_diagonal(rates, 0)
+    chain = mx.ContinuousChain(rates)
+    with monkeypatch.context() as patch:
+        patch.setattr("markov_exact.chains.uniformised.ExactRates", None)
+        law, gap = chain.evolve(0, 2).to_numpy(), chain.spectral_gap()
+    for found, enclosure in zip(law, chain.evolve(0, 2, digits=12).to_numpy(), strict=True):
+        assert abs(found - float(enclosure)) <= 1e-9 * found + 1e-307
+    generator = rates - np.diag(rates.sum(axis=1))
+    assert gap == pytest.approx(-np.sort(np.linalg.eigvals(generator).real)[-2], rel=1e-7)

@@ -5,6 +5,7 @@ import pickle
 import random
 from fractions import Fraction as F
 
+import numpy as np
 import pytest
 import sympy
 from scipy.stats import nbinom
@@ -204,3 +205,14 @@ def test_a_claim_covers_only_where_the_start_is_a_law():
     assert mx.check("runtime == 4*p", model=model, p="[0, 1/2]", target=[1]).status == "proved"
     with pytest.raises(mx.InputError, match="negative"):
         mx.check("runtime == 4*p", model=model, p="(0, 0.5001)", target=[1])
+
+
+def test_the_tail_of_a_float_chain_needs_no_balls(monkeypatch):
+    rows = np.random.default_rng(0).random((40, 40))
+    rows /= rows.sum(axis=1, keepdims=True)
+    monkeypatch.setattr("markov_exact.chains.operators.rounded_balls", None)
+    passage = mx.MarkovChain(rows).first_passage([0], start=1)
+    tails = [np.linalg.matrix_power(rows[1:, 1:], t)[0].sum() for t in range(200)]
+    assert passage.tail(150) == pytest.approx(tails[150], rel=1e-11)
+    for level in (0.01, 0.5, 0.55, 0.9):
+        assert passage.quantile(level) == np.argmax(np.array(tails) <= 1 - level)

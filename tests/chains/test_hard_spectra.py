@@ -148,3 +148,13 @@ def test_eigenvalues_that_span_hundreds_of_orders(M):
     with ctx.workprec(40_000):
         determinant = mx.Interval.from_ball(arb_mat(matrix).det())
     assert determinant.is_narrow(14) and determinant.overlaps(math.prod(z.real for z in values))
+
+
+def test_a_drift_in_a_full_float_matrix_is_undone_in_floats(monkeypatch):
+    """A lazy walk that is held at both ends has the slem stay + 2 sqrt(up down) cos(pi / n)."""
+    size, up, down, stray = 200, 1 / 8, 1 / 2, 1e-200
+    rows = up * np.eye(size, k=1) + down * np.eye(size, k=-1) + stray * np.tri(size, k=-2)
+    rows += np.diag(1 - rows.sum(axis=1))
+    monkeypatch.setattr("markov_exact.linalg.eigen.numerical.BallOperand.__init__", None)
+    gap = up + down - 2 * math.sqrt(up * down) * math.cos(math.pi / size)
+    assert mx.MarkovChain(rows).spectral_gap() == pytest.approx(gap, rel=1e-9)

@@ -86,10 +86,10 @@ def test_a_poor_guess_gives_no_wrong_digit(monkeypatch):
         chain.quasi_stationary_distribution()
 
 
-@pytest.mark.parametrize("density", [0.4, 1])
+@pytest.mark.parametrize("density", [0.2, 1])
 def test_many_float_rates_are_split_without_balls(density):
     rng = np.random.default_rng(0)
-    size = 101 if density == 1 else 170
+    size = 101 if density == 1 else 240
     rates = 10.0 ** rng.uniform(-40, 3, (size, size)) * (rng.random((size, size)) < density)
     np.fill_diagonal(rates, 0)
     operator = mx.ContinuousChain(rates).operator

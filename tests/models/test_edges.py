@@ -51,7 +51,7 @@ def test_a_function_that_fails_names_its_step(beta, step):
         lambda: SA(ENERGIES, 1).run(1, exact="no"),
         lambda: mx.sample(SA(ENERGIES, 1), 1, 1, 0, progress="no"),
         lambda: mx.sweep("sa", None, {"beta": [1]}, landscape=ENERGIES),
-        lambda: mx.sweep("sa", "gap", {"beta": [1]}, landscape=ENERGIES, progress=True),
+        lambda: mx.sweep("sa", "gap", {"beta": [1]}, landscape=ENERGIES, progress="no"),
     ],
 )
 def test_wrong_types_are_bad_input(call):

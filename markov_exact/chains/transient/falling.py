@@ -35,6 +35,7 @@ Bracket: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
 CLEAR = 4e-9  # of epsilon: more than three floats of nine digits can be off by
 _FEWEST_STEPS, _MOST_STEPS = 1000, 10**7
+_STRETCH, _HELD = 32, 2**20  # steps between two looks, and the masses kept meanwhile
 _FLOAT_COST = Cost(0.17)  # that of a square of 1,500 states
 
 
@@ -195,13 +196,19 @@ class FallingMean(Falling):
         masses, weights, (level,) = (evaluate(part, floats).numerators for part in parts)
         law, step = RoundedLaws(masses[None] * LIFT, 0.0, 0.0), stepper(chain, 1)
         most = min(_FEWEST_STEPS + chain.size**3 // (10 * chain.n_entries), _MOST_STEPS)
-        for steps, later in enumerate(islice(step.following(law), most)):
+
+        def side(steps: int, later: Array) -> int:
+            """Return the sign of the mean less the level, or 0 if floats do not show it."""
             found = step.after(law, steps, later[None]).means(weights)
             mean, lost = found.rows[0, 0] / LIFT, found.lost / LIFT + 1e-290
-            if not abs(mean - level) > (CLEAR + found.error) * (mean + level) + 2 * lost:
-                return None
-            if mean < level:
-                return steps
+            is_clear = abs(mean - level) > (CLEAR + found.error) * (mean + level) + 2 * lost
+            return int(np.sign(mean - level)) if is_clear else 0
+
+        laws = enumerate(islice(step.following(law), most))
+        while stretch := list(islice(laws, min(_STRETCH, 1 + _HELD // chain.size))):
+            if side(*stretch[-1]) <= 0:  # else, since the mean never rises, all are above
+                first = next(each for each in stretch if side(*each) <= 0)
+                return first[0] if side(*first) else None
         return None
 
     def seems_met(self, power: Array) -> bool:

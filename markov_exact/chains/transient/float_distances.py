@@ -20,7 +20,7 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
 from markov_exact.caching import cached_property
-from markov_exact.chains.float_bounds import Bounds
+from markov_exact.chains.float_bounds import Bounds, manners
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.passage.recurrence import grounded
@@ -304,13 +304,17 @@ def stationary_column(chain: TransitionOperator, is_split: bool) -> Columns:
     return Columns.of(law.high, law.low, law.radius)
 
 
-def stationary_entries(chain: TransitionOperator, error: float = _SPLIT_LAW_ERROR) -> Bounded:
-    """Return the one stationary law. An entry may be off by `ENTRY_UNDERFLOW` past its radius."""
+def stationary_entries(
+    chain: TransitionOperator, error: float = _SPLIT_LAW_ERROR, is_divisor: bool = False
+) -> Bounded:
+    """Return the one stationary law. An entry may be off by `ENTRY_UNDERFLOW` past its radius.
+
+    Unless it `is_divisor`, tiny masses may have only the absolute bound of quick `Bounds`.
+    """
     if (balanced := chain.cached("balanced law", chain.balanced_law)) is not None:
         return balanced.lowered()[0]
     solves = is_stored(chain) and chain.cached("float stationary", chain.float_stationary) is None
-    # Quick bounds come last: they are wider, but bear masses whose products underflow.
-    for manner in [(True, False), (False, False), (False, True)] if solves else ():
+    for manner in manners(chain, may_be_rough=True, may_be_quick=not is_divisor) if solves else ():
         found = chain.cached(("solved law", manner), partial(_solved_law, chain, *manner))
         if found and found.radius.sum() < error:
             return found

@@ -59,7 +59,7 @@ class SeparationCurve(DistanceCurve):
 
     @cached_property
     def _pi(self) -> Bounded:
-        law = stationary_entries(self.chain)[:, None]
+        law = stationary_entries(self.chain, is_divisor=True)[:, None]
         pi = law[self._closed]
         if not np.all(pi.radius + ENTRY_UNDERFLOW < _LAW_ERROR * pi.high - LEAST_ENTRY):
             raise FloatsExhausted("a stationary mass has too few digits to divide by")

@@ -63,7 +63,7 @@ def _confirms(
 def _length(vector: Array) -> float:
     """Bound the max norm. Products treat the two parts of a complex vector one by one."""
     if np.iscomplexobj(vector):
-        return _length(vector.real) + _length(vector.imag)
+        return 2 * _length(np.ascontiguousarray(vector).view(float))
     return float(np.maximum(vector.max(), -vector.min())) + TINY
 
 
