@@ -8,13 +8,11 @@ most ``gamma(n)`` times the product of the Frobenius norms.
 from __future__ import annotations
 
 import math
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import UNIT_ROUNDOFF, Array
-from markov_exact.linalg.blas_threads import one_scipy_thread
 
 # Covers the rounding in a bound itself: a sum of up to 2**26 terms of one sign, and a few steps.
 SLACK = 1 + 2.0**-26
@@ -22,7 +20,7 @@ SLACK = 1 + 2.0**-26
 TINY = 1e-80
 _NEGLIGIBLE = 1e-100
 _SINGLE_ROUNDOFF, _SINGLE_NEGLIGIBLE = 2.0**-24, 1e-17
-_THREADED_FROM_SIZE = 1500
+_IN_PLACE_FROM_SIZE = 1500
 
 
 def gamma(terms: int, unit: float = UNIT_ROUNDOFF) -> float:
@@ -73,8 +71,6 @@ def proved_norm(matrix: Array, aim: float, leeway: float) -> float:
 
     Single precision, at half the cost, serves where its rounding fits in the relative `leeway`.
     """
-    from scipy.linalg import cholesky
-
     size, squares = len(matrix), (frobenius(matrix) / aim) ** 2
     is_single = gamma(size, _SINGLE_ROUNDOFF) * (squares + 20) < 2 * leeway < math.inf
     dtype: Any = np.float32 if is_single else np.float64
@@ -88,8 +84,7 @@ def proved_norm(matrix: Array, aim: float, leeway: float) -> float:
         gram *= -1
         gram[np.diag_indices(size)] += 1
         try:
-            with one_scipy_thread if size < _THREADED_FROM_SIZE else nullcontext():
-                factor = cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+            factor = _cholesky(gram.T)
         except np.linalg.LinAlgError:
             return aim * math.sqrt(bound + rounding) * SLACK
         # A float Cholesky factor L is exact for a matrix within gamma |L| |L|^T of the one given,
@@ -97,3 +92,12 @@ def proved_norm(matrix: Array, aim: float, leeway: float) -> float:
         bound = 1 + unit + gamma(size + 2, unit) * absolute_norm(factor) ** 2
     found = aim * math.sqrt(bound + rounding) * SLACK
     return found if math.isfinite(found) else math.inf
+
+
+def _cholesky(matrix: Array) -> Array:
+    """Return the lower factor. numpy's, of singles, is that of doubles rounded once: no worse."""
+    if len(matrix) < _IN_PLACE_FROM_SIZE:
+        return np.asarray(np.linalg.cholesky(matrix))
+    from scipy.linalg import cholesky
+
+    return np.asarray(cholesky(matrix, lower=True, overwrite_a=True, check_finite=False))
