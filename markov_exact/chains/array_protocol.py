@@ -51,6 +51,8 @@ class StateArray(NDArrayOperatorsMixin):
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
     ) -> Any:
+        if function in (np.round, np.around):  # numpy cannot round exact numbers
+            args = (NamedArray(self.states, self.to_numpy().astype(float)), *args[1:])
         options = {name: self._operand(value) for name, value in kwargs.items()}
         if function in (np.matmul, np.dot):
             left, right, *out = args

@@ -3,6 +3,7 @@
 from fractions import Fraction as F
 from io import StringIO
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -336,3 +337,71 @@ def test_a_worksheet_s_cell_in_doubt(tmp_path, cell, style, message):
     book.save(path := tmp_path / "counts.xlsx")
     with pytest.raises(mx.FormatError, match=message):
         mx.read_chain(path, normalize=True)
+
+
+def read_lines(tmp_path, text, **options):
+    (path := tmp_path / "table.csv").write_text(text.replace("|", "\n"))
+    return mx.read_chain(path, **options)
+
+
+@pytest.mark.parametrize("header", ["customer,from,to", "Nummer,from,to", "cost,from,to"])
+def test_a_first_column_of_numbers_is_not_taken_for_weights(tmp_path, header):
+    rows = "|101,a,b|102,b,a|103,a,a|9004,b,b"
+    with pytest.raises(mx.FormatError, match="head it 'weight'"):
+        read_lines(tmp_path, header + rows, normalize=True)
+    with pytest.raises(mx.FormatError, match="head it 'weight'"):
+        mx.MarkovChain(pd.read_csv(tmp_path / "table.csv"), normalize=True)
+    chain = read_lines(tmp_path, "weight,from,to" + rows, normalize=True)
+    assert chain.matrix()[1, 0] == F(102, 102 + 9004)
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "Columns are the current state; rows are the next state",
+        "Columns: current state. Rows: next state",
+        "# rows = to, columns = from",
+    ],
+)
+def test_a_remark_that_gives_the_columns_as_sources_is_a_question(tmp_path, remark):
+    text = f"{remark}|,a,b|a,1,3|b,2,5"
+    with pytest.raises(mx.FormatError, match="direction is in doubt"):
+        read_lines(tmp_path, text, normalize=True)
+    chain = read_lines(tmp_path, text, normalize=True, convention="columns")
+    assert chain.matrix()[0, 1] == F(2, 3)
+
+
+@pytest.mark.parametrize("remark", ["Rows: current state. Columns: next", "# row = from"])
+def test_a_remark_that_gives_the_rows_as_sources_is_none(tmp_path, remark):
+    chain = read_lines(tmp_path, f"{remark}|,a,b|a,1,3|b,2,5", normalize=True)
+    assert chain.matrix()[0, 1] == F(3, 4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"from,to,{x}|u,d,1|d,u,20" for x in ("rate (%)", "rate per 1000", "1/rate", "rate_pct")),
+        "# in percent|from,to,rate|u,d,1|d,u,20",
+        "Mean time to transition (hours)|,u,d|u,0,100|d,2,0",
+        "Rates per 100 person-years|,u,d|u,0,100|d,2,0",
+    ],
+)
+def test_rates_with_a_scale_are_refused(tmp_path, text):
+    with pytest.raises(mx.FormatError, match="may not be plain rates"):
+        read_lines(tmp_path, text, rates=True)
+
+
+@pytest.mark.parametrize("heading", ["rate (1/h)", "rate per year", "rate (1/mean time)"])
+def test_rates_with_a_unit_of_time_are_read(tmp_path, heading):
+    chain = read_lines(tmp_path, f"from,to,{heading}|u,d,4|d,u,20", rates=True)
+    assert chain.hitting_times(["d"])["u"] == F(1, 4)
+
+
+def test_a_short_name_in_another_case_is_no_end_state(tmp_path):
+    with pytest.raises(mx.FormatError, match="may be one state with 'up'"):
+        read_lines(tmp_path, "from,to,rate|up,down,1|down,Up,2", rates=True)
+
+
+def test_an_exact_law_is_rounded_as_floats():
+    law = mx.MarkovChain(ROWS).stationary_distribution()
+    assert np.round(law, 2).tolist() == [round(x / 41, 2) for x in (8, 3, 30)]

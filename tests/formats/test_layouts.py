@@ -128,7 +128,7 @@ def test_a_question_names_the_option_that_answers_it(saved, text, option, value)
         ("from,to\na,a\na,a\na,b\nb,a", {}, "must be added up"),
         ("from,to,rate\na,b,3\nb,a,4", {}, "rates"),
         ("from,to,x,y\na,a,0.9,0.901\na,b,0.1,0.099\nb,a,1,1", {}, "Several columns"),
-        ("from,to,flow,cost\na,a,9,3\na,b,1,1\nb,a,5,2", {}, "Several columns"),
+        ("from,to,flow,load\na,a,9,3\na,b,1,1\nb,a,5,2", {}, "Several columns"),
         ("to,from,n\na,a,9\nb,a,1\na,b,5", {"convention": "columns"}, "leave out the convention"),
         (",x,y\na,9,1\nb,5,5", {"absorbing": True}, "'x' has no row"),
         (",a,Defaulted\na,9,1\nDefault,5,5", {"absorbing": True}, "may be one state"),

@@ -21,18 +21,19 @@ from markov_exact.chains.input.headings import (
     words,
 )
 from markov_exact.chains.input.layout import require_direction
+from markov_exact.chains.input.quantities import (
+    RATE_WORDS,
+    WEIGHT_WORDS,
+    is_no_weight,
+    require_weights,
+)
 from markov_exact.chains.input.reading import Reading
-from markov_exact.chains.input.stochastic import NORMALIZE, RATES
+from markov_exact.chains.input.stochastic import NORMALIZE
 from markov_exact.chains.input.sums import ROUNDING, Cells, rough_numbers
 from markov_exact.errors import FormatError, excerpt
 
 _MOST_COLUMNS = 40
 _FLOAT_NOISE = 1e-12
-_WEIGHTS = {"probability", "prob", "p", "proportion", "weight"}
-_WEIGHTS |= {"n", "count", "counts", "freq", "frequency"}
-_NO_WEIGHTS = {"id", "index", "year", "month", "date", "period", "time", "duration"}
-_RATES = {"rate", "rates", "hazard"}
-_MAY_BE_RATES = {*_RATES, "intensity", "lambda", "λ", "mu", "q", "weight", "value"}
 _SURE_ENDS = {"from", "to", "source", "target", "src", "dst", "origin", "destination", "state"}
 _WHOLE = re.compile(r"-?[0-9]+")
 _OPERATOR = re.compile(r"[-+*/^(]")
@@ -106,7 +107,7 @@ def _in_a_square(headings: list[str], cells: dict[int, set[str]], ends: Ends | N
     if (ends is None and len(cells) != 3) or not all(map(_WHOLE.fullmatch, states)):
         return None
     *_, last = (j for j in cells if j not in pair or len(cells) == 2)
-    hints = set(words(headings[last])).intersection({*_WEIGHTS, *_RATES, "value"})
+    hints = set(words(headings[last])).intersection({*WEIGHT_WORDS, *RATE_WORDS, "value"})
     if any(len(word) > 1 for word in hints):
         first, second = (lateness(headings[j]) for j in pair)
         return ends or Ends(pair[0], pair[1], is_directed=first < second)
@@ -161,7 +162,7 @@ def find_weights(
     `edges` has the positions among `names` of each row's ends. `rough` gives a column as floats.
     """
     others = [j for j, x in enumerate(headings) if j not in ends[:2] and (x or not any(headings))]
-    as_rates = [j for j in others if _RATES & set(words(headings[j]))]
+    as_rates = [j for j in others if RATE_WORDS & set(words(headings[j]))]
     EndStates(names, *(edges[::-1] if reading.by_columns else edges), reading).check_list()
     if reading.rates and any(words(headings[j]) in (["unit"], ["units"]) for j in others):
         raise FormatError("Rates must share one unit; convert them, and delete the unit's column.")
@@ -188,31 +189,8 @@ def find_weights(
             f"{excerpt(titles[1])}; leave out the convention (--columns), or swap the headings."
         )
     if weights is not None:
-        _refuse_other_quantity(headings[weights], cells, reading)
+        require_weights(headings[weights], weights < min(ends[:2]), cells, reading)
     return weights
-
-
-def _refuse_other_quantity(heading: str, cells: Callable[[], Cells], reading: Reading) -> None:
-    """Any numbers pass for counts or rates, so only the heading can tell that they are not."""
-    found = {word for word in words(heading) if not word.isdigit()}
-    if reading.rates:
-        if found and found.isdisjoint(_MAY_BE_RATES):
-            raise FormatError(
-                f"The column {excerpt(heading)} may hold no rates. If it does, head it 'rate'; "
-                "the rate of a mean time t is 1/t."
-            )
-    elif found & _RATES and not cells().rows_are_laws():
-        raise FormatError(f"The weights are headed as rates; rename them if they are not. {RATES}")
-    elif _is_no_weight(heading) and not cells().rows_are_laws():
-        raise FormatError(
-            f"The column {excerpt(heading)} may hold no weights. If it does, head it 'weight'; if "
-            "each row is one observed transition, leave it out."
-        )
-
-
-def _is_no_weight(heading: str) -> bool:
-    found = set(words(heading))
-    return bool(found & _NO_WEIGHTS) and found.isdisjoint({*_WEIGHTS, "per"})
 
 
 def _among(headings: list[str], columns: dict[int, Cells], reading: Reading) -> int:
@@ -221,13 +199,13 @@ def _among(headings: list[str], columns: dict[int, Cells], reading: Reading) -> 
     The choice falls on the probabilities, or on exact counts that they were rounded from.
     """
     numbers = {j: cells for j, cells in columns.items() if np.isfinite(cells.weights).all()}
-    named = [j for j in columns if headings[j].lower() in _WEIGHTS]
+    named = [j for j in columns if headings[j].lower() in WEIGHT_WORDS]
     # An n that is the same for all the moves out of a state is the size of its sample.
     named = [j for j in named if headings[j].lower() != "n" or not _is_by_source(columns[j])]
     laws = [j for j, cells in numbers.items() if cells.weights.any() and cells.rows_are_laws()]
     # A flag such as "stayed" sums to 1 as well, and among weights any column may do so by chance.
     laws = [j for j in laws if j in named or not np.isin(columns[j].weights, (0, 1)).all()]
-    unnamed = [j for j in numbers if not _is_no_weight(headings[j])]
+    unnamed = [j for j in numbers if not is_no_weight(headings[j])]
     others = unnamed if reading.normalize and not named else named
     fitting = [j for j in laws if j in named] or sorted({*laws, *others}) or list(numbers)
     best = min(fitting, key=lambda j: (j not in laws, columns[j].misfit()), default=None)

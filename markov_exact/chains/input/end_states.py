@@ -23,7 +23,7 @@ from markov_exact.errors import FormatError, excerpt
 _MOST_COMPARED = 30
 _MOST_TYPED = 10_000  # states; a program made the names of a larger list
 _STRAY_MARKS = " *'\0\N{ZERO WIDTH SPACE}"
-_GENOTYPE = re.compile(r".{0,2}|(?:(\D)\1)+")  # where case is usually meant, as in AaBb
+_GENOTYPE = re.compile(r".?|(?:(\D)\1)+")  # where case is usually meant, as in AaBb
 _MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|null|[nN]a[nN]|<NA>|[-?]|\(blank\)|Unnamed: \d+")
 
 Doubts = Iterator[tuple[Any, str]]  # a name with no row, and what speaks against it

@@ -93,11 +93,14 @@ def says_by_columns(remark: str) -> bool:
 
     >>> says_by_columns("From (columns) to (rows)"), says_by_columns("from row to column")
     (True, False)
+    >>> says_by_columns("Columns: current state"), says_by_columns("Columns: current; rows: old")
+    (True, False)
     """
     found = words(remark)
     axes = [word.startswith("column") for word in found if word in _AXES]
     when = [_TIMES[word] for word in found if word in _TIMES and word not in _AXES]
-    return bool(axes and when) and axes[0] == (when[0] < 0)
+    # "Current" is the source, unless something earlier is named too.
+    return bool(axes and when) and axes[0] == (when[0] == min(*when, 0))
 
 
 def lateness(heading: str) -> tuple[int, int]:

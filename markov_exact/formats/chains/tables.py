@@ -11,6 +11,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.edge_lists import Ends, find_ends, find_weights, number_ends
 from markov_exact.chains.input.headings import plain_name, time_of, typed_names
 from markov_exact.chains.input.layout import HeadedCells, lay_out, refuse_blanks
+from markov_exact.chains.input.quantities import require_plain_rates
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import rough_numbers
 from markov_exact.errors import FormatError, excerpt
@@ -59,11 +60,11 @@ def _matrix(grid: Grid) -> Listing:
 
     places = np.arange(height * width).reshape(height, width)
     names, rows, columns = block.names, np.arange(height), np.arange(width)
+    remarks = grid.remarks(*block.lines[[0, -1]])
+    require_plain_rates(remarks, reading)
     if block.side is not None and block.top is not None:
         words = block.captions, block.corner, block.may_number
         table = HeadedCells(block.side, block.top, places, rough, is_blank, place, *words)
-        first, last = block.lines[[0, -1]]
-        remarks = [" ".join(row.cells) for row in grid.rows if not first <= row.line <= last]
         names, rows, columns, places, reading = lay_out(table._replace(remarks=remarks), reading)
     elif is_blank is not None:
         refuse_blanks(is_blank, place, reading)
@@ -145,6 +146,7 @@ def _edges(grid: Grid, headings: list[str], rows: list[Row], ends: Ends) -> List
     reading = grid.options.reading or Reading()
     weights = find_weights(headings, ends, (sources, targets), names, rough, reading)
     texts, codes = (["1"], np.zeros(len(rows), np.int64)) if weights is None else spelled(weights)
+    require_plain_rates(grid.remarks(rows[0].line - any(headings), rows[-1].line), reading)
     if "" in texts:
         raise _not_whole(rows[int(np.argmax(codes == texts.index("")))])
     return Listing(len(names), sources, targets, codes, texts, lines, names, note=grid.note)

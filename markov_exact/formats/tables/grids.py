@@ -73,10 +73,13 @@ class Grid:
     def __init__(self, path: Path, options: Options, is_workbook: bool = False) -> None:
         self.options, self.note, self.delimiter = options, Note(), ""
         self._first_lines: list[str] = []
+        self._comments: list[str] = []
         if is_workbook or extension(path) == "xlsx":
             rows = read_sheet(path, options.sheet, self._has_unmarked_weights)
         else:
-            text = _bare(read_text(path, options.encoding))
+            text = read_text(path, options.encoding)
+            self._comments = [x[0] for x in _COMMENT.finditer(text)] if "#" in text else []
+            text = _bare(text)
             self._first_lines = text.split("\n", _SAMPLED_LINES)[:-1]
             require_affordable(
                 "Reading this table",
@@ -95,6 +98,11 @@ class Grid:
         if not self.rows:
             raise FormatError("There is no table in it; check that it is the right file.")
         self.is_value = cache(self._is_value)
+
+    def remarks(self, first: int, last: int) -> list[str]:
+        """Return the comments, and the rows above the line `first` or below the line `last`."""
+        rows = (" ".join(row.cells) for row in self.rows if not first <= row.line <= last)
+        return [*(x for x in self._comments if PREFIX not in x), *rows]
 
     def _is_value(self, cell: str) -> bool:
         """Return whether a cell is a number or a formula, and so neither empty nor a word."""
