@@ -326,3 +326,16 @@ def test_each_search_from_one_start(method):
 def test_a_periodic_chain_has_no_mixing_time_from_any_start():
     with pytest.raises(mx.NoUniqueAnswerError, match=r"period 2.* from a single state"):
         mx.MarkovChain([[0, 1], [1, 0]]).mixing_time(start=mx.UNIFORM)
+
+
+def test_a_float_law_is_sharpened_beside_that_of_a_run():
+    annealer = mx.SimulatedAnnealing([0, 1, 2, 1.5], temperature=1.0)
+    final = annealer.run(60).final
+    with mpmath.workdps(50):
+        gibbs = [mpmath.exp(-energy) for energy in (0, 1, 2, 1.5)]
+        masses = list(map(mpmath.mpf, final.to_numpy().tolist()))
+        true = sum(
+            abs(x / sum(masses) - y / sum(gibbs)) for x, y in zip(masses, gibbs, strict=True)
+        )
+    found = mx.total_variation(final, annealer.chain().stationary_distribution())
+    assert found == pytest.approx(float(true) / 2, rel=1e-9, abs=0)

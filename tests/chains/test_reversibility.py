@@ -4,6 +4,7 @@ import pickle
 import random
 from fractions import Fraction
 
+import networkx as nx
 import numpy as np
 import pytest
 from chains import passage_reference as reference
@@ -105,3 +106,17 @@ def test_models():
 def test_bad_tolerance(rtol):
     with pytest.raises(mx.InputError, match="rtol"):
         mx.MarkovChain([[1]]).is_reversible(rtol)
+
+
+@pytest.mark.parametrize("form", [float, Fraction])
+@pytest.mark.parametrize("shape", ["lollipop", "ladder"])
+def test_a_tolerance_holds_for_every_cycle_in_any_order(shape, form):
+    """One edge is half as heavy again one way, so the shortest cycle through it decides."""
+    graph = nx.lollipop_graph(3, 100) if shape == "lollipop" else nx.ladder_graph(50)
+    weights = 2 * nx.to_numpy_array(graph, dtype=int)
+    weights[0, 1] = 3
+    least = np.log(1.5) / (3 if shape == "lollipop" else 4)
+    for order in (slice(None), slice(None, None, -1)):
+        rows = np.frompyfunc(form, 1, 1)(weights[order, order]).tolist()
+        chain = mx.MarkovChain(rows, normalize=True)
+        assert [chain.is_reversible(rtol=x * least) for x in (0.99, 1.01)] == [False, True]

@@ -327,3 +327,14 @@ def test_a_variable_is_not_taken_for_the_slem():
     # The left side peaks at 0.09175, near 0.704. With one symbol for both slems it would be 0.
     result = mx.check("gap - 1 + slem <= 0.0917", model=ring, slem="(1/10, 9/10)")
     assert result.status == "refuted"
+
+
+def test_a_temperature_in_a_function_must_be_positive_on_the_whole_range():
+    def model(x):
+        temperature = f"1/log(1 + (({x}) - 13/97)**2 - 1/10**8)"
+        return mx.SimulatedAnnealing([2, 1, 1, 0], rule="barker", temperature=temperature)
+
+    keys = {"model": model, "target": "optimal"}
+    assert mx.check("pi_target >= 1/5", x="[1/2, 1]", **keys).status == "proved"
+    with pytest.raises(mx.InputError, match="temperature must be 0 or more"):
+        mx.check("pi_target >= 1/5", x="[0, 1]", **keys)

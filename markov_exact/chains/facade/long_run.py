@@ -251,8 +251,8 @@ class LongRunMethods(PassageMethods):
         Parameters
         ----------
         rtol : float, optional
-            For floats, the share by which, for each step, the two ways round a cycle of a spanning
-            forest may differ. With 0 the floats count exactly as they are.
+            For floats, the share by which, for each step, the two ways round any cycle may
+            differ. With 0 the floats count exactly as they are.
 
         Returns
         -------

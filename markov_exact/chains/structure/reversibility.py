@@ -22,10 +22,9 @@ from markov_exact.arithmetic.arithmetics import (
     Floats,
     FloatsExhausted,
 )
-from markov_exact.arithmetic.evaluation import exact_arithmetic
-from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.signs import is_zero, sign
+from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.caching import cached_property
 from markov_exact.chains.float_bounds import Bounds
@@ -42,7 +41,8 @@ from markov_exact.chains.structure.rounded_input import (
     on_support,
     screen,
 )
-from markov_exact.errors import NoUniqueAnswerError
+from markov_exact.errors import NoUniqueAnswerError, UndecidedError
+from markov_exact.limits import watched
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
@@ -55,6 +55,7 @@ from markov_exact.linalg.powers.rounded_laws import LIFT
 from markov_exact.linalg.rounding.float_step import compounded
 
 _PRIME = 2**62 - 57
+_TIE = 1e-9  # of a tolerance; it covers the rounding of the defects and of their sums
 
 
 def is_reversible(operator: TransitionOperator, rtol: float | None = None) -> bool:
@@ -106,16 +107,44 @@ class _Cycles:
             (self.sources < self.targets) & ~in_tree & ~in_tree[self.opposite]
         )
         ends = self.sources[self.closing], self.targets[self.closing]
-        self.lengths = self.depths[ends[0]] + self.depths[ends[1]] + 1
+        self.lengths = self.depths[ends[0]] + self.depths[ends[1]] + 1  # by way of the root
 
     def balance(self, rtol: float) -> bool:
         """Return whether every cycle is as likely both ways, to within `rtol` for each step."""
         if not len(self.closing):
             return True
-        defects, error = self._rough_defects
-        if np.any(defects > rtol + error):
+        defects, errors = self._rough_defects
+        if np.any(np.abs(defects) > rtol * self.lengths + errors):
             return False
-        return bool(np.all(defects < rtol - error)) or self._balance_exactly(rtol)
+        if not rtol:
+            return self._balances_exactly()
+        if np.isfinite(defects).all() and self._fit(defects, rtol, -errors):
+            return True
+        defects = self._sharp_defects()
+        if self._fit(defects, rtol * (1 - _TIE), -_TIE * np.abs(defects)):
+            return True
+        if self._fit(defects, rtol * (1 + _TIE), _TIE * np.abs(defects)):
+            raise UndecidedError("A cycle misses its balance by just rtol; pass another value.")
+        return False
+
+    def _fit(self, defects: Array, rtol: float, leeway: Array) -> bool:
+        """Return whether every cycle, of the forest or not, is within `rtol` for each step.
+
+        That is so just if none is negative where an edge weighs `rtol` plus its defect, which
+        Bellman and Ford's relaxation tells. A closing edge gets its `leeway` too.
+        """
+        weights = np.full(len(self.sources), rtol)
+        weights[self.closing] += leeway + defects
+        weights[self.opposite[self.closing]] += leeway - defects
+        least, floor = np.zeros(self.operator.size), 2 * weights.clip(max=0).sum()
+        for _ in watched(range(self.operator.size + 1)):
+            reached = least[self.sources] + weights
+            if np.all(reached >= least[self.targets]):
+                return True
+            np.minimum.at(least, self.targets, reached)
+            if least.min() < floor:  # no path without a cycle is so light
+                break
+        return False
 
     def _flows(self, rates: Array, potentials: Array, step: np.ufunc, back: np.ufunc) -> Array:
         """Fill in `potentials` along the forest; return both flows over each closing edge."""
@@ -129,8 +158,8 @@ class _Cycles:
         return flows
 
     @cached_property
-    def _rough_defects(self) -> tuple[Array, float]:
-        """Return each cycle's |log ratio| for each step, NaN if out of range, and their error."""
+    def _rough_defects(self) -> tuple[Array, Array]:
+        """Return the logarithm of each cycle's ratio, NaN if out of range, and its error."""
         operator, is_exact = self.operator, has_exact_floats(self.operator)
         if is_exact:  # row totals cancel round a cycle, so the weights serve, however small
             rates = on_support(operator, operator.weights(FLOATS).matrix).data
@@ -145,7 +174,7 @@ class _Cycles:
         # Joining the parts rounds four times more, where the result is below 1 and so matters.
         error = compounded(roundings=12) * (1 + np.nanmax(np.abs(potentials), initial=1))
         error += 0 if is_exact else SCREEN_ERROR
-        return np.abs(rest + twos * np.log(2)) / self.lengths, error
+        return rest + twos * np.log(2), error * self.lengths
 
     def _differ_modulo_a_prime(self, rates: Array) -> bool:
         """Look for a cycle out of balance without its exact products, which grow with each step."""
@@ -157,25 +186,35 @@ class _Cycles:
             return bool(np.any(forth != back))
         return False
 
-    def _balance_exactly(self, rtol: float) -> bool:
+    @cached_property
+    def _exact_rates(self) -> Array:
         # The weights serve as well as the probabilities: row totals cancel round a cycle.
+        weights = self.operator.weights(exact_arithmetic(self.operator)).matrix
+        return on_support(self.operator, weights).data
+
+    def _exact_flows(self) -> Array:
         arithmetic = exact_arithmetic(self.operator)
-        rates = on_support(self.operator, self.operator.weights(arithmetic).matrix).data
+        ones = arithmetic.full(self.operator.size, 1)
+        return self._flows(arithmetic.array(self._exact_rates), ones, np.multiply, np.divide)
+
+    def _balances_exactly(self) -> bool:
+        rates = self._exact_rates
         if np.array_equal(rates, rates[self.opposite]):
             return True
-        if not rtol and arithmetic == RATIONALS and self._differ_modulo_a_prime(rates):
+        if self.operator.is_rational and self._differ_modulo_a_prime(rates):
             return False
-        ones = arithmetic.full(self.operator.size, 1)
-        forth, back = self._flows(arithmetic.array(rates), ones, np.multiply, np.divide)
-        unequal = np.flatnonzero(forth != back)
-        if not rtol:
-            return all(is_zero(forth[k] - back[k]) for k in unequal)
-        return all(
-            sign(bound * one - other) >= 0
-            for k in unequal
-            for bound in [to_fmpq(np.expm1(min(rtol * self.lengths[k], 700))) + 1]
-            for one, other in ((forth[k], back[k]), (back[k], forth[k]))
-        )
+        forth, back = self._exact_flows()
+        return all(is_zero(forth[k] - back[k]) for k in np.flatnonzero(forth != back))
+
+    def _sharp_defects(self) -> Array:
+        """Return the `_rough_defects`, each to nine digits of itself."""
+        forth, back = self._exact_flows()
+        excess = (forth - back) / back
+
+        def logarithms(balls: Arithmetic) -> Array:
+            return np.fromiter((ball.log1p() for ball in balls.array(excess)), object)
+
+        return evaluate(logarithms, Inputs(Kind.FLOAT, False), cancels=True).numerators
 
 
 def time_reversal(operator: TransitionOperator) -> TransitionOperator:

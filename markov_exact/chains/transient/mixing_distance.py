@@ -103,7 +103,7 @@ def total_variation(
     laws = first, second
     kinds = {kind_of(law.entries).kind for law in laws}
     rounded = [law for law in laws if kind_of(law.entries).kind is Kind.FLOAT]
-    can_sharpen = rounded and all(law._rounding() for law in rounded)
+    can_sharpen = any(law._rounding() for law in rounded)
     if first is second or Kind.SYMBOLIC in kinds or not can_sharpen:
         return _as_they_stand(first, second, digits)
     # A law given in intervals cannot be narrowed, so only an interval can say what is known.

@@ -11,6 +11,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.parameters import Beta, constant_sign, read_beta, read_probability
+from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.caching import cached_property
 from markov_exact.errors import InputError
@@ -102,4 +103,5 @@ def _inverse(temperature: Any, mu: Expression | None) -> Beta:
         return Beta(None)
     # Turning a quotient over lets 1/log(2) give rational Boltzmann factors.
     top, bottom = number.args if number.op == "div" else (number, 1)
-    return Beta(bottom / top)
+    assume(beta := bottom / top, "beta")
+    return Beta(beta)
