@@ -23,6 +23,22 @@ HARD_CHAINS = json.loads(
 each_hard_chain = pytest.mark.parametrize("case", HARD_CHAINS, ids=lambda case: case["name"])
 
 
+def slow(*values):
+    """Return a case of a parametrised test that only `-m slow` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def slow_among(values, *costly):
+    """Return the values of one parameter, with the costly ones left to `-m slow`."""
+    assert all(value in values for value in costly)
+    return [slow(value) if value in costly else value for value in values]
+
+
+def seeds(quick, total):
+    """Return `total` seeds, of which the default run takes the first `quick`."""
+    return [*range(quick), *map(slow, range(quick, total))]
+
+
 def fraction(text):
     """Read a fraction of any length, or a decimal."""
     if "." in text or "e" in text:

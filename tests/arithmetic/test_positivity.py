@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import pytest
 import sympy
+from helpers import seeds
 
 import markov_exact as mx
 
@@ -72,7 +73,7 @@ def test_other_chances_are_taken(chance, value):
     assert time == 1 / sympy.sympify(chance, rational=True).subs("p", sympy.Rational(value))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(1, 4))
 def test_a_small_region_is_found_and_an_empty_one_is_not(seed):
     rng = random.Random(seed)
     inside = {name: Fraction(rng.randint(1, 99), 100) for name in "abc"}

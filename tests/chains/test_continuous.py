@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import sympy
-from helpers import as_fraction, assert_digits, random_rows
+from helpers import as_fraction, assert_digits, random_rows, seeds
 
 import markov_exact as mx
 
@@ -22,7 +22,7 @@ def test_the_generator_keeps_a_leak_that_the_diagonal_lost():
 
 
 @pytest.mark.parametrize("time", ["0", "1e-40", "1/3", "7", "150"])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", seeds(2, 5))
 def test_evolution_matches_the_matrix_exponential(seed, time):
     rows = random_rows(random.Random(seed), 5, density=0.3)
     with mpmath.workdps(400):

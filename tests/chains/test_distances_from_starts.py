@@ -8,6 +8,7 @@ from math import comb, factorial
 import numpy as np
 import pytest
 import sympy
+from helpers import seeds
 
 import markov_exact as mx
 from tests.helpers import REFERENCE, assert_digits, random_rows
@@ -50,7 +51,7 @@ def small_chain(seed):
     return mx.MarkovChain([[*row, 0] for row in rows] + [[*rows[0], 0]] if seed % 2 else rows)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(3, 6))
 def test_against_powers_of_the_matrix(seed):
     chain, steps = small_chain(seed), [5, 0, 1, 2, 5, 30]
     start = {chain.states[0]: Fraction(1, 9), chain.states[1]: Fraction(8, 9)}

@@ -8,6 +8,7 @@ from fractions import Fraction as F
 import numpy as np
 import pytest
 import sympy
+from helpers import seeds
 from scipy.stats import nbinom
 
 import markov_exact as mx
@@ -55,7 +56,7 @@ def literal_arrivals(rows, start, steps):
     return found
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(14, 40))
 def test_every_answer_in_every_kind_of_number(seed):
     rows, start = random_case(seed)
     chance, mean, square = literal_moments(rows, start)

@@ -10,7 +10,7 @@ import scipy.sparse
 import sympy
 from chains.hard_families import Textbook, normalized
 from flint import arb_mat, ctx, fmpq_mat
-from helpers import assert_digits
+from helpers import assert_digits, seeds
 
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import RATIONALS
@@ -32,7 +32,7 @@ def jordan_chain(size, stay, step, restart):
     return weights
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(1, 4))
 def test_a_nearly_periodic_mode_beats_a_slow_one(seed):
     slow = np.array([[1e-22, 1, 0, 1e-17], [1, 0, 0, 0], [0, 0, 0, 1], [1e-17, 0, 1, 0]])
     fast = scipy.sparse.random_array((105, 105), density=0.08, rng=seed)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from chains import passage_reference as reference
 from chains.passage_reference import assert_same, build, each_form
-from helpers import random_rows
+from helpers import random_rows, seeds
 
 import markov_exact as mx
 
@@ -44,7 +44,7 @@ def naive_lumping(rows, goal):
 
 
 @each_form
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(3, 8))
 def test_coarsest_lumping(form, seed):
     rng = random.Random(seed)
     rows, blocks = planted(rng, rng.randint(2, 7), 16, rng.choice([0.2, 1]))

@@ -6,7 +6,7 @@ from itertools import combinations, count
 import mpmath
 import numpy as np
 import pytest
-from helpers import HARD_CHAINS, assert_digits, random_rows
+from helpers import HARD_CHAINS, assert_digits, random_rows, seeds
 from reference import oracle
 from scipy.stats import nbinom
 
@@ -35,7 +35,7 @@ def distances(rows):
         power = power @ np.array(rows)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(5, 12))
 def test_distances_match_the_definition_however_small(seed):
     rows = ergodic_rows(seed)
     chain, steps = mx.MarkovChain(rows), [90, 0, 1, 2, 5, 17, 18, 17]
@@ -49,7 +49,7 @@ def test_distances_match_the_definition_however_small(seed):
                 assert_digits(result, exact, digits or 9)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(6, 12))
 def test_mixing_times_at_and_beside_every_distance(seed):
     rows = ergodic_rows(seed)
     table = [each.max() for each, _ in zip(distances(rows), range(9), strict=False)]

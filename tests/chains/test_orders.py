@@ -9,6 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
+from helpers import seeds
 
 import markov_exact as mx
 from markov_exact.arithmetic.leading_terms import Terms
@@ -69,7 +70,7 @@ def random_rates(seed):
     return rates, rng.sample(range(size), rng.randint(1, 2))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(9, 40))
 def test_random_chains_in_steps_and_in_continuous_time(seed):
     rates, target = random_rates(seed)
     if seed % 3:

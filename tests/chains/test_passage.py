@@ -11,7 +11,7 @@ import pytest
 import sympy
 from chains import passage_reference as reference
 from chains.passage_reference import assert_same, build, each_form
-from helpers import QVBS, assert_digits, each_hard_chain, fraction, random_rows
+from helpers import QVBS, assert_digits, each_hard_chain, fraction, random_rows, seeds
 
 import markov_exact as mx
 
@@ -41,7 +41,7 @@ def test_hard_hitting_times_from_floats(case):
 
 
 @each_form
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(3, 8))
 def test_random_chains(form, seed):
     rng = random.Random(seed)
     size = rng.randint(3, 14)

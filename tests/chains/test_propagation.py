@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 import sympy
 from flint import arb_mat
-from helpers import assert_digits, random_rows
+from helpers import assert_digits, random_rows, seeds
 
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import Balls
@@ -45,7 +45,7 @@ def test_astronomical_numbers_of_steps(leak):
     assert_digits(chain.propagate(0, 600 * 10**leak, digits=20)[0], stays, 20)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(3, 6))
 def test_float_squaring_is_accurate_in_every_entry(seed):
     rng = np.random.default_rng(seed)
     weights = 10.0 ** -rng.uniform(0, 40, (9, 9)) * (rng.random((9, 9)) < 0.4) + np.eye(9)

@@ -9,7 +9,15 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.sparse
-from helpers import GOLDEN, as_fraction, assert_digits, each_hard_chain, fraction, random_rows
+from helpers import (
+    GOLDEN,
+    as_fraction,
+    assert_digits,
+    each_hard_chain,
+    fraction,
+    random_rows,
+    seeds,
+)
 from reference import oracle
 
 import markov_exact as mx
@@ -104,7 +112,7 @@ def test_cluster_near_one(mu, beta):
     assert_digits(gap, "2.458452722057291681912796e-12", 24 if exact else 9)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(5, 12))
 def test_random_chains_contain_the_value_of_mpmath(seed):
     rng = random.Random(seed)
     rows = random_rows(rng, rng.randint(2, 14), density=rng.choice([0.2, 0.5, 1]))

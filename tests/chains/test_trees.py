@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import sympy
-from helpers import assert_digits, random_rows
+from helpers import assert_digits, random_rows, seeds
 
 import markov_exact as mx
 from markov_exact.chains.stationary import trees
@@ -45,7 +45,7 @@ def test_weights_are_the_principal_minors(seed):
             law_by_trees(chain)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(3, 12))
 def test_enumerated_trees_are_distinct_and_add_up(seed):
     rows = random_rows(random.Random(seed), 4 + seed % 4, density=0.4)
     names = [f"s{k}" for k in range(len(rows))]
@@ -126,7 +126,7 @@ def test_a_reduced_chain_lifts_its_weights():
     assert law_by_trees(chain) == chain.stationary_distribution()
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(5, 16))
 def test_networkx_lists_trees_that_add_up_to_the_minors(seed):
     rng = random.Random(seed)
     rows = random_rows(rng, 1 + seed % 6, density=1 if seed % 6 < 4 else 0.3)

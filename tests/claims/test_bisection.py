@@ -5,7 +5,7 @@ import random
 from fractions import Fraction
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, seeds
 
 import markov_exact as mx
 from markov_exact.methods import forcing
@@ -36,7 +36,7 @@ def test_each_method_settles_an_interval(method):
         assert mx.check("pi_target <= 1.99999*p", **keys).status == "refuted"
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(1, 4))
 def test_bisection_agrees_with_root_isolation_around_the_best_constant(seed):
     rng = random.Random(seed)
     keys = GA | {"landscape": rng.sample(range(4), 4), "w": rng.choice(["1/3", "mu"])}
@@ -50,7 +50,7 @@ def test_bisection_agrees_with_root_isolation_around_the_best_constant(seed):
     assert bisect(f"{formula} <= 0.99*{low}", **keys).status == "refuted"
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(2, 4))
 def test_a_bound_that_fails_in_a_narrow_window_is_refuted_there(seed):
     rng = random.Random(seed)
     centre, width = Fraction(rng.randrange(1, 498), 997), Fraction(1, 10 ** rng.randint(3, 8))
@@ -130,7 +130,7 @@ def test_a_function_of_the_user_s_is_a_model():
     assert bisect("runtime <= 1e9*n", **keys).status == "refuted"
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 def test_seeded_bounds_that_fail_only_below_1e_30_or_at_a_large_size(seed):
     rng = random.Random(seed)
     keys = GA | {"landscape": rng.sample(range(4), 4), "w": rng.choice(["1/3", "exp(-1)"])}

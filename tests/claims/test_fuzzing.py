@@ -8,7 +8,7 @@ import pytest
 
 pytest.importorskip("resource")
 
-QUICK = {"files": 25, "statements": 30}
+QUICK = {"files": 8, "statements": 30}
 
 
 @pytest.mark.parametrize("is_long", [False, pytest.param(True, marks=pytest.mark.slow)])

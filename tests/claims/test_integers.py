@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, seeds
 
 import markov_exact as mx
 
@@ -90,7 +90,7 @@ def planted(rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(4, 12))
 def test_a_planted_failure_is_never_proved(seed):
     statement, holds = planted(random.Random(seed))
     verdict = mx.prove(statement, N, budget=600)

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import pytest
+from helpers import seeds
 
 import markov_exact as mx
 
@@ -111,11 +112,7 @@ def examine(rng, statement, holds, ranges):
     return result.status
 
 
-def seeds(quick, slow):
-    return [*range(quick), *(pytest.param(k, marks=pytest.mark.slow) for k in range(quick, slow))]
-
-
-@pytest.mark.parametrize("seed", seeds(4, 60))
+@pytest.mark.parametrize("seed", seeds(2, 60))
 def test_planted_roots_are_decided(seed):
     rng = random.Random(seed)
     for ranges, quantity, form in IDENTITIES * 2:

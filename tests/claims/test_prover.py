@@ -9,6 +9,7 @@ import mpmath
 import pytest
 import sympy
 from flint import fmpq
+from helpers import seeds
 
 import markov_exact as mx
 from markov_exact.arithmetic.expression import ZERO
@@ -165,7 +166,7 @@ def test_an_undecided_verdict_says_why_and_has_no_truth_value():
         bool(mx.Verdict(mx.Status.CHECKED))
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", seeds(100, 300))
 def test_planted_roots(seed):
     rng = random.Random(seed)
     roots = [Fraction(rng.randint(-12, 12), rng.randint(1, 7)) for _ in range(rng.randint(1, 3))]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sympy
 from flint import fmpq, fmpz_poly
-from helpers import assert_digits, random_rows
+from helpers import assert_digits, random_rows, seeds
 
 import markov_exact as mx
 from markov_exact.arithmetic.exact import to_fmpq
@@ -134,7 +134,7 @@ def float_quantity(name, matrix):
     return np.abs(matrix[:, None] - matrix).sum(axis=2).max() / 2
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(3, 8))
 @pytest.mark.parametrize("name", ["slem", "dobrushin", "kappa"])
 def test_a_bound_is_decided_on_either_side_of_an_inner_minimum(name, seed):
     """NumPy finds the least value on a path of chains; bounds a hair off it must be told apart."""
@@ -157,7 +157,7 @@ def test_a_bound_is_decided_on_either_side_of_an_inner_minimum(name, seed):
     assert check(f"{name} >= {values[best] * 1.000001:.12f}", **ranges).status == "refuted"
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(4, 12))
 def test_the_exact_pieces_equal_the_library_s_values(seed):
     """The pieces only choose the points, so a wrong piece would go unseen without this."""
     rng = random.Random(seed)

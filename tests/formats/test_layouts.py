@@ -10,6 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from helpers import seeds
 
 import markov_exact as mx
 from markov_exact.cli import main
@@ -252,7 +253,7 @@ def test_large_integers_beside_floats_stay_whole():
     assert mx.MarkovChain([["1/2", "1/2"]] * 2, "ab").propagate("a", 1).expectation(row) == 0.5
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(12, 30))
 def test_shuffling_a_named_table_changes_nothing(saved, seed):
     rng = random.Random(seed)
     names = rng.choice(

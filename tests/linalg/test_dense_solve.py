@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 from flint import arb, fmpq, fmpq_mat, fmpz
+from helpers import slow
 
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Balls, FloatsExhausted
@@ -85,8 +86,9 @@ def test_floats_are_right_or_refused_at_the_edges_of_their_range(transposed):
 
 
 @both_ways
-def test_wide_numbers_give_every_solution_that_floats_can_hold(wide, transposed):
-    for seed in range(100):
+@pytest.mark.parametrize("seeds", [range(30), slow(range(30, 100))], ids=["first", "later"])
+def test_wide_numbers_give_every_solution_that_floats_can_hold(wide, transposed, seeds):
+    for seed in seeds:
         system = float_system(seed, (3, 5, 19)[seed % 3], orders=250, density=0.3)
         exact = reference(*system, transposed)
         if all(x == 0 or fmpq(1, 2**1022) <= x < 2**1024 for x in exact.flat):

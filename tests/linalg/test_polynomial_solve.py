@@ -4,6 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
+from helpers import seeds
 from reference import oracle
 
 import markov_exact as mx
@@ -92,7 +93,7 @@ def test_a_solve_too_large_is_refused():
         polynomial_solve.leaky(RateSystem(rates, FUNCTIONS, rates[0], rates[:, :1], False))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(15, 40))
 def test_conversion_gives_the_form_that_sympy_would(seed):
     rng = random.Random(seed)
 

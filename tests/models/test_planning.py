@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 from flint import arb_mat, fmpq, fmpq_mat
-from helpers import assert_digits
+from helpers import assert_digits, seeds
 from reference import oracle
 
 import markov_exact as mx
@@ -146,7 +146,7 @@ def test_a_larger_chain_against_certified_propagation():
     assert before.probability("has_optimum") < wanted < after.probability("has_optimum")
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(5, 16))
 def test_a_threshold_that_is_the_limit(seed):
     rng = random.Random(seed)
     costs, start = [rng.randrange(3) for _ in range(3)] + [-1], rng.choice(["00|01", "10|10"])

@@ -6,6 +6,7 @@ from fractions import Fraction
 import mpmath
 import pytest
 import sympy
+from helpers import seeds
 
 import markov_exact as mx
 from markov_exact.cli import main
@@ -171,7 +172,7 @@ def test_formulas_with_a_known_minimum(formula, span, value, place):
     assert best.attained is True
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(2, 4))
 def test_random_polynomials_against_their_critical_points(seed):
     rng, x = random.Random(seed), sympy.Symbol("x")
     polynomial = sympy.chebyshevt(7, x) + sum(rng.randint(-9, 9) * x**k for k in range(7)) / 20

@@ -10,7 +10,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
-from helpers import GOLDEN, assert_digits, fraction
+from helpers import GOLDEN, assert_digits, fraction, seeds
 from reference import oracle
 
 import markov_exact as mx
@@ -75,7 +75,7 @@ def test_golden(case):
     assert_digits(chain.slem(digits=37), expected["slem"], 35)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(5, 10))
 def test_random_models_equal_the_oracle(seed):
     rng = random.Random(seed)
     L, M = rng.choice([(1, 4), (2, 2), (3, 1), (1, 3), (2, 2)])

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers import seeds
 
 import markov_exact as mx
 from markov_exact.models.genetic.large.excursions import Excursions
@@ -20,7 +21,7 @@ def watched_gap(ga, kind=FactoredStep, anchors=slice(None)):
     return slow_gap(Excursions(kind(ga.law), ga.multisets.uniform[anchors]), 1.0)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(8, 16))
 def test_a_random_model_has_its_gap_enclosed(seed):
     rng = random.Random(seed)
     L, M = rng.choice([(1, 20), (2, 4), (2, 5), (3, 2)])

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import sympy
 from click.testing import CliRunner
+from helpers import seeds
 
 import markov_exact as mx
 from markov_exact import selections
@@ -121,7 +122,7 @@ def multiset(state):
     return tuple(sorted(int(word, 2) for word in state.split("|")))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(16, 40))
 def test_the_chain_is_the_brute_force_one(seed):
     case = random_case(seed)
     model, row = model_of(*case), cache(brute_force(*case))

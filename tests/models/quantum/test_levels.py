@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
-from helpers import assert_digits
+from helpers import assert_digits, seeds
 
 import markov_exact as mx
 from markov_exact import QuantumAnnealing
@@ -161,7 +161,7 @@ def test_a_level_just_below_thousands_of_others():
     assert_digits(QuantumAnnealing(energies, 1e-15).energy_gap(), energies[1000])
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(3, 10))
 def test_lanczos_with_ties_in_a_weak_field(seed):
     """Past 11 spins only floats are tried, and the halves have proved levels."""
     halves = [random_energies(6, 2 * seed + i, 8) for i in range(2)]
