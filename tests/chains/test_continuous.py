@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import sympy
-from helpers import as_fraction, assert_digits, random_rows, seeds
+from helpers import as_fraction, assert_digits, random_rows, seeds, slow
 
 import markov_exact as mx
 
@@ -34,7 +34,7 @@ def test_evolution_matches_the_matrix_exponential(seed, time):
         assert_digits(floats[state], expected[0, state])
 
 
-@pytest.mark.parametrize("exponent", [12, 200, 400])
+@pytest.mark.parametrize("exponent", [12, 200, slow(400)])
 def test_very_long_times(exponent):
     chain = mx.MarkovChain([[f"1 - 1e-{exponent}", f"1e-{exponent}"], [0, 1]])
     with mpmath.workdps(40):

@@ -13,7 +13,7 @@ import pytest
 import sympy
 from chains import passage_reference as textbook
 from chains.hard_families import FAMILIES, Textbook, distance, normalized
-from helpers import assert_digits, random_rows
+from helpers import assert_digits, random_rows, slow
 from reference import oracle
 
 import markov_exact as mx
@@ -187,7 +187,11 @@ def assert_same_answers(chains, exact, asked):
                 assert_right(partial(ask, chain), expected, 14)
 
 
-@each_family
+@pytest.mark.parametrize(
+    "family",
+    [slow(x) if x.__name__ in ("nearly_periodic", "scattered") else x for x in FAMILIES],
+    ids=lambda family: family.__name__,
+)
 @pytest.mark.parametrize("seed", [1, *(pytest.param(k, marks=pytest.mark.slow) for k in (0, 2))])
 def test_relabelling_changes_nothing(family, seed):
     rng = random.Random(seed + 100)
@@ -196,10 +200,6 @@ def test_relabelling_changes_nothing(family, seed):
     shuffled = mx.MarkovChain(rows[np.ix_(order, order)].tolist(), states=order)
     asked = questions(1, [0], [2], (*SIMPLE, "tree_weights", "conductance"))
     assert_same_answers([shuffled, shuffled.to_float()], mx.MarkovChain(rows.tolist()), asked)
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize("mu", ["0", "1/2", "1", "1/10"])

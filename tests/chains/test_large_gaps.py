@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from flint import arb, ctx
-from helpers import assert_digits
+from helpers import assert_digits, slow
 from scipy import sparse
 from scipy.sparse.linalg import eigs, eigsh
 
@@ -130,8 +130,7 @@ def beside_a_queue(small, size=40):
     return mx.MarkovChain(weights, normalize=True), (1 + slem) / 2
 
 
-@pytest.mark.parametrize("by", [-1e-2, 1e-7])
-@pytest.mark.parametrize("turn", [2, 3])
+@pytest.mark.parametrize(("turn", "by"), [(2, -1e-2), (3, -1e-2), slow(2, 1e-7), (3, 1e-7)])
 def test_a_negative_or_complex_eigenvalue_that_shifts_miss_is_not_passed_over(turn, by):
     """The small chain turns or is drawn afresh, so its moduli lie `by` beyond the queue's."""
     cycle, directed = np.roll(np.eye(turn), 1, axis=1), np.roll(np.eye(3), 1, axis=1) + np.eye(3)

@@ -11,7 +11,7 @@ import pytest
 import sympy
 from chains import passage_reference as reference
 from chains.passage_reference import assert_same, build, each_form
-from helpers import QVBS, assert_digits, each_hard_chain, fraction, random_rows, seeds
+from helpers import QVBS, assert_digits, each_hard_chain, fraction, random_rows, seeds, slow
 
 import markov_exact as mx
 
@@ -171,7 +171,7 @@ def test_bad_input():
 
 @pytest.mark.skipif(not QVBS.is_dir(), reason="the benchmark models are not here")
 @pytest.mark.parametrize(
-    "name", ["haddad-monmege-100", "leader_sync-5-4", "brp-64-5", "crowds-5-10", "herman-9"]
+    "name", ["haddad-monmege-100", "leader_sync-5-4", "brp-64-5", slow("crowds-5-10"), "herman-9"]
 )
 def test_published_benchmark_values(name):
     model = json.loads((QVBS / "index.json").read_text())[name]

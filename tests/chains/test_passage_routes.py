@@ -17,7 +17,7 @@ import scipy.sparse
 from chains import passage_reference as textbook
 from chains.hard_families import FAMILIES, Textbook, normalized
 from chains.test_differential import assert_right, assert_same_answers, numbers
-from helpers import assert_digits, random_rows
+from helpers import assert_digits, random_rows, slow
 
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FloatsExhausted
@@ -98,7 +98,9 @@ def test_a_bad_float_solve_cannot_break_a_bound(monkeypatch):
 
 
 @each_seed
-@pytest.mark.parametrize(("link", "density"), [(1, 1), (1e-6, 0.1), (1e-13, 1), (1e-40, 0.1)])
+@pytest.mark.parametrize(
+    ("link", "density"), [(1, 1), slow(1e-6, 0.1), (1e-13, 1), slow(1e-40, 0.1)]
+)
 def test_floats_that_subtract(link, density, seed):
     rng, size = np.random.default_rng(seed), 18
     floats = with_weak_links(rng, size, link, density)

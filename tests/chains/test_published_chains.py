@@ -36,7 +36,6 @@ QUICK = {
     "ga2plus1-jump-n6-k2": lambda: algorithms.two_plus_one_ga(6, 2),
     "cga-onemax-n4-K4": lambda: algorithms.compact_ga(4, 4),
     "cga-onemax-n4-K6": lambda: algorithms.compact_ga(4, 6),
-    "umda-onemax-n3-mu2-lambda4": lambda: algorithms.umda(3, 2, 4),
     "ea-onemax-n50": lambda: algorithms.one_plus_one(50, "1/50"),
     "ea-resampling-onemax-n10": lambda: algorithms.resampling_ea(10),
     "rls-onemax-n100": lambda: algorithms.local_search(100),
@@ -44,9 +43,10 @@ QUICK = {
     "metropolis-onemax-n50-a20": lambda: algorithms.metropolis(50, int, annealed(20)),
     "metropolis-cliff-n50-d3-a16": lambda: algorithms.metropolis(50, cliff, annealed(16)),
     "mahh-jump-n50-3": lambda: algorithms.metropolis(50, jump, lambda x: 1 if x < 0 else "1/50"),
-    "sga-tournament2-chi0-M5": lambda: algorithms.tournament_ga(5),
 }
 SLOW = {
+    "umda-onemax-n3-mu2-lambda4": lambda: algorithms.umda(3, 2, 4),
+    "sga-tournament2-chi0-M5": lambda: algorithms.tournament_ga(5),
     "ga2plus1-jump-n10-k1": lambda: algorithms.two_plus_one_ga(10, 1),
     "ga2plus1-jump-n10-k2": lambda: algorithms.two_plus_one_ga(10, 2),
     "ga2plus1-jump-n10-k3": lambda: algorithms.two_plus_one_ga(10, 3),

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import sympy
 from chains import algorithms
+from helpers import slow
 
 import markov_exact as mx
 
@@ -132,7 +133,7 @@ def until_tails(x, rng):
     ("step", "start", "message"),
     [
         (until_heads, "1/2", "state '1/2': one step can make over.*until"),
-        (until_tails, "1/2", "state '1/2': one step can make over.*until"),
+        slow(until_tails, "1/2", "state '1/2': one step can make over.*until"),
         (until_heads, 0, "state 0: one step can make over"),
         (lambda x, rng: tuple(b ^ rng.bernoulli(0.01) for b in x), (0,) * 100, r"10\^30 outcomes"),
         (lambda x, rng: x + rng.bernoulli("1/2"), 0, "state 499: exploring finds over 500"),

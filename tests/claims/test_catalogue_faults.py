@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import slow_among
 
 from markov_exact.arithmetic.expression import apply, rational
 from markov_exact.chains.operators import Weights
@@ -152,7 +153,16 @@ NOTICED_BY = {
 }
 
 
-@pytest.mark.parametrize("fault", NOTICED_BY, ids=lambda fault: fault.__name__)
+COSTLY = (
+    inverted_weights,
+    transposed_matrix,
+    rare_mutation,
+    unrounded_threshold,
+    mistyped_distance,
+)
+
+
+@pytest.mark.parametrize("fault", slow_among(NOTICED_BY, *COSTLY), ids=lambda fault: fault.__name__)
 def test_a_fault_refutes_claims(fault, monkeypatch):
     fault(monkeypatch)
     names = NOTICED_BY[fault].split()

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 import sympy
+from helpers import slow, slow_among
 
 import markov_exact as mx
 from markov_exact.claims.claim import claim
@@ -28,7 +29,7 @@ def verify_file(folder, body, *options):
 
 @pytest.mark.parametrize(
     ("bound", "mu"),
-    [("2.39*mu*(1 - mu)", "0.06"), ("mu**0.95/2", "1e-15"), ("mu*log(1/mu)/10", "1e-12")],
+    [("2.39*mu*(1 - mu)", "0.06"), slow("mu**0.95/2", "1e-15"), slow("mu*log(1/mu)/10", "1e-12")],
 )
 def test_a_bound_that_is_false_between_the_points_fails(bound, mu):
     assert mx.check(f"gap >= {bound}", **ONEMAX | {"mu": mu}).status == "refuted"
@@ -44,9 +45,7 @@ def test_a_false_claim_with_a_hypothesis_fails_the_command(tmp_path):
     assert len(ElementTree.parse(tmp_path / "a.xml").findall(".//failure")) == 1
 
 
-@pytest.mark.parametrize(
-    "seed", [pytest.param(k, marks=[pytest.mark.slow] * (k >= 4)) for k in range(12)]
-)
+@pytest.mark.parametrize("seed", slow_among(range(12), 0, *range(4, 12)))
 def test_a_planted_window_fails_under_every_scope(seed, tmp_path):
     """Each statement is false just where x is within `width` of `centre`."""
     rng = random.Random(seed)

@@ -5,6 +5,7 @@ from math import comb
 
 import numpy as np
 import pytest
+from helpers import slow
 
 import markov_exact as mx
 from markov_exact.methods import forcing
@@ -21,7 +22,7 @@ def by_bounds(statement, **keys):
     "statement",
     [
         "gap >= eps_d",
-        "dobrushin <= dobrushin_A*dobrushin_B",
+        slow("dobrushin <= dobrushin_A*dobrushin_B"),
         "mu**d <= smallest_entry and largest_entry <= (1 - mu)**d",
         "kappa <= kappa_bound and doeblin >= minorisation_bound",
     ],
@@ -124,7 +125,7 @@ def test_a_proof_settles_points_at_which_balls_cannot_part_equal_sides():
     ("statement", "keys", "selection"),
     [
         ("k*(1 - k) == 0", {"limit": {"k": "gap"}, "M": 1}, [["1/2", "1/2"], [0, 1]]),
-        ("k >= 1", {"order": {"k": "gap"}, "M": 5}, [[1] + [0] * 31] * 32),
+        slow("k >= 1", {"order": {"k": "gap"}, "M": 5}, [[1] + [0] * 31] * 32),
     ],
 )
 def test_the_order_for_one_selection_is_not_that_for_all(statement, keys, selection):

@@ -4,19 +4,18 @@ import json
 import math
 import random
 from fractions import Fraction
-from functools import partial
 
 import pytest
-from helpers import ROOT, seeds
+from helpers import ROOT, seeds, slow
 
 import markov_exact as mx
 
 REFERENCE = json.loads((ROOT / "tests" / "reference" / "inequalities.json").read_text())
 OLYMPIAD = {"P02", "P03", "P07", "F14"}  # these may stay undecided
-LONG = {"R06", "R12", "R14", "R15", "M06", "P10", "F20", *OLYMPIAD}
+LONG = {"D19", "D21", "D27", "R04", "R06", "R12", "R14", "R15", "M06", "P10", "F15", "F20"}
+LONG |= set(OLYMPIAD)
 N, MU = {"n": "1..inf"}, {"d": "1..inf", "mu": "(0, 1/2]"}
 REAL = "(-inf, inf)"
-slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(
@@ -44,11 +43,11 @@ def test_the_reference_inequalities(row):
         slow("overlap(d, mu) <= 2*c_d(d)*(mu*(1 - mu))**r_d(d)", MU | {"mu": "(0, 1/4]"}, None),
         ("hopf_gap(d, mu) == 2/(kappa(d, mu) + 1)", MU, None),
         ("floor(n/2) + ceil(n/2) == n", {"n": "-inf..inf"}, None),
-        ("n**2 <= 2**n", N, "n != 3"),
+        slow("n**2 <= 2**n", N, "n != 3"),
         ("1/(2*n - 3) <= 1", {"n": range(-50, 50)}, None),
         ("x**(2*n) >= 0", N | {"x": REAL}, None),
         ("(1 - 1/n)**(n - 1) >= exp(-1)", N, None),
-        ("(1 - p)**n >= 1 - n*p", N | {"p": "[0, 1/n]"}, None),
+        slow("(1 - p)**n >= 1 - n*p", N | {"p": "[0, 1/n]"}, None),
         ("x**k/factorial(k) <= exp(x)", {"k": "0..inf", "x": "(0, inf)"}, None),
         slow("n*p*(1 - p)**(n - 1) <= 1", N | {"p": "(0, 1)"}, None),
         slow(
@@ -103,7 +102,7 @@ def test_a_planted_failure_is_never_proved(seed):
 @pytest.mark.parametrize(
     ("statement", "domain"),
     [
-        ("harmonic(n) >= log(n) + 0.57722", N),  # Euler's constant is 0.5772157
+        slow("harmonic(n) >= log(n) + 0.57722", N),  # Euler's constant is 0.5772157
         slow("harmonic(n) <= 100", N),
         slow("(1 - 1/n)**n <= exp(-1) - 1e-30", N),
         ("binomial(2*n, n) <= 4**n/sqrt(3.15*n)", N),

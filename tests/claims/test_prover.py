@@ -9,7 +9,7 @@ import mpmath
 import pytest
 import sympy
 from flint import fmpq
-from helpers import seeds
+from helpers import seeds, slow
 
 import markov_exact as mx
 from markov_exact.arithmetic.expression import ZERO
@@ -60,13 +60,13 @@ TRUE = [
     ("abs(x + y) <= abs(x) + abs(y)", None),
     ("p*log(p/q) + (1 - p)*log((1 - p)/(1 - q)) >= 2*(p - q)**2", {"p": "(0, 1)", "q": "(0, 1)"}),
     ("1 - p + p*exp(t) <= exp(p*t + t**2/8)", {"p": "[0, 1]", "t": "(-inf, inf)"}),
-    ("(exp(x) + exp(-x))/2 <= exp(x**2/2)", None),
+    slow("(exp(x) + exp(-x))/2 <= exp(x**2/2)", None),
     ("x*y <= x*log(x) - x + exp(y)", {"x": "(0, inf)", "y": "(-inf, inf)"}),
     ("x*log(x) >= -exp(-1)", POSITIVE),
     ("exp(x) >= 2*x + 2 - 2*log(2)", None),
     ("(1 + x)**n >= 1 + n*x", {"x": "[-1, inf)", "n": "[1, inf)"}),
     ("(1 - x)**n <= 1/(1 + n*x)", {"x": "[0, 1]", "n": "[1, inf)"}),
-    ("1 - (1 - x)**n >= n*x/(1 + n*x)", {"x": "(0, 1)", "n": "[1, inf)"}),
+    slow("1 - (1 - x)**n >= n*x/(1 + n*x)", {"x": "(0, 1)", "n": "[1, inf)"}),
     ("x - 1 < floor(x) <= x <= ceil(x)", None),
     ("(1 - x)**20000 >= 1 - 20000*x", UNIT),
     ("x**1000000 <= x <= x**0.123456789", UNIT),

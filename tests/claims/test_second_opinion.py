@@ -1,5 +1,6 @@
 import mpmath
 import pytest
+from helpers import slow
 
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.parameters import Beta
@@ -24,7 +25,7 @@ NEED_THE_PARENTS = ("u", "exit_bound", "failure_bound")  # elsewhere only claims
     ("family", "parameters"),
     [
         ("ga", GA | {"crossover": "one-point"}),
-        ("ga", GA | {"crossover": "uniform-children", "epsilon": "1/100"}),
+        slow("ga", GA | {"crossover": "uniform-children", "epsilon": "1/100"}),
         ("elitist", GA | {"landscape": [1, 0], "M": 3}),
         ("selection", {"selection": SKEW, "mu": "1/5", "target": ["0|1"], "steps": 1}),
         (

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sympy
 from flint import fmpq, fmpz_poly
-from helpers import assert_digits, random_rows, seeds
+from helpers import assert_digits, random_rows, seeds, slow
 
 import markov_exact as mx
 from markov_exact.arithmetic.exact import to_fmpq
@@ -215,8 +215,10 @@ def test_every_crossing_of_the_slem_is_found(seed):
         W | {"w": "x", "mu": "y", "target": ["0|1"]},
         W | {"w": "x", "mu": "y", "model": "elitist", "landscape": [0, 2]},
         {"model": "sa", "landscape": [1, 0, 1, 3], "w": "x", "mu": "y"},
-        {"model": "sa", "landscape": [2, 0, 1, 3], "w": "x*y", "rule": "barker"},
-        {"model": "selection", "selection": [["x", "1-x"], [1, 0]], "mu": "y", "target": ["1"]},
+        slow({"model": "sa", "landscape": [2, 0, 1, 3], "w": "x*y", "rule": "barker"}),
+        slow(
+            {"model": "selection", "selection": [["x", "1-x"], [1, 0]], "mu": "y", "target": ["1"]}
+        ),
         {"model": "chain", "chain": [["x", "1-x", 0], [0, "y", "1-y"], [1, 0, 0]], "target": [2]},
     ],
 )
@@ -247,7 +249,7 @@ def test_the_prover_s_formulas_equal_the_library_s_values_where_their_conditions
     [
         ("slem**2 < 1 - 3*p + 3*p**2 + (4*p**3 - 1)**2", "refuted"),
         ("slem**2 > 1 - 3*p + 3*p**2 - (2*p**2 - 1)**2", "refuted"),
-        ("slem**2 > 1 - 3*p + 3*p**2 - (4*p**3 - 1)**2", "sampled"),
+        slow("slem**2 > 1 - 3*p + 3*p**2 - (4*p**3 - 1)**2", "sampled"),
     ],
 )
 def test_a_slem_that_touches_its_bound_at_an_irrational_point(statement, status):
@@ -412,7 +414,7 @@ def test_an_invalid_model_is_an_error_that_names_the_instance(change):
         check("gap >= 0", **W | change)
 
 
-@pytest.mark.parametrize("statement", ["gap >= 1e-20", "hitting_time <= 1e30"])
+@pytest.mark.parametrize("statement", [slow("gap >= 1e-20"), "hitting_time <= 1e30"])
 def test_points_go_past_the_constants_of_the_statement(statement):
     """Both fail as mu tends to 0, on a model too large for a proof."""
     result = check(statement, model="ga", landscape="onemax", L=2, M=5, w="1/2", mu="(0, 1/2]")

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import slow
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
 
@@ -17,10 +18,11 @@ QUICK = {
     "options": 20,
     "oversized": 50,
 }
+SHORT = [slow(*case) if case[0] == "oversized" else case for case in QUICK.items()]
 LONG = [pytest.param(topic, 1000, marks=pytest.mark.slow) for topic in QUICK]
 
 
-@pytest.mark.parametrize(("topic", "rounds"), [*QUICK.items(), *LONG])
+@pytest.mark.parametrize(("topic", "rounds"), [*SHORT, *LONG])
 def test_parsers(tmp_path, topic, rounds):
     done = subprocess.run(
         [sys.executable, Path(__file__).with_name("fuzzer.py"), topic, str(rounds)],

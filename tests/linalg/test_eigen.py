@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 from flint import acb, arb, arb_mat, fmpq, fmpq_mat
-from helpers import assert_digits
+from helpers import assert_digits, slow
 from scipy.linalg import schur
 
 from markov_exact.arithmetic.arithmetics import Balls
@@ -45,8 +45,14 @@ SPECTRA = {
 }
 
 
-@pytest.mark.parametrize("name", SPECTRA)
-@pytest.mark.parametrize("bits", [60, 200, 2400])
+@pytest.mark.parametrize(
+    ("bits", "name"),
+    [
+        slow(bits, name) if bits == 2400 and "defective" in name else (bits, name)
+        for bits in (60, 200, 2400)
+        for name in SPECTRA
+    ],
+)
 def test_enclosures_hold_at_any_precision(name, bits):
     diagonal, upper = SPECTRA[name]
     with working_precision(bits):

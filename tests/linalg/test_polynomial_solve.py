@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
-from helpers import seeds
+from helpers import seeds, slow
 from reference import oracle
 
 import markov_exact as mx
@@ -65,7 +65,7 @@ def test_series_succeed_without_falling_back(names):
     assert series_solve.solve(matrix, rhs) is None
 
 
-@pytest.mark.parametrize("beta", ["log(2)", "-log(w)"])
+@pytest.mark.parametrize("beta", ["log(2)", slow("-log(w)")])
 def test_the_genetic_law_matches_the_literal_model(beta):
     energies = {"00": 2, "01": 1, "10": 1, "11": 0}
     chain = mx.GeneticAlgorithm(mx.Landscape(energies), M=3, mu="mu", beta=beta).chain()

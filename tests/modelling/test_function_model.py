@@ -8,6 +8,7 @@ from collections.abc import Callable
 from fractions import Fraction as F
 
 import pytest
+from helpers import slow
 
 import markov_exact as mx
 
@@ -104,7 +105,7 @@ def test_claims():
 
 @pytest.mark.parametrize(
     ("module", "command"),
-    [("conftest", ["pytest", "-q"]), ("mine", ["markov_exact", "verify", "--import", "mine"])],
+    [slow("conftest", ["pytest", "-q"]), ("mine", ["markov_exact", "verify", "--import", "mine"])],
 )
 def test_a_claim_file_finds_a_registered_function(tmp_path, module, command):
     (tmp_path / f"{module}.py").write_text(SOURCE + "mx.register_model(climb)\n")

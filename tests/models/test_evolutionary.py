@@ -11,6 +11,7 @@ from itertools import product
 import pytest
 import sympy
 from click.testing import CliRunner
+from helpers import slow
 
 import markov_exact as mx
 from markov_exact import EvolutionaryAlgorithm as EA
@@ -254,8 +255,8 @@ SHUFFLED = [(37 * ones + 5) % 131 for ones in range(131)]
     [
         mx.landscapes.onemax(130),
         mx.landscapes.jump(130, k=4),
-        mx.landscapes.trap(150),
-        mx.landscapes.cliff(130, d=3),
+        slow(mx.landscapes.trap(150)),
+        slow(mx.landscapes.cliff(130, d=3)),
         mx.landscapes.unitation(130, SHUFFLED.__getitem__),
     ],
 )

@@ -6,14 +6,13 @@ from fractions import Fraction
 import mpmath
 import pytest
 import sympy
-from helpers import seeds
+from helpers import seeds, slow
 
 import markov_exact as mx
 from markov_exact.cli import main
 from markov_exact.errors import InputError, MarkovError, NoUniqueAnswerError, UndecidedError
 
 GA = {"model": "ga", "landscape": "onemax", "L": 2, "M": 2}
-slow = pytest.mark.slow
 
 
 def holds(interval, value, digits):
@@ -29,11 +28,19 @@ def holds(interval, value, digits):
     [
         ("onemax", 2, "0.561214674459949", "2.9592640896249451846"),
         ("onemax", 3, "0.385864964486403", "6.4876398906554340742"),
-        pytest.param("onemax", 5, "0.241468151381596", "15.757832827569529847", marks=slow),
-        pytest.param("onemax", 10, "0.123515760759390", "46.882328204005107288", marks=slow),
-        pytest.param("onemax", 50, "0.0239059084926739", "436.58001399516223678", marks=slow),
-        pytest.param("onemax", 100, "0.0117035010905895", "1057.1514825222221495", marks=slow),
-        pytest.param("leading_ones", 100, "0.0158104917502356", None, marks=slow),
+        pytest.param(
+            "onemax", 5, "0.241468151381596", "15.757832827569529847", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "onemax", 10, "0.123515760759390", "46.882328204005107288", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "onemax", 50, "0.0239059084926739", "436.58001399516223678", marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "onemax", 100, "0.0117035010905895", "1057.1514825222221495", marks=pytest.mark.slow
+        ),
+        pytest.param("leading_ones", 100, "0.0158104917502356", None, marks=pytest.mark.slow),
     ],
 )
 def test_the_best_mutation_rates(landscape, L, rate, time):
@@ -43,7 +50,7 @@ def test_the_best_mutation_rates(landscape, L, rate, time):
     assert (best.attained, best.kind, len(best.places)) == (True, "minimum", 1)
 
 
-@slow
+@pytest.mark.slow
 def test_the_best_temperature_on_a_cliff():
     keys = {"model": "sa", "landscape": "cliff:d=3", "L": 50, "digits": 12}
     assert holds(1 / mx.minimize("runtime", w="(0, 1)", **keys).at["w"], "20.1633250901034", 12)
@@ -73,7 +80,7 @@ def test_a_function_model_meets_the_closed_form_of_its_runtime():
         assert holds(best.value, mean(rate), 13)
 
 
-@slow
+@pytest.mark.slow
 def test_a_best_constant_is_that_of_the_exact_formula():
     mu = sympy.Symbol("mu", positive=True)
     ga = mx.GeneticAlgorithm(mx.landscapes.onemax(2), M=2, mu=mu, beta=sympy.log(1 / mu))
@@ -99,7 +106,7 @@ def test_a_supremum_at_an_open_end_is_the_limit():
     assert str(best).endswith("at mu = 0, not attained")
 
 
-@slow
+@pytest.mark.slow
 def test_the_best_constant_in_the_bound_on_the_gap():
     # At mu = 1/2 every generation is uniform, so the gap is 1, and so is its bound eps_d.
     best = mx.minimize("gap/eps_d", beta="log(2)", mu="(0, 1/2]", digits=8, **GA | {"M": 3})
@@ -186,7 +193,7 @@ def test_random_polynomials_against_their_critical_points(seed):
 @pytest.mark.parametrize(
     ("formula", "span", "limit"),
     [
-        ("sin(x)/x", "(0, 2]", 1),
+        slow("sin(x)/x", "(0, 2]", 1),
         ("(1 - 1/x)**x", "[2, inf)", 1 / math.e),
         ("x/(1 + x)", "[0, inf)", 1),
     ],
@@ -197,7 +204,7 @@ def test_a_limit_is_never_called_a_maximum(formula, span, limit):
     assert best.attained is not True
 
 
-@pytest.mark.parametrize("formula", ["exp(-x)", "-exp(-x)"])
+@pytest.mark.parametrize("formula", ["exp(-x)", slow("-exp(-x)")])
 def test_a_limit_of_zero_that_is_approached_very_fast(formula):
     best = (mx.maximize if formula[0] == "-" else mx.minimize)(formula, x="(0, inf)", digits=6)
     assert 0 in best.value and best.value.width < 1e-6
@@ -232,7 +239,7 @@ def test_a_flat_formula_has_its_whole_range_as_place():
     assert repr(mx.minimize("x - x + 1", x="[2, 3]").at["x"]) == "Interval([2.00, 3.00])"
 
 
-@slow
+@pytest.mark.slow
 def test_two_parameters_of_a_model():
     best = mx.maximize("pi_has_optimum", mu="[1/100, 1/2]", w="(0, 1]", digits=6, **GA)
     cold = mx.GeneticAlgorithm(mx.landscapes.onemax(2), M=2, mu="1/100", beta="log(1e30)")
@@ -242,7 +249,7 @@ def test_two_parameters_of_a_model():
     assert (best.at["mu"], best.at["w"], best.attained) == (Fraction(1, 100), 0, False)
 
 
-@slow
+@pytest.mark.slow
 def test_two_variables():
     best = mx.minimize("1 + (x - 1/3)**2 + (y - 2*x)**2", x="[0, 1]", y="(0, 1)", digits=5)
     assert holds(best.at["x"], 1 / 3, 5)
@@ -294,7 +301,7 @@ def test_the_commands(capsys):
     assert main(["minimize", "log(x)", "--over", "x=(0, 1]"]) == 3
 
 
-@slow
+@pytest.mark.slow
 def test_a_minimum_along_two_edges():
     found = mx.minimize("x*y", x="[0, 1]", y="[0, 1]", digits=3)
     assert found.value == 0

@@ -8,6 +8,7 @@ import mpmath
 import numpy as np
 import pytest
 from flint import arb, fmpq
+from helpers import slow, slow_among
 
 import markov_exact as mx
 from markov_exact.arithmetic.expression import symbol
@@ -88,7 +89,7 @@ def enclosed_at(name, model, keys, ends, t, side=0):
         return x, found.model.at([arb(t)]) * arb(x) ** arb(found.powers[0]) + found.offset
 
 
-@pytest.mark.parametrize("label", MODELS)
+@pytest.mark.parametrize("label", slow_among(MODELS, "joint schedule", "annealer"))
 def test_enclosures_hold_the_values_at_points(label):
     (model, keys), draw, narrow = MODELS[label], random.Random(label), 0
     for ends in CELLS:
@@ -138,7 +139,7 @@ def test_taylor_arrays_hold_exact_products_and_quotients():
 
 
 @pytest.mark.parametrize(
-    "statement", ["gap >= 1.96*mu", "slem >= 1 - 3*mu", "relaxation_time <= 0.51/mu"]
+    "statement", ["gap >= 1.96*mu", "slem >= 1 - 3*mu", slow("relaxation_time <= 0.51/mu")]
 )
 def test_bounds_near_the_best_constant_are_proved(statement):
     # By numpy's eigenvalues, gap/mu falls from 2.94 at 0 to 2 at 1/2.

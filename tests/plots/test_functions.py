@@ -5,6 +5,7 @@ from fractions import Fraction
 import matplotlib
 import numpy as np
 import pytest
+from helpers import slow
 from matplotlib.figure import Figure
 
 import markov_exact as mx
@@ -206,7 +207,7 @@ def cycle(size, states=None):
         lambda: plots.distribution(dict.fromkeys(range(32), 1)),
         lambda: plots.curves([1, 7], dict.fromkeys(long_names(40), (1, 2)), logx=True),
         lambda: plots.graph(cycle(8, long_names(8))),
-        lambda: plots.graph(cycle(32, long_names(32))),
+        slow(lambda: plots.graph(cycle(32, long_names(32)))),
         lambda: plots.guarantees(20, 1000),
     ],
 )

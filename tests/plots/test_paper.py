@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import ROOT, slow_among
 from matplotlib.image import imread
 
 from markov_exact.arithmetic.decimals import read_rational
@@ -18,7 +18,7 @@ from markov_exact.paper.figures.table import Table, cell
 from markov_exact.plots.regions import regions
 from markov_exact.theory.planning import guarantees
 
-SLOWER = ("best-rate", "tracking", "quantum-gap")
+SLOWER = ("best-rate", "tracking", "quantum-gap", "gap-bounds", "finite-time", "barrier")
 GALLERY = ROOT / "paper_figures"
 
 
@@ -60,7 +60,7 @@ def test_the_committed_numbers_are_current(name):
     assert [(new, old) for new, old in pairs if not all(agree(new[x], old[x]) for x in old)] == []
 
 
-@pytest.mark.parametrize("name", figures.FIGURES)
+@pytest.mark.parametrize("name", slow_among(figures.FIGURES, *SLOWER))
 def test_no_label_is_clipped_or_covered(name, assert_readable):
     figure = figures.draw(figures.FIGURES[name], committed(name))
     assert_readable(figure)

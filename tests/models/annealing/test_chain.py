@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
-from helpers import GOLDEN, assert_digits, fraction, random_rows
+from helpers import GOLDEN, assert_digits, fraction, random_rows, slow
 from reference_annealer import exact_matrix, float_energies, float_matrix
 
 import markov_exact as mx
@@ -108,18 +108,25 @@ def test_the_diagonal_does_not_cancel(L):
     assert_digits(operator.push(top, FLOATS)[-1], 1e-30)
 
 
-@pytest.mark.parametrize("rule", [*RULES, pytest.param("threshold", marks=pytest.mark.slow)])
+UNSTORED = {
+    "whole": (landscapes.nk(16, 3), 9.1, None),
+    "cold": (landscapes.nk(15, 3), 4000.1, None),
+    "floats": (mx.Landscape.from_qubo(np.random.default_rng(0).normal(size=(15, 15))), 0.7, None),
+    "multi-flip": (landscapes.leading_ones(9), 0.7, 0.2),
+}
+
+
 @pytest.mark.parametrize(
-    ("E", "beta", "mu"),
+    ("name", "rule"),
     [
-        (landscapes.nk(16, 3), 9.1, None),
-        (landscapes.nk(15, 3), 4000.1, None),
-        (mx.Landscape.from_qubo(np.random.default_rng(0).normal(size=(15, 15))), 0.7, None),
-        (landscapes.leading_ones(9), 0.7, 0.2),
+        *((name, "metropolis") for name in UNSTORED),
+        *(slow("whole", "barker"), slow("cold", "barker")),
+        *(("floats", "barker"), ("multi-flip", "barker")),
+        *(slow(name, "threshold") for name in UNSTORED),
     ],
-    ids=["whole", "cold", "floats", "multi-flip"],
 )
-def test_steps_without_a_matrix(rule, E, beta, mu):
+def test_steps_without_a_matrix(name, rule):
+    E, beta, mu = UNSTORED[name]
     operator = SimulatedAnnealing(E, beta, rule, mu=mu).chain().operator
     matrix = float_matrix(float_energies(E), beta, rule, mu)
     values = np.random.default_rng(1).random((operator.size, 2))
@@ -132,8 +139,10 @@ def test_steps_without_a_matrix(rule, E, beta, mu):
     assert not operator.problem._moves
 
 
-@pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("exponent", [10, 33, 60])
+@pytest.mark.parametrize(
+    ("exponent", "rule"),
+    [*((k, rule) for k in (10, 33) for rule in RULES), (60, "metropolis"), slow(60, "barker")],
+)
 def test_a_cold_step_keeps_its_digits(rule, exponent):
     """Bits are independent here, and the spread is far past what a float factor could hold."""
     rises = [Fraction(k, 7) for k in (0, 1, 5, 40, 333, 4000)] + [2**exponent] * 9
