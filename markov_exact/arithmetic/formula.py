@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from markov_exact.arithmetic.exact import Exact
 from markov_exact.arithmetic.expression import Expression, apply, rational
 from markov_exact.arithmetic.parameters import constant_sign
-from markov_exact.arithmetic.provisos import assume
+from markov_exact.arithmetic.provisos import assume, is_noting
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import publish
 from markov_exact.errors import InputError, UndecidedError, unknown_name
@@ -48,7 +48,7 @@ def _comparison(test: Callable[[int, int], bool]) -> Callable[[Formula, Any], An
         if (found := constant_sign(self.expression - operand)) is None:
             assume(self.expression - operand, "one sign")  # the caller may catch the error
             raise BranchOnSymbolError(
-                f"How {self} compares with {operand} depends on the values of symbols; "
+                f"How {self.expression} compares with {operand} depends on the values of symbols; "
                 "write the branch with formula('min(a, b)', ...), or give the symbols values."
             )
         return test(found, 0)
@@ -89,10 +89,17 @@ class Formula:
         return bool(self != 0)
 
     def __str__(self) -> str:
-        return str(self.expression)
+        """Return it in brackets, so that it keeps its meaning inside a longer text."""
+        if self.expression.symbols and is_noting():
+            # A fraction's text has no brackets, so the same code may mean something else there.
+            raise BranchOnSymbolError(
+                f"The model turns {self.expression} into text, which a proof cannot follow; pass "
+                "it as a value, as in formula('x/2', x=p)."
+            )
+        return f"({self.expression})"
 
     def __repr__(self) -> str:
-        return f"formula({str(self)!r})"
+        return f"formula({str(self.expression)!r})"
 
 
 UserNumber: TypeAlias = Exact | Formula

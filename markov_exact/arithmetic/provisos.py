@@ -35,6 +35,11 @@ def assume(formula: Expression, demand: Demand) -> None:
         noted[Proviso(formula.exact(), demand)] = None
 
 
+def is_noting() -> bool:
+    """Return whether the code that runs is being followed for a proof."""
+    return _noted.get() is not None
+
+
 @contextmanager
 def noting() -> Iterator[dict[Proviso, None]]:
     """Yield the provisos of the work inside, each once and in order."""

@@ -97,7 +97,7 @@ QUANTITIES = [
         False,
     ),
     _chain_method(
-        "gap", "spectral_gap", "the Perron gap, 1 - slem: the rate at which the start is forgotten"
+        "gap", "spectral_gap", "the rate at which the start is forgotten; for steps, 1 - slem"
     ),
     _chain_method("slem", "slem", "the second-largest modulus of an eigenvalue"),
     _chain_method("relaxation_time", "relaxation_time", "1 / gap"),

@@ -29,7 +29,9 @@ def within_reach(seconds: float = STEP_SECONDS) -> Iterator[None]:
     except (OutOfReach, NotEnclosed):
         raise
     except BranchOnSymbolError as error:
-        raise OutOfReach("the model's code branches on the value of a variable") from error
+        raise OutOfReach(
+            "the model's code branches on a variable, or turns it into text"
+        ) from error
     except (TooLargeError, UndecidedError) as error:
         raise OutOfReach("its exact form is too large or too hard") from error
     except MarkovError as error:

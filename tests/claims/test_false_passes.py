@@ -330,10 +330,28 @@ def test_a_variable_is_not_taken_for_the_slem():
 
 def test_a_temperature_in_a_function_must_be_positive_on_the_whole_range():
     def model(x):
-        temperature = f"1/log(1 + (({x}) - 13/97)**2 - 1/10**8)"
+        temperature = mx.formula("1/log(1 + (x - 13/97)**2 - 1/10**8)", x=x)
         return mx.SimulatedAnnealing([2, 1, 1, 0], rule="barker", temperature=temperature)
 
     keys = {"model": model, "target": "optimal"}
     assert mx.check("pi_target >= 1/5", x="[1/2, 1]", **keys).status == "proved"
-    with pytest.raises(mx.InputError, match="temperature must be 0 or more"):
-        mx.check("pi_target >= 1/5", x="[0, 1]", **keys)
+    assert mx.check("pi_target >= 1/5", x="[0, 1]", **keys).status == "undecided"
+
+
+@pytest.mark.parametrize("text", ["{}/2", "1 - {}**2"])
+def test_a_parameter_that_is_put_into_text_gets_no_proof(text):
+    """Text means one thing around a fraction, and another around a sum or a bare symbol."""
+
+    def model(p):
+        chance = text.format(p + Fraction(1, 4))
+        return mx.MarkovChain([[mx.REST, chance], [0, 1]], start=0)
+
+    keys = {"model": model, "p": "[1/10, 1/2]", "target": [1]}
+    assert mx.check("runtime >= 1", **keys).status == "undecided"
+    with pytest.raises(mx.UndecidedError, match="into text"):
+        mx.minimize("runtime", **keys)
+
+
+def test_a_formula_keeps_its_meaning_inside_text():
+    half = mx.formula(f"{mx.formula('x + 1')}/2", x=3)
+    assert half == 2

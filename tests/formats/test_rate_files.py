@@ -133,3 +133,13 @@ def test_analyze(saved):
     assert (found["continuous"], found["skipped"]) == (True, {})
     assert found["quantities"].keys() == {"irreducible", "gap", "reversible", "pi_target"}
     assert (found["quantities"]["pi_target"], found["hitting_times"]["0"]) == ("1/20", "10")
+
+
+def test_a_drn_state_must_have_the_exit_rate_that_it_states(tmp_path):
+    path = tmp_path / "rates.drn"
+    mx.write_chain(mx.ContinuousChain([[0, 5, 0], [1, 0, 2], [1, 9, 0]]), path)
+    whole = path.read_text()
+    for damaged in (whole.rstrip().rpartition("\n")[0], whole.replace("1 : 5", "1 : 1")):
+        path.write_text(damaged)
+        with pytest.raises(mx.FormatError, match="has the exit rate"):
+            mx.read_chain(path)

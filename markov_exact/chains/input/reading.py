@@ -30,7 +30,7 @@ class Reading:
     def as_rates(self) -> Reading:
         """Return this reading, for numbers that turn out to be rates."""
         if self.named_ends:
-            raise InputError("With rates, a state needs no way out; leave out absorbing.")
+            raise InputError("With rates, a state needs no way out; leave out absorbing (--end).")
         return self.of_rates(self.convention)
 
     def __post_init__(self) -> None:

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
+from markov_exact.arithmetic.arithmetics import FUNCTIONS, SMALLEST_FLOAT, Array
 from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.remainders import balanced_sum
+from markov_exact.chains.input.sums import rough_numbers
 from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.chains.export import Export
 from markov_exact.formats.chains.listing import Listing, read_model_type
@@ -32,7 +33,8 @@ _SECTION = re.compile(r"^[ \t]*@(\w+):?", re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*//.*\n", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"^[ \t]*(\$\w+)[ \t]*:(.*)", re.MULTILINE)
 # What follows "state 3" or "action 0": an exit rate, rewards in brackets, and labels.
-_ANNOTATION = re.compile(r'![^\s\[]+|\[([^\]]*)\]|"([^"]*)"|([^\s\[]+)|(\[)')
+_ANNOTATION = re.compile(r'!([^\s\[]+)|\[([^\]]*)\]|"([^"]*)"|([^\s\[]+)|(\[)')
+_PRINTED_ROUNDING = 1e-5  # Storm may print as few as six digits
 _PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
 
@@ -75,9 +77,36 @@ def read_drn(path: Path, options: Options) -> Listing:
         note=Note.from_comments(head, "//"),
     )
     known = (*symbols, *options.symbols)
-    actions_per_unit = _exit_rates(listing, known) if model_type == "CTMC" else None
+    actions_per_unit = None
+    if model_type == "CTMC":
+        _check_exit_rates(listing, annotations, placeholders)
+        actions_per_unit = _exit_rates(listing, known)
     listing.rewards = _rewards(annotations, reward_names, placeholders, known, actions_per_unit)
     return listing.typed(model_type)
+
+
+def _check_exit_rates(
+    listing: Listing, annotations: list[_Annotation], placeholders: dict[str, str]
+) -> None:
+    """No sum of 1 confirms a state's rates, so the exit rate that it states must."""
+    stating = [each for each in annotations if each.exit_rate]
+    stated = rough_numbers([placeholders.get(x.exit_rate or "", x.exit_rate) for x in stating])
+    rates = rough_numbers(listing.texts or [])[listing.values]
+    sums = np.bincount(listing.rows, rates, listing.size)
+    moves = np.bincount(
+        listing.rows, np.where(listing.rows == listing.columns, 0, rates), len(sums)
+    )
+    for each, total in zip(stating, stated.tolist(), strict=True):
+        found = sums[each.states]
+        with np.errstate(invalid="ignore"):  # formulas, and rates past floats, give NaN and pass
+            misses = np.minimum(abs(found - total), abs(moves[each.states] - total))  # loops or not
+            wrong = np.flatnonzero(misses > _PRINTED_ROUNDING * total + SMALLEST_FLOAT)
+        if len(wrong):
+            raise FormatError(
+                f"State {each.states[wrong[0]]} has the exit rate {each.exit_rate}, but its "
+                f"transitions sum to {found[wrong[0]]:.6g}. If the file was cut short, export it "
+                "again; if they are the chances of a jump, multiply them by the exit rate."
+            )
 
 
 def _exit_rates(listing: Listing, symbols: Collection[str]) -> Callable[[int], Number]:
@@ -123,6 +152,7 @@ class _Annotation(NamedTuple):
     rewards: list[str]
     labels: list[str]
     is_action: bool
+    exit_rate: str | None
 
 
 def _annotations(fields: Fields, lines: Array, owners: Array) -> Iterator[_Annotation]:
@@ -131,8 +161,8 @@ def _annotations(fields: Fields, lines: Array, owners: Array) -> Iterator[_Annot
     texts, codes = fields.texts(lines, 2, to_end=True)
     groups = np.split(lines[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum())
     for text, group in zip(texts, groups, strict=False):
-        found = _ANNOTATION.findall(text) or [("",) * 4]
-        brackets, quoted, bare, unclosed = (
+        found = _ANNOTATION.findall(text) or [("",) * 5]
+        exit_rates, brackets, quoted, bare, unclosed = (
             list(filter(None, parts)) for parts in zip(*found, strict=True)
         )
         if unclosed or len(brackets) > 1:
@@ -144,6 +174,7 @@ def _annotations(fields: Fields, lines: Array, owners: Array) -> Iterator[_Annot
             [part.strip() for bracket in brackets for part in bracket.split(",")],
             [] if is_action else [*quoted, *bare],
             is_action,
+            next(iter(exit_rates), None),
         )
 
 
