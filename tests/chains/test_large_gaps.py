@@ -289,3 +289,13 @@ def test_ill_conditioned_modes_of_a_step_without_a_matrix_are_weighted():
     step = MatrixStep(queue(size, {1: up, -1: down, 0: 1 - up - down}).toarray(), 0)
     found = leading_modulus(step, 2, lambda _: 1e-10, Risk(), 25_000)
     assert 1 - up - down + 2 * math.sqrt(up * down) * math.cos(math.pi / size) in found
+
+
+def test_an_urn_with_resets_needs_no_dense_proof():
+    """Resets scale every other eigenvalue of the lazy urn, of which 1 - 1/n is the largest."""
+    n, reset, ones = 1200, 2.0**-9, np.arange(1201)
+    urn = (np.diag(ones[1:], -1) + n * np.eye(n + 1) + np.diag(n - ones[:-1], 1)) / (2 * n)
+    rows = (1 - reset) * urn + reset * np.eye(1, n + 1)
+    found = mx.explain(mx.MarkovChain(rows).spectral_gap)
+    assert found.methods == ["shift-invert"]
+    assert found.value == pytest.approx(1 - (1 - reset) * (1 - 1 / n), rel=1e-9)

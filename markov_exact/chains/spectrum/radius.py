@@ -25,7 +25,7 @@ from markov_exact.linalg.eigen.eigenbasis import FLOAT_PROOF_BITS
 from markov_exact.linalg.eigen.matrix_views import BallOperand
 from markov_exact.linalg.eigen.numerical import EXTRA_BITS, Test
 from markov_exact.linalg.eigen.risk import Risk
-from markov_exact.linalg.matrices import SparseMatrix
+from markov_exact.linalg.matrices import SparseMatrix, degrees
 from markov_exact.linalg.rounding.float_step import FloatStep
 from markov_exact.linalg.solve.sparsity import Sparsity
 from markov_exact.methods import FREE, Basis, Cost, Method, MethodTable
@@ -186,7 +186,12 @@ def _by_shift_invert(problem: RadiusProblem) -> Interval | None:
     if not _is_flat(block) or not (problem.by_real_part or _symmetric_form(block) is None):
         return None
     form = _undrifted(block)
-    return _by_products(problem, form.step, form)
+    forms, plain = [form], block.float_matrix()
+    # A reset leads against any drift, so no similarity suits both, and none may be best.
+    if isinstance(plain.matrix, SparseMatrix) and degrees(plain.matrix)[0].max() > block.size / 2:
+        forms.insert(0, form._replace(step=plain, rises=None))
+    found = (_by_products(problem, each.step, each) for each in forms)
+    return next((radius for radius in found if radius is not None), None)
 
 
 def _by_arnoldi(problem: RadiusProblem) -> Interval | None:

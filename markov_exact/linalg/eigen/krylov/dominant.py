@@ -52,7 +52,7 @@ _FEW_TIES, _MOST_GUESSES, _VECTORS_FOR_A_GUESS = 2, 300, 16
 _MOST_ROUNDS = 200  # of Blaschke zeros
 _SLACK = 1.01  # covers the rounding of a bound itself
 _FAINT_NOISE = 1e-8  # above it, residuals in double-doubles are worth their cost
-_ILL_CONDITIONED = 1e3
+_ILL_CONDITIONED, _FAR_WORSE = 1e3, 100
 _FAR_WEIGHT = 1e-3
 _BITS = 160
 _TEST_STEPS = 4  # that a random test may take for each product of the guess
@@ -94,7 +94,7 @@ def leading_modulus(
     guesser, wanted = Guesser(step.pull, step.push, step.size, solver), Interval(-1)
     may_weight = shifts is None and not isinstance(step, WeightedStep)
     guesses = _by_shifts(guesser, rank, shifts) if shifts else _by_powers(guesser, rank, products)
-    for pairs in guesses:
+    for pairs, rest in (cut for guess in guesses for cut in _cuts(guess, rank)):
         demands = None
         for is_sharp in (False, True):
             if (residuals := _residuals(step, pairs, is_sharp, shifts)) is None:
@@ -113,7 +113,7 @@ def leading_modulus(
             if shifts is None or solver is None or not radius > 0:
                 is_confirmed = test(min(1000 + _TEST_STEPS * guesser.products, products), deflate)
             else:
-                depth = 1 - np.abs(pairs.values).min() / radius
+                depth = 1 - rest / radius
                 scaled = partial(_scaled_product, step, deflate, radius)
                 zeros = Zeros(scaled, depth, shifts.period, solver.clear())
                 is_confirmed = test(_MOST_ROUNDS * len(zeros.round), deflate, zeros, solver.solve)
@@ -126,9 +126,23 @@ def leading_modulus(
                 found = leading_modulus(weighted, rank, tolerance, risk, products, None, measure)
                 if found is not None:
                     return found
-        if not demands:
+        if not demands and len(pairs.values) == len(guesser.rights):
             return None  # the eigenvalue is too ill-conditioned, or too close to 1
     return None
+
+
+def _cuts(pairs: Eigenpairs, rank: int) -> Iterator[tuple[Eigenpairs, float]]:
+    """Yield the pairs to deflate, and about the largest modulus that is then left.
+
+    All of them leave the test least to do. But later ones may be far worse conditioned, as in a
+    chain with drift and resets; then those that the answer needs are first tried alone.
+    """
+    moduli = np.abs(pairs.values)
+    is_needed = moduli > np.sort(moduli)[-rank] - 10 * TIE
+    conditions = np.abs(pairs.lefts).sum(axis=1) * np.abs(pairs.rights).max(axis=1)
+    if conditions.max() > _FAR_WORSE * conditions[is_needed].max():
+        yield Eigenpairs(*(part[is_needed] for part in pairs)), moduli[~is_needed].max()
+    yield pairs, moduli.min()
 
 
 def _scaled_product(step: FloatStep, deflate: Product, radius: float, vector: Array) -> Array:
