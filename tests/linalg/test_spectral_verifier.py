@@ -48,7 +48,7 @@ def test_solves_hasten_the_test_and_cannot_mislead_it(zero, is_honest):
 
     def solve(shift, x):
         solution = np.linalg.solve(shift * np.eye(12) - matrix, x)
-        return solution if is_honest else solution * (np.arange(12) > 1)
+        return solution if is_honest else (solution.T * (np.arange(12) > 1)).T
 
     def confirms(radius):
         def zeros(_):  # one lies outside the disc, where it would damp anything

@@ -25,6 +25,7 @@ from markov_exact.linalg.rounding.norms import TINY, gamma
 _MOST_STARTS = 32
 _SLACK = 1.01  # covers the rounding of a bound itself, and of the lengths in it
 _LONGEST_PERIOD = 16  # steps between two deflations
+_AT_ONCE, _SHORT = 4, 10_000  # starts, and states
 
 
 class PartBound(NamedTuple):
@@ -35,28 +36,29 @@ class PartBound(NamedTuple):
 
 
 def _confirms(
-    run: Callable[[Array], Iterator[PartBound]], size: int, steps: int, risk: Risk
+    run: Callable[[Array], Iterator[PartBound]], shape: tuple[int, ...], steps: int, risk: Risk
 ) -> bool:
     """Return whether so many starts have so little of u that u cannot exist.
 
     It passes if, for some m >= 2, each of the first m starts has less than ``d_m`` of u. That has
     a chance below ``d_m**m = chance / 2**(m - 1)``, and these sum to less than `chance`. The more
-    noise there is, the more starts it takes.
+    noise there is, the more starts it takes. A `shape` with columns runs so many at once, under one
+    bound.
     """
     chance, rng = risk.spend(), np.random.default_rng()
     levels = {m: (chance / 2 ** (m - 1)) ** (1 / m) / _SLACK for m in range(2, _MOST_STARTS + 1)}
-    needed, passed = 2, 0
+    at_once = math.prod(shape[1:])
+    needed, passed = max(2, at_once), 0
     while passed < needed:
-        for left, noise in islice(run(rng.standard_normal(size)), steps):
+        for left, noise in islice(run(rng.standard_normal(shape)), steps):
             while not noise <= levels[needed] / 2:
-                if needed == _MOST_STARTS:
+                if (needed := needed + at_once) > _MOST_STARTS:
                     return False
-                needed += 1
             if left <= levels[needed] / 2:
                 break
         else:
             return False
-        passed += 1
+        passed += at_once
     return True
 
 
@@ -89,7 +91,8 @@ def confirms_decay(
     Powers of D are slow to damp an eigenvalue near the circle. With ``E = D / radius``, so that a
     few steps do, each multiplies by ``(E - a) (1 - conj(a) E)^-1`` for some a in the unit disc.
     ``zeros(x)`` picks the next few, and since each step holds for any a, it may look at the
-    vector. ``solve(s, x)`` guesses ``(s - D)^-1 x``. Neither is trusted.
+    vector. ``solve(s, x)`` guesses ``(s - D)^-1 x``. Neither is trusted. An x may be
+    several columns.
     """
     # The subspace grows back from rounding, by at most about 1 / radius a plain step.
     period = next(p for p in range(_LONGEST_PERIOD, 0, -1) if p == 1 or radius**p > 1e-6)
@@ -128,7 +131,9 @@ def confirms_decay(
             noise += TINY
             yield PartBound(scale * length, scale * noise)
 
-    return radius > 0 and _confirms(run, size, most_steps, risk)
+    # On short vectors a sparse solve costs little more for several than for one.
+    shape = (size, _AT_ONCE) if solve is not None and size <= _SHORT else (size,)
+    return radius > 0 and _confirms(run, shape, most_steps, risk)
 
 
 class KnownSpan(NamedTuple):
@@ -185,4 +190,4 @@ def confirms_below(
             inside = known.blur * length / max(beta, TINY)
             yield PartBound(weight, noise)
 
-    return number == size or ceiling >= 2 or _confirms(run, size, MOST_STEPS, risk)
+    return number == size or ceiling >= 2 or _confirms(run, (size,), MOST_STEPS, risk)

@@ -215,7 +215,7 @@ def _deflation(pairs: Eigenpairs) -> Product:
     rights, lefts = pairs.rights, pairs.lefts
     rights = np.vstack([rights[real].real, rights[upper].real, rights[upper].imag])
     lefts = np.vstack([lefts[real].real, 2 * lefts[upper].real, -2 * lefts[upper].imag])
-    return lambda vector: vector - (lefts @ vector) @ rights
+    return lambda vector: vector - rights.T @ (lefts @ vector)
 
 
 def _residuals(

@@ -47,7 +47,7 @@ class Zeros:
         before, self._length = self._length, float(np.linalg.norm(vector))
         # A new start is far longer than what the last one left.
         if _SLOW * before < self._length < 2 * before and len(self.round) < self._most:
-            values, residuals = self._ritz_values(vector.real)
+            values, residuals = self._ritz_values(vector.real.reshape(len(vector), -1)[:, 0])
             depths = 1 - abs(values)
             # A zero damps only what is within about its depth of it.
             self.round += values[(residuals < 2 * depths) & (depths < _REACH)].tolist()
