@@ -76,14 +76,15 @@ def test_rounding_that_hides_an_eigenvalue_is_counted():
     assert not confirms_decay(lambda x: shown * x, SIZE, 0.11, 0.59, 0, Risk())
 
 
-def test_a_wrong_pass_is_as_rare_as_the_risk_allows():
+@pytest.mark.parametrize("shape", [(1,), (1, 4)])
+def test_a_wrong_pass_is_as_rare_as_the_risk_allows(shape):
     """At a risk large enough to be seen, with a run that knows the part of u exactly."""
 
     def run(start):
-        yield confirmation.PartBound(abs(start[0]), 0.0)
+        yield confirmation.PartBound(np.abs(start[0]).max(), 0.0)
 
-    passes = sum(confirmation._confirms(run, 1, 1, Risk(share=0.8e15)) for _ in range(1500))
-    assert 0 < passes < 0.4 * 1500
+    passes = sum(confirmation._confirms(run, shape, 1, Risk(share=0.8e15)) for _ in range(15_000))
+    assert 0 < passes < 0.4 * 15_000
 
 
 def test_the_starts_are_fresh():
