@@ -122,7 +122,7 @@ def formula(text: str, /, **values: Any) -> UserNumber:
     text : str
         The formula. It is parsed, and never run.
     **values
-        A number or a parameter for each name in it.
+        An exact number or a parameter for each name in it.
 
     Returns
     -------
@@ -139,6 +139,12 @@ def formula(text: str, /, **values: Any) -> UserNumber:
     number = read_number(text)
     for name in values.keys() - number.symbols:
         raise unknown_name("symbol of the formula", name, number.symbols)
+    for name, value in values.items():
+        if isinstance(value, float) and read_number(value).exact() != read_number(str(value)):
+            raise InputError(
+                f"{name} is the float {value}, which is rounded; write it as Fraction(1, 3) or as "
+                "text such as '0.3'."
+            )
     number = number.substitute({name: read_number(x, name) for name, x in values.items()})
     assume(number, "defined")
     return for_user(number)

@@ -54,6 +54,8 @@ class StateArray(NDArrayOperatorsMixin):
         if function in (np.round, np.around):  # numpy cannot round exact numbers
             args = (NamedArray(self.states, self.to_numpy().astype(float)), *args[1:])
         options = {name: self._operand(value) for name, value in kwargs.items()}
+        if is_series(options.get("where")):  # pandas would hand the call back
+            options["where"] = options["where"].to_numpy()
         if function in (np.matmul, np.dot):
             left, right, *out = args
             product = function(self._operand(left, 0), self._operand(right, 1), *out, **options)

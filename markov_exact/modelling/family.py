@@ -196,10 +196,11 @@ def _called(
     chain = result.chain() if isinstance(result, Model) else result
     if not isinstance(chain, AnyChain):
         raise InputError(f"A model's function must return a chain, not {excerpt(result)}.")
-    if is_claimed and chain.operator.is_rounded:
+    is_float = any(number.kind is Kind.FLOAT for number in numbers.values())
+    if is_claimed and (chain.operator.is_rounded or chain.operator.kind is Kind.FLOAT):
         raise InputError(
             "The model's function computes a chance in floats, so rounding could decide the "
-            "claim; write Fraction(1, n) for 1/n, '0.3' for 0.3, and mx.formula for math.exp."
+            "claim; write Fraction(1, n) for 1/n, '0.3' for 0.3, and mx.formula for math.exp, "
+            "and leave out to_float()."
         )
-    is_float = any(number.kind is Kind.FLOAT for number in numbers.values())
     return chain.to_float() if is_float else chain

@@ -405,3 +405,25 @@ def test_a_short_name_in_another_case_is_no_end_state(tmp_path):
 def test_an_exact_law_is_rounded_as_floats():
     law = mx.MarkovChain(ROWS).stationary_distribution()
     assert np.round(law, 2).tolist() == [round(x / 41, 2) for x in (8, 3, 30)]
+
+
+@pytest.mark.parametrize("names", [("this_month", "last_month"), ("dest", "orig")])
+def test_a_crosstab_whose_rows_seem_later_is_a_question(names):
+    days = pd.Series(list("aabcabccaab"))
+    counts = pd.crosstab(days.rename(names[0]), days.shift().rename(names[1]))
+    with pytest.raises(mx.FormatError, match="direction is in doubt"):
+        mx.MarkovChain(counts, normalize=True)
+    assert mx.MarkovChain(counts.T, normalize=True).matrix()[0, 1] == F(3, 5)
+
+
+def test_shares_of_the_columns_are_not_advised_to_be_read_backwards():
+    days = pd.Series(list("aabcabccaab"))
+    shares = pd.crosstab(days.rename("from"), days.shift(-1).rename("to"), normalize="columns")
+    with pytest.raises(mx.FormatError, match='normalize="index"'):
+        mx.MarkovChain(shares)
+
+
+def test_a_series_as_the_mask_of_a_sum_goes_by_name():
+    law = mx.MarkovChain(ROWS, list("abc")).to_float().stationary_distribution()
+    chosen = pd.Series({"c": False, "a": True, "b": True})
+    assert np.sum(law, where=chosen) == pytest.approx(11 / 41)

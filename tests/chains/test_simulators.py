@@ -184,3 +184,59 @@ def test_a_sample_too_large_to_enumerate():
     assert found.probability(all).low < true < found.probability(all).high
     with pytest.raises(mx.InputError, match="other randomness"):
         mx.Simulator(lambda x, rng: random.random(), 0).sample(1, 1, seed=0)
+
+
+def test_the_test_of_a_call_may_draw():
+    """Stochastic acceptance: 1 is proposed as often as 0, and accepted a third as often."""
+
+    def step(_state, rng):
+        return rng.call(lambda q: q.bernoulli("1/2"), until=lambda b: not b or rng.bernoulli("1/3"))
+
+    assert mx.MarkovChain.from_step(step, 0).propagate(0, 1)[1] == F(1, 4)
+
+
+def flips_its_argument(state, rng):
+    def flip(bits, rng):
+        bits[rng.choice(range(3))] ^= 1
+        return tuple(bits)
+
+    return rng.call(flip, list(state))
+
+
+def keeps_the_best_outside(state, rng):
+    best = state
+
+    def child(rng):
+        nonlocal best
+        best = max(best, tuple(rng.bernoulli("1/2") for _ in state))
+        return 0
+
+    rng.call(child)
+    return best
+
+
+class Remembers:
+    def draw(self, rng):
+        self.last = rng.bernoulli("1/4")
+        return 0
+
+    def step(self, state, rng):
+        rng.call(self.draw)
+        return (self.last, *state[1:])
+
+
+@pytest.mark.parametrize("step", [flips_its_argument, keeps_the_best_outside, Remembers().step])
+def test_a_call_with_side_effects_is_refused(step):
+    with pytest.raises(mx.InputError, match="only its result is followed"):
+        mx.MarkovChain.from_step(step, (0, 0, 0))
+
+
+def test_a_call_may_fill_a_memo():
+    memo = {}
+
+    def doubled(rng):
+        count = rng.binomial(2, "1/2")
+        return memo.setdefault(count, 2 * count)
+
+    chain = mx.MarkovChain.from_step(lambda _, rng: rng.call(doubled), 0)
+    assert chain.propagate(0, 1)[2] == F(1, 2)

@@ -355,3 +355,19 @@ def test_a_parameter_that_is_put_into_text_gets_no_proof(text):
 def test_a_formula_keeps_its_meaning_inside_text():
     half = mx.formula(f"{mx.formula('x + 1')}/2", x=3)
     assert half == 2
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda L: mx.EvolutionaryAlgorithm(mx.landscapes.onemax(L), mu=1 / (L + 2)),
+        lambda L: mx.EvolutionaryAlgorithm(mx.landscapes.onemax(L), mx.formula("x", x=1 / (L + 2))),
+        lambda L: mx.EvolutionaryAlgorithm(
+            mx.landscapes.onemax(L), mutation=mx.mutations.standard(lambda e: 1 / (e + 2))
+        ),
+    ],
+)
+def test_a_float_inside_a_built_in_model_decides_no_claim(model):
+    """At the rate 1/3 the runtime is just 3/2, and the float is a little less than 1/3."""
+    with pytest.raises(mx.InputError, match=r"Fraction\(1, "):
+        mx.check("runtime > 3/2", model=model, L=1, target="optimal")

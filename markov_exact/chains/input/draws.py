@@ -109,7 +109,7 @@ class RandomSource(ABC):
         function : callable
             It draws from its last argument, and returns something hashable.
         until : callable, optional
-            A test of the result.
+            A test of the result, which may draw too.
 
         Examples
         --------

@@ -24,7 +24,8 @@ _TIMES = {
 }
 _HINTS = {
     **dict.fromkeys(["start", "begin", "initial", "first", "prior", "earlier"], -1),
-    **dict.fromkeys(["end", "final", "second", "later"], 1),
+    **dict.fromkeys(["last", "past", "orig"], -1),
+    **dict.fromkeys(["end", "final", "second", "later", "dest"], 1),
 }
 _AXES = ("row", "rows", "column", "columns")
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")

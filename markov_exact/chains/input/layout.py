@@ -152,6 +152,8 @@ def _directed(table: HeadedCells, sides: Sides, reading: Reading) -> Reading:
     order = order_of(side, top)
     if order is Order.BACKWARD:
         return replace(reading, convention="columns")
+    if order is Order.FORWARD and not reading.normalize:
+        _refuse_shares_of_columns(table.placed(sides), side, top)
     # Either half of a corner may be meant for the side, so a corner can only raise a question.
     in_corner = times(corner)
     lead = (in_corner[1:] or [0])[-1] - in_corner[0] if in_corner else 0
@@ -165,6 +167,16 @@ def _directed(table: HeadedCells, sides: Sides, reading: Reading) -> Reading:
         headings = list(filter(None, (corner, side, top, *remarks)))
         require_direction(table.placed(sides), sides.names, reading, headings)
     return reading
+
+
+def _refuse_shares_of_columns(cells: Cells, side: str, top: str) -> None:
+    """The usual advice, to read such a table by columns, would reverse the chain."""
+    if cells.transposed().rows_are_laws() and not cells.rows_are_laws():
+        raise FormatError(
+            f"The headings lead from {excerpt(side)} to {excerpt(top)}, but the columns sum to 1 "
+            "and the rows do not. Give the counts with normalize=True, or in pandas use normalize="
+            '"index"; if the headings are swapped, pass convention="columns" (--columns).'
+        )
 
 
 def require_direction(

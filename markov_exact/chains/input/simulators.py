@@ -27,6 +27,7 @@ from markov_exact.chains.input.exploration import USER_FAULTS, naming_state
 from markov_exact.chains.input.other_randomness import Generators, other_randomness
 from markov_exact.chains.input.path_weights import Factors, Weight
 from markov_exact.chains.input.remainders import balanced_sum
+from markov_exact.chains.input.side_effects import Surroundings
 from markov_exact.errors import InputError, MarkovError, TooLargeError, excerpt
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 
@@ -99,11 +100,20 @@ class Enumeration(RandomSource):
             return outcome
         outer = self._path, self._pending, self._weight, self._probe
         self._probe = None
-        law = self._law(function, arguments, is_checked=False)
+        surroundings = Surroundings(function, arguments) if self._runs < _REPEATED_RUNS else None
+
+        def tested(rng: RandomSource) -> tuple[Any, bool]:
+            """The test is part of the run, since it may draw too."""
+            result = hashable_result(function(*arguments, rng))
+            if surroundings is not None and self._runs < _REPEATED_RUNS:
+                surroundings.require_unchanged()
+            return result, until is None or bool(until(result))
+
+        runs = self._law(tested, (), is_checked=False)
         self._path, self._pending, self._weight, self._probe = outer
         self._replay = iter(())
+        law = {result: chance for (result, passes), chance in runs.items() if passes}
         if until is not None:
-            law = {result: chance for result, chance in law.items() if until(result)}
             if not law:
                 raise InputError("no result of rng.call passes its test, so it would never end.")
             law = normalised(law)
