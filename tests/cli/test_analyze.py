@@ -5,6 +5,7 @@ import subprocess
 import sys
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from helpers import GOLDEN, assert_digits, fraction
 
@@ -129,10 +130,13 @@ def test_heavy_libraries_stay_unloaded(arguments):
     assert result.stdout.endswith("\n[]\n")
 
 
-def test_a_file_loads_no_model_and_no_scipy(tmp_path):
-    (path := tmp_path / "chain.csv").write_text("0.5,0.5\n0.25,0.75\n")
+@pytest.mark.parametrize("band", [1, 120])
+def test_a_file_loads_no_model_and_no_scipy(tmp_path, band):
+    counts = np.random.default_rng(0).integers(1, 99, (120, 120))
+    np.savetxt(path := tmp_path / "chain.csv", np.triu(np.tril(counts, band), -band), "%d", ",")
+    words = ["analyze", str(path), "--float", "--normalize", "--target", "0"]
     program = (
-        f"import sys; from markov_exact.cli import main; main(['analyze', {str(path)!r}]); "
+        f"import sys; from markov_exact.cli import main; assert not main({words!r}); "
         "print(sorted({'scipy', 'markov_exact.models.genetic'} & set(sys.modules)))"
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

@@ -7,12 +7,14 @@ import pytest
 import scipy.sparse.linalg
 from flint import fmpq
 from helpers import assert_digits
+from scipy.sparse.csgraph import connected_components
 
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Balls, FloatsExhausted
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.linalg.matrices import SparseMatrix, converted, multiply, to_dense
 from markov_exact.linalg.solve import sparse_solve
+from markov_exact.linalg.solve.sparsity import components
 from markov_exact.linalg.solve.systems import solve_balance, solve_leaky
 from markov_exact.methods import forcing
 
@@ -247,3 +249,12 @@ def test_a_round_may_leave_one_state_or_none(arithmetic):
         times = solve_leaky(loops, np.full(12, 2), np.arange(12), arithmetic).divided()
     assert (masses[1:] / masses[0]).astype(float) == pytest.approx(np.arange(1, 12), rel=1e-14)
     assert (2 * times).astype(float) == pytest.approx(np.arange(12), rel=1e-14)
+
+
+@pytest.mark.parametrize("size", [1, 7, 60, 150, 151])
+def test_components_are_those_of_scipy_and_lead_only_downwards(size):
+    rows, columns = np.random.default_rng(size).integers(size, size=(2, size + size // 3))
+    graph = SparseMatrix.from_entries(rows, columns, np.ones(len(rows)), (size, size))
+    found, true = components(graph), connected_components(graph.to_scipy(), connection="strong")[1]
+    assert np.array_equal(found[:, None] == found, true[:, None] == true)
+    assert np.all(found[rows] >= found[columns]) and found.max() == true.max()

@@ -10,13 +10,13 @@ from markov_exact.arithmetic.arithmetics import FLOATS, Array
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import first_states, in_order_of_appearance, require_listable
 from markov_exact.linalg.matrices import SparseMatrix, select, to_dense
+from markov_exact.linalg.solve.sparsity import components, is_small
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-# States up to which a few products cost less than a call to SciPy; and than loading it.
-_TINY, _SMALL = 24, 300
+_TINY = 24  # states up to which a few products cost less than a search
 
 
 class Classes(NamedTuple):
@@ -75,7 +75,7 @@ def adjacency(operator: TransitionOperator) -> csr_array[Any]:
 
 def depths(graph: SparseMatrix, roots: Array, allowed: Array | None = None) -> Array:
     """Return the fewest edges from any of `roots`, entering only `allowed` states; or else inf."""
-    if not _is_small(graph):
+    if not is_small(graph):
         from scipy.sparse.csgraph import dijkstra
 
         graph = graph if allowed is None else select(graph, allowed[graph.indices])
@@ -89,11 +89,6 @@ def depths(graph: SparseMatrix, roots: Array, allowed: Array | None = None) -> A
     return steps
 
 
-def _is_small(graph: SparseMatrix) -> bool:
-    """Return whether a search is quick on the full matrix: it is small, and not long and thin."""
-    return len(graph) <= _TINY or (len(graph) <= _SMALL and len(graph) ** 2 < 20 * len(graph.data))
-
-
 def classes(operator: TransitionOperator) -> Classes:
     """Return the communicating classes."""
     return operator.cached("classes", lambda: _classes(operator))
@@ -104,17 +99,7 @@ def _classes(operator: TransitionOperator) -> Classes:
         require_listable(operator.size)
         return Classes(np.zeros(operator.size, dtype=np.int8), np.array([True]))
     graph = edges(operator)
-    if _is_small(graph):
-        reach, known = to_dense(graph, FLOATS) | np.eye(operator.size, dtype=bool), 0
-        while known < (known := int(np.count_nonzero(reach))) < reach.size:
-            paths = reach.astype(np.float32)  # for BLAS
-            reach = paths @ paths > 0
-        found = (reach & reach.T).argmax(axis=1)
-    else:
-        from scipy.sparse.csgraph import connected_components
-
-        found = connected_components(adjacency(operator), connection="strong")[1]
-    of_state = in_order_of_appearance(found)
+    of_state = in_order_of_appearance(components(graph))
     sources = of_state[graph.rows()]
     is_closed = np.ones(of_state.max() + 1, dtype=bool)
     is_closed[sources[sources != of_state[graph.indices]]] = False

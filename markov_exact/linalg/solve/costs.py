@@ -25,7 +25,7 @@ from markov_exact.linalg.solve.ball_solve import WIDE_BITS
 from markov_exact.linalg.solve.exact import integer_solve
 from markov_exact.linalg.solve.float_solve import TINY_SIZE
 from markov_exact.linalg.solve.problems import RateSystem
-from markov_exact.linalg.solve.sparsity import components
+from markov_exact.linalg.solve.sparsity import SMALL_GRAPH, components
 from markov_exact.methods import FREE, NO_GAIN, Cost
 
 _LOADING_A_KERNEL = 1.0
@@ -224,6 +224,8 @@ def nested_dissection(system: RateSystem) -> Cost | None:
 
 
 def _may_verify(system: RateSystem) -> bool:
+    if system.is_sparse and system.size <= SMALL_GRAPH:
+        return False  # loading SciPy would take longer than the elimination
     return not system.arithmetic.is_exact and _is_worth_a_look(system, _VERIFIED_FROM)
 
 

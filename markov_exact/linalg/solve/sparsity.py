@@ -10,6 +10,13 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.linalg.matrices import SparseMatrix
 
 SMALL_COMPONENT = 16
+SMALL_GRAPH = 150  # states
+
+
+def is_small(graph: SparseMatrix) -> bool:
+    """Return whether a search on the full matrix is quick, and so spares the wait for SciPy."""
+    size = len(graph)
+    return size <= SMALL_GRAPH or (size <= 2 * SMALL_GRAPH and size**2 < 20 * len(graph.data))
 
 
 def components(rates: SparseMatrix) -> Array:
@@ -17,6 +24,15 @@ def components(rates: SparseMatrix) -> Array:
 
     SciPy's depth-first search (Pearce's) numbers a component only after all that it leads to.
     """
+    if is_small(rates):
+        reach, known = np.eye(len(rates), dtype=bool), 0
+        reach[rates.rows(), rates.indices] = True
+        while known < (known := int(np.count_nonzero(reach))) < reach.size:
+            paths = reach.astype(np.float32)  # for BLAS
+            reach = paths @ paths > 0
+        # A component reaches more states than any other that it leads to.
+        ranks = reach.sum(axis=1) * len(rates) + (reach & reach.T).argmax(axis=1)
+        return np.asarray(np.unique(ranks, return_inverse=True)[1])
     from scipy.sparse.csgraph import connected_components
 
     graph = rates.with_data(np.ones(len(rates.data))).to_scipy()

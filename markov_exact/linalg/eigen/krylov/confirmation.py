@@ -25,7 +25,7 @@ from markov_exact.linalg.rounding.norms import TINY, gamma
 _MOST_STARTS = 32
 _SLACK = 1.01  # covers the rounding of a bound itself, and of the lengths in it
 _LONGEST_PERIOD = 16  # steps between two deflations
-_AT_ONCE, _SHORT = 4, 10_000  # starts, and states
+_AT_ONCE, _SHORT = 4, 4000  # starts, and states
 
 
 class PartBound(NamedTuple):

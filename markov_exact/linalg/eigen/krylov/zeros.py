@@ -18,7 +18,7 @@ from markov_exact.linalg.eigen.krylov.lanczos import Product
 _PLAIN_STEPS = 48  # they are cheap, and damp all that is deep inside
 _REACH = 2 / _PLAIN_STEPS  # the depth from which they suffice
 _RUNG = 12  # the ratio of the distances of two zeros from the circle
-_SLOW = 0.25  # the share of a vector that a round may leave
+_SLOW = 0.45  # the share of a vector that a round may leave
 _RITZ_VALUES = 12
 
 
