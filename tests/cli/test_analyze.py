@@ -130,11 +130,11 @@ def test_heavy_libraries_stay_unloaded(arguments):
     assert result.stdout.endswith("\n[]\n")
 
 
-@pytest.mark.parametrize("band", [1, 120])
-def test_a_file_loads_no_model_and_no_scipy(tmp_path, band):
+@pytest.mark.parametrize(("band", "asked"), [(1, ["-q", "max_hitting_time"]), (120, [])])
+def test_a_file_loads_no_model_and_no_scipy(tmp_path, band, asked):
     counts = np.random.default_rng(0).integers(1, 99, (120, 120))
     np.savetxt(path := tmp_path / "chain.csv", np.triu(np.tril(counts, band), -band), "%d", ",")
-    words = ["analyze", str(path), "--float", "--normalize", "--target", "0"]
+    words = ["analyze", str(path), "--float", "--normalize", "--target", "0", *asked]
     program = (
         f"import sys; from markov_exact.cli import main; assert not main({words!r}); "
         "print(sorted({'scipy', 'markov_exact.models.genetic'} & set(sys.modules)))"

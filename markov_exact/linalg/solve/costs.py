@@ -201,6 +201,8 @@ def sparse_elimination(system: RateSystem) -> Cost | None:
     """Rounds of removals, and a dense core. The method watches the fill as it goes."""
     if not system.is_sparse:
         return None
+    if system.size <= SMALL_GRAPH and isinstance(system.arithmetic, Floats):
+        return FREE  # loading SciPy for any other method would take longer
     arithmetic, columns, entries = system.arithmetic, system.columns, len(system.sparse.data)
     products = columns * (system.size + entries)
     seconds = 4 * products * arithmetic.entry_seconds
@@ -224,8 +226,6 @@ def nested_dissection(system: RateSystem) -> Cost | None:
 
 
 def _may_verify(system: RateSystem) -> bool:
-    if system.is_sparse and system.size <= SMALL_GRAPH:
-        return False  # loading SciPy would take longer than the elimination
     return not system.arithmetic.is_exact and _is_worth_a_look(system, _VERIFIED_FROM)
 
 
