@@ -381,6 +381,7 @@ def test_a_remark_that_gives_the_rows_as_sources_is_none(tmp_path, remark):
     "text",
     [
         *(f"from,to,{x}|u,d,1|d,u,20" for x in ("rate (%)", "rate per 1000", "1/rate", "rate_pct")),
+        *(f"from,to,rate ({x})|u,d,1|d,u,20" for x in ("x1e-6", "10^-3/h", "per million hours")),
         "# in percent|from,to,rate|u,d,1|d,u,20",
         "Mean time to transition (hours)|,u,d|u,0,100|d,2,0",
         "Rates per 100 person-years|,u,d|u,0,100|d,2,0",
@@ -427,3 +428,12 @@ def test_a_series_as_the_mask_of_a_sum_goes_by_name():
     law = mx.MarkovChain(ROWS, list("abc")).to_float().stationary_distribution()
     chosen = pd.Series({"c": False, "a": True, "b": True})
     assert np.sum(law, where=chosen) == pytest.approx(11 / 41)
+
+
+@pytest.mark.parametrize("heading", ["time_unit", "per", "Einheit", "multiplier"])
+def test_a_column_that_may_qualify_the_rates_is_refused(tmp_path, heading):
+    rows = "|up,down,5,year|down,up,1,hour"
+    with pytest.raises(mx.FormatError, match="must share one unit"):
+        read_lines(tmp_path, f"from,to,rate,{heading}{rows}", rates=True)
+    chain = read_lines(tmp_path, f"from,to,rate,note{rows}", rates=True)
+    assert chain.stationary_distribution()["up"] == F(1, 6)

@@ -25,6 +25,7 @@ from markov_exact.chains.input.quantities import (
     RATE_WORDS,
     WEIGHT_WORDS,
     is_no_weight,
+    require_descriptions,
     require_weights,
 )
 from markov_exact.chains.input.reading import Reading
@@ -164,11 +165,10 @@ def find_weights(
     others = [j for j, x in enumerate(headings) if j not in ends[:2] and (x or not any(headings))]
     as_rates = [j for j in others if RATE_WORDS & set(words(headings[j]))]
     EndStates(names, *(edges[::-1] if reading.by_columns else edges), reading).check_list()
-    if reading.rates and any(words(headings[j]) in (["unit"], ["units"]) for j in others):
-        raise FormatError("Rates must share one unit; convert them, and delete the unit's column.")
     if reading.rates and len(others) != 1:  # no sums can tell which column is meant
         if len(as_rates) != 1:
             raise FormatError("Give the rates in a column, the only one headed 'rate'.")
+        require_descriptions(headings[j] for j in others if j not in as_rates)
         others = as_rates
     if not others and not reading.normalize:
         raise FormatError(f"The edges have no weights; pass {NORMALIZE} for the random walk.")

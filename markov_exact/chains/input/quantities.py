@@ -20,7 +20,12 @@ RATE_WORDS = {"rate", "rates", "hazard"}
 _MAY_BE_RATES = {*RATE_WORDS, "intensity", "lambda", "λ", "mu", "q", "weight", "value"}
 _NO_WEIGHTS = {"id", "index", "year", "month", "date", "period", "time", "duration"}
 _NO_WEIGHTS |= {"days", "hours", "age", "cost", "price", "revenue", "reward"}
-_SCALED = re.compile(r"(?i)[%‰]|(?<![a-z])pct|per ?cent|per[ _]?(10|thousand|mille)|1 ?/ ?rate")
+_DESCRIBING = {"name", "label", "event", "action", "transition", "reaction", "id", "index"}
+_DESCRIBING |= {"description", "comment", "note", "notes", "unnamed"}
+_SCALED = re.compile(
+    r"(?i)[%‰]|(?<![a-z])pct|per[ _]?(cent|10|hundred|thousand|mill)|1 ?/ ?rate|\(fit\)"
+    r"|(?<![\d.])1e[-+]?\d|10 ?(\^|\*\*|⁻)|[x\N{MULTIPLICATION SIGN}] ?10"
+)
 _TIMES = re.compile(r"(?i)\b((mean|average) (time|stay)|sojourn|duration|mtt[fr])")
 
 
@@ -50,6 +55,16 @@ def require_weights(
             "each row is one observed transition, leave it out."
         )
     require_plain_rates([heading], reading)
+
+
+def require_descriptions(headings: Iterable[str]) -> None:
+    """Refuse a column beside rates that may give each its own unit or factor."""
+    for heading in headings:
+        if _DESCRIBING.isdisjoint(words(heading)):
+            raise FormatError(
+                f"The column {excerpt(heading)} may qualify the rates, which must share one unit; "
+                "convert them if it does, and delete it or head it 'note'."
+            )
 
 
 def require_plain_rates(remarks: Iterable[str], reading: Reading) -> None:
