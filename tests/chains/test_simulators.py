@@ -3,6 +3,7 @@
 import itertools
 import random
 from collections import Counter
+from dataclasses import dataclass, field, make_dataclass
 from fractions import Fraction as F
 
 import numpy as np
@@ -240,3 +241,28 @@ def test_a_call_may_fill_a_memo():
 
     chain = mx.MarkovChain.from_step(lambda _, rng: rng.call(doubled), 0)
     assert chain.propagate(0, 1)[2] == F(1, 2)
+
+
+@dataclass(frozen=True)
+class Scored:
+    fitness: int
+    genes: int = field(compare=False)
+
+
+@pytest.mark.parametrize("make", [lambda _: object(), lambda bit: (Scored(0, bit),)])
+def test_a_call_whose_result_is_more_than_a_value_is_refused(make):
+    def step(state, rng):
+        rng.call(lambda q: make(q.bernoulli("1/2")))
+        return state
+
+    with pytest.raises(mx.InputError, match="follows results by their value"):
+        mx.MarkovChain.from_step(step, 0)
+
+
+def test_a_call_may_return_a_record_that_is_compared_whole():
+    record = make_dataclass("Record", ["bits"], frozen=True)
+
+    def step(_state, rng):
+        return rng.call(lambda q: record((q.binomial(2, "1/2"), "a"))).bits[0]
+
+    assert mx.MarkovChain.from_step(step, 0).propagate(0, 1)[1] == F(1, 2)

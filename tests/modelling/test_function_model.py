@@ -113,3 +113,14 @@ def test_a_claim_file_finds_a_registered_function(tmp_path, module, command):
     line = [sys.executable, "-m", *command, "a.claims.toml"]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_run_refuses_a_label_that_moves():
+    def chasing(goal):
+        rows = [["3/4", "1/4"], ["3/4", "1/4"]] if goal == 0 else [["1/4", "3/4"], ["1/4", "3/4"]]
+        return mx.MarkovChain(rows, labels={"optimal": [goal]}, start=0)
+
+    moving = mx.FunctionModel(chasing, goal=lambda n: int(n >= 2))
+    assert moving.run(2, exact=True).probability("optimal")[-1] == F(3, 4)
+    with pytest.raises(mx.InputError, match="'optimal' changes with the step"):
+        moving.run(5, exact=True)

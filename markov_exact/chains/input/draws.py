@@ -107,7 +107,7 @@ class RandomSource(ABC):
         Parameters
         ----------
         function : callable
-            It draws from its last argument, and returns something hashable.
+            It draws from its last argument, and returns numbers, text or tuples of them.
         until : callable, optional
             A test of the result, which may draw too.
 

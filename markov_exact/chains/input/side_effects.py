@@ -1,16 +1,19 @@
-"""Notice a function that changes what it was given, or what it shares with its caller."""
+"""`rng.call` follows only the value of a result. Refuse a function that does more than give one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from numbers import Number
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from markov_exact.chains.input.draws import RandomSource
-from markov_exact.errors import InputError
+from markov_exact.errors import InputError, excerpt
 
 _MOST_PARTS = 200  # of one object, and objects; larger ones are tables that are only read
 
@@ -38,6 +41,29 @@ class Surroundings:
                     "variable outside itself, and only its result is followed; let it work on a "
                     "copy and return all that it finds, or call it directly as f(..., rng)."
                 )
+
+
+def require_plain(result: Any) -> None:
+    """Equal results are merged and used again in other runs, so equality must be all there is."""
+    if isinstance(result, tuple | frozenset):
+        parts = list(result)
+    elif is_dataclass(result) and _is_compared_whole(result):
+        parts = [getattr(result, field.name) for field in fields(result)]
+    elif isinstance(result, Number | str | bytes | Enum | np.generic | range | None):
+        return
+    else:
+        raise InputError(
+            f"rng.call follows results by their value, and {excerpt(result)} may be more than "
+            "that; return numbers, text or tuples of them, such as a position in a list, or call "
+            "the function directly as f(..., rng)."
+        )
+    for part in parts:
+        require_plain(part)
+
+
+def _is_compared_whole(record: Any) -> bool:
+    options = record.__dataclass_params__
+    return options.eq and options.frozen and all(field.compare for field in fields(record))
 
 
 def _parts(owner: Any) -> dict[Any, Any]:

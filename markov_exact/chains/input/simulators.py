@@ -27,7 +27,7 @@ from markov_exact.chains.input.exploration import USER_FAULTS, naming_state
 from markov_exact.chains.input.other_randomness import Generators, other_randomness
 from markov_exact.chains.input.path_weights import Factors, Weight
 from markov_exact.chains.input.remainders import balanced_sum
-from markov_exact.chains.input.side_effects import Surroundings
+from markov_exact.chains.input.side_effects import Surroundings, require_plain
 from markov_exact.errors import InputError, MarkovError, TooLargeError, excerpt
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 
@@ -113,6 +113,7 @@ class Enumeration(RandomSource):
         self._path, self._pending, self._weight, self._probe = outer
         self._replay = iter(())
         law = {result: chance for (result, passes), chance in runs.items() if passes}
+        require_plain(tuple(law))
         if until is not None:
             if not law:
                 raise InputError("no result of rng.call passes its test, so it would never end.")

@@ -13,6 +13,7 @@ from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet, read_labels
+from markov_exact.errors import InputError
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 from markov_exact.modelling.runs.dynamics import Dynamics, FloatLaw, Stepper
 from markov_exact.modelling.runs.timeline import Timeline, naming_step, require_no_symbols
@@ -45,7 +46,17 @@ class StepwiseDynamics(Dynamics):
             # The states that a start leads to may depend on the parameters.
             is_same = model.named_states == self.states
             self._latest = step, model.operator() if is_same else model.operator_on(self.states)
+            self._require_same_marks(model)
         return self._latest[1]
+
+    def _require_same_marks(self, model: Any) -> None:
+        """A run reads labels and energies once, so they must not move with the parameters."""
+        own, first = model.named_states, self._model
+        for name, members in self.labels.items():
+            if set(model.label_sets.get(name, ())) != {x for x in members if x in own}:
+                raise _moves(f"The label {name!r}")
+        if self._energies and any(model.energy(x) != first.energy(x) for x in own):
+            raise _moves("The energy")
 
     def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
         entries = min(self._model.chain().operator.n_entries, 2**200)
@@ -68,6 +79,13 @@ class StepwiseDynamics(Dynamics):
 
     def energies(self, partition: Partition, arithmetic: Arithmetic) -> Array:
         return arithmetic.array(self._energies or [ZERO] * partition.n_blocks)
+
+
+def _moves(what: str) -> InputError:
+    return InputError(
+        f"{what} changes with the step, and a run keeps that of step 0; put what moves into the "
+        "state, or give each of its values a label that stays."
+    )
 
 
 class MatrixStepper(Stepper):
