@@ -55,6 +55,7 @@ from markov_exact.linalg.powers.rounded_laws import LIFT
 from markov_exact.linalg.rounding.float_step import compounded
 
 _PRIME = 2**62 - 57
+_FEW_CYCLES = 100
 _TIE = 1e-9  # of a tolerance; it covers the rounding of the defects and of their sums
 
 
@@ -146,14 +147,16 @@ class _Cycles:
                 break
         return False
 
-    def _flows(self, rates: Array, potentials: Array, step: np.ufunc, back: np.ufunc) -> Array:
-        """Fill in `potentials` along the forest; return both flows over each closing edge."""
+    def _flows(
+        self, rates: Array, potentials: Array, step: np.ufunc, back: np.ufunc, stride: int = 1
+    ) -> Array:
+        """Fill in `potentials` along the forest; return both flows over the closing edges."""
         ratios = back(rates[self.tree], rates[self.opposite[self.tree]])
         for parent, child, ratio in zip(
             self.sources[self.tree].tolist(), self.targets[self.tree].tolist(), ratios, strict=True
         ):
             potentials[child] = step(potentials[parent], ratio)
-        edges = np.stack([self.closing, self.opposite[self.closing]])
+        edges = np.stack([closing := self.closing[::stride], self.opposite[closing]])
         flows: Array = step(potentials[self.sources[edges]], rates[edges])
         return flows
 
@@ -176,13 +179,14 @@ class _Cycles:
         error += 0 if is_exact else SCREEN_ERROR
         return rest + twos * np.log(2), error * self.lengths
 
-    def _differ_modulo_a_prime(self, rates: Array) -> bool:
+    def _differ_modulo_a_prime(self, rates: Array, stride: int = 1) -> bool:
         """Look for a cycle out of balance without its exact products, which grow with each step."""
-        one = nmod(1, _PRIME)
+        one, used = nmod(1, _PRIME), np.append(self.tree, self.closing[::stride])
+        used, residues = np.append(used, self.opposite[used]), np.empty(len(rates), object)
         with suppress(ZeroDivisionError):  # the prime divides a rate, and so tells nothing
-            residues = np.fromiter((one * rate for rate in rates.tolist()), object)
+            residues[used] = np.fromiter((one * x for x in RATIONALS.array(rates[used])), object)
             ones = np.full(self.operator.size, one)
-            forth, back = self._flows(residues, ones, np.multiply, np.divide)
+            forth, back = self._flows(residues, ones, np.multiply, np.divide, stride)
             return bool(np.any(forth != back))
         return False
 
@@ -198,10 +202,14 @@ class _Cycles:
         return self._flows(arithmetic.array(self._exact_rates), ones, np.multiply, np.divide)
 
     def _balances_exactly(self) -> bool:
-        rates = self._exact_rates
+        operator = self.operator
+        given = operator.entries if has_exact_floats(operator) else None
+        rates = self._exact_rates if given is None else on_support(operator, given).data
         if np.array_equal(rates, rates[self.opposite]):
             return True
-        if self.operator.is_rational and self._differ_modulo_a_prime(rates):
+        # Rounding unbalances most cycles, so a few nearly always tell.
+        strides = dict.fromkeys([1 + len(self.closing) // _FEW_CYCLES, 1])
+        if operator.is_rational and any(self._differ_modulo_a_prime(rates, x) for x in strides):
             return False
         forth, back = self._exact_flows()
         return all(is_zero(forth[k] - back[k]) for k in np.flatnonzero(forth != back))
