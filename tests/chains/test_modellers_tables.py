@@ -408,7 +408,7 @@ def test_an_exact_law_is_rounded_as_floats():
     assert np.round(law, 2).tolist() == [round(x / 41, 2) for x in (8, 3, 30)]
 
 
-@pytest.mark.parametrize("names", [("this_month", "last_month"), ("dest", "orig")])
+@pytest.mark.parametrize("names", [("this_month", "last_month"), ("dest", "orig"), ("post", "pre")])
 def test_a_crosstab_whose_rows_seem_later_is_a_question(names):
     days = pd.Series(list("aabcabccaab"))
     counts = pd.crosstab(days.rename(names[0]), days.shift().rename(names[1]))

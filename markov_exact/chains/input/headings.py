@@ -24,8 +24,8 @@ _TIMES = {
 }
 _HINTS = {
     **dict.fromkeys(["start", "begin", "initial", "first", "prior", "earlier"], -1),
-    **dict.fromkeys(["last", "past", "orig"], -1),
-    **dict.fromkeys(["end", "final", "second", "later", "dest"], 1),
+    **dict.fromkeys(["last", "past", "orig", "pre", "baseline"], -1),
+    **dict.fromkeys(["end", "final", "second", "later", "dest", "post"], 1),
 }
 _AXES = ("row", "rows", "column", "columns")
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
