@@ -15,6 +15,7 @@ from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.continuous.chain import AnyChain
+from markov_exact.chains.input.starts import read_start
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.modelling.model import CHAIN_QUESTIONS, Model
@@ -197,10 +198,17 @@ def _called(
     if not isinstance(chain, AnyChain):
         raise InputError(f"A model's function must return a chain, not {excerpt(result)}.")
     is_float = any(number.kind is Kind.FLOAT for number in numbers.values())
-    if is_claimed and (chain.operator.is_rounded or chain.operator.kind is Kind.FLOAT):
+    if is_claimed and _has_floats(chain):
         raise InputError(
-            "The model's function computes a chance in floats, so rounding could decide the "
+            "The model's function computes a number in floats, so rounding could decide the "
             "claim; write Fraction(1, n) for 1/n, '0.3' for 0.3, and mx.formula for math.exp, "
             "and leave out to_float()."
         )
     return chain.to_float() if is_float else chain
+
+
+def _has_floats(chain: AnyChain) -> bool:
+    """Return whether its chances, its start or its rewards hold a float."""
+    amounts = (x for reward in chain.rewards.values() for x in reward.values())
+    parts = chain.operator, read_start(chain.start, chain.states), *map(read_number, amounts)
+    return chain.operator.is_rounded or any(part.kind is Kind.FLOAT for part in parts)

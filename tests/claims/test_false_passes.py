@@ -371,3 +371,14 @@ def test_a_float_inside_a_built_in_model_decides_no_claim(model):
     """At the rate 1/3 the runtime is just 3/2, and the float is a little less than 1/3."""
     with pytest.raises(mx.InputError, match=r"Fraction\(1, "):
         mx.check("runtime > 3/2", model=model, L=1, target="optimal")
+
+
+@pytest.mark.parametrize("part", ["start", "rewards"])
+def test_a_float_in_a_start_or_a_reward_decides_no_claim(part):
+    def model(n):
+        shares = {0: 1 / n, 1: 1 - 1 / n}
+        given = {"start": shares, "rewards": {"cost": shares}}[part]
+        return mx.MarkovChain([["1/2", "1/2"], [0, 1]], **{part: given})
+
+    with pytest.raises(mx.InputError, match="in floats"):
+        mx.check("runtime < 2/n", model=model, n=3, target=[1])
