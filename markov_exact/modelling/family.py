@@ -210,5 +210,5 @@ def _called(
 def _has_floats(chain: AnyChain) -> bool:
     """Return whether its chances, its start or its rewards hold a float."""
     amounts = (x for reward in chain.rewards.values() for x in reward.values())
-    parts = chain.operator, read_start(chain.start, chain.states), *map(read_number, amounts)
-    return chain.operator.is_rounded or any(part.kind is Kind.FLOAT for part in parts)
+    kinds = {chain.operator.kind, read_start(chain.start, chain.states).kind}
+    return chain.operator.is_rounded or Kind.FLOAT in kinds | {read_number(x).kind for x in amounts}
