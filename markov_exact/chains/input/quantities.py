@@ -23,10 +23,15 @@ _NO_WEIGHTS |= {"days", "hours", "age", "cost", "price", "revenue", "reward"}
 _DESCRIBING = {"name", "label", "event", "action", "transition", "reaction", "id", "index"}
 _DESCRIBING |= {"description", "comment", "note", "notes", "unnamed"}
 _SCALED = re.compile(
-    r"(?i)[%‰]|(?<![a-z])pct|per[ _]?(cent|10|hundred|thousand|mill)|1 ?/ ?rate|\(fit\)"
+    r"(?i)[%‰]|(?<![a-z])(pct|(bps?|pp[mb]|log\d*|ln|ratio)(?![a-z]))|1 ?/ ?rate|\(fit\)"
+    r"|per[ _]?(cent|mill|\d[\d,km]|k\b)|hundred|thousand|[mb]illion|basis[ _]p|[a-z] ?/ ?1,?00"
     r"|(?<![\d.])1e[-+]?\d|10 ?(\^|\*\*|⁻)|[x\N{MULTIPLICATION SIGN}] ?10"
 )
-_TIMES = re.compile(r"(?i)\b((mean|average) (time|stay)|sojourn|duration|mtt[fr])")
+_TIMES = re.compile(
+    r"(?i)\b((mean|average|expected|median) (\w+ )?(time|stay|life|wait|second|minute|hour|day|week"
+    r"|month|year)|(time|second|minute|hour|day|week|month|year)s? (between|until)|half.?life"
+    r"|sojourn|duration|mt[bt][fr])"
+)
 
 
 def is_no_weight(heading: str) -> bool:
