@@ -382,6 +382,9 @@ def test_a_remark_that_gives_the_rows_as_sources_is_none(tmp_path, remark):
     [
         *(f"from,to,{x}|u,d,1|d,u,20" for x in ("rate (%)", "rate per 1000", "1/rate", "rate_pct")),
         *(f"from,to,rate ({x})|u,d,1|d,u,20" for x in ("x1e-6", "10^-3/h", "per million hours")),
+        *(f"from,to,rate {x}|u,d,1|d,u,20" for x in ("per 1k", "(bps)", "ppm", "/1000", "(log)")),
+        "from,to,hazard ratio|u,d,1|d,u,20",
+        *(f"# {x}|from,to,value|u,d,1|d,u,20" for x in ("mean hours", "days until a move", "MTBF")),
         "# in percent|from,to,rate|u,d,1|d,u,20",
         "Mean time to transition (hours)|,u,d|u,0,100|d,2,0",
         "Rates per 100 person-years|,u,d|u,0,100|d,2,0",
@@ -437,3 +440,13 @@ def test_a_column_that_may_qualify_the_rates_is_refused(tmp_path, heading):
         read_lines(tmp_path, f"from,to,rate,{heading}{rows}", rates=True)
     chain = read_lines(tmp_path, f"from,to,rate,note{rows}", rates=True)
     assert chain.stationary_distribution()["up"] == F(1, 6)
+
+
+def test_a_default_index_is_refused_beside_numbered_states_in_another_order():
+    chain = mx.MarkovChain([[0, 1, 0], [0, 0, 1], [0, 0, 1]], states=[2, 1, 0])
+    frame = pd.DataFrame({"state": [2, 1, 0], "cost": [10, 1, 0]})
+    with pytest.raises(mx.InputError, match="default index"):
+        chain.expected_rewards(frame.cost, [0])
+    with pytest.raises(mx.InputError, match="default index"):
+        chain.hitting_times(frame.state == 0)
+    assert chain.expected_rewards(frame.set_index("state").cost, [0])[2] == 10 + 1

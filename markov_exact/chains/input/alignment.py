@@ -100,7 +100,14 @@ def align(data: Any, states: States | None, what: str, ndim: int = 1) -> Aligned
         return _align_rows(data, states, what)
     names, values = _names_and_values(data)
     states = ListedStates(names) if states is None else states
-    return Aligned(states, (positions(names, states, what, is_series(data)),), values)
+    places = positions(names, states, what, is_series(data))
+    is_default = is_series(data) and _is_default_index(data.index)
+    if is_default and len(places) == states.size and np.any(np.diff(places) < 0):
+        raise InputError(
+            f"{what} has pandas' default index 0, 1, ..., and the states are those numbers in "
+            "another order; pass its to_dict() to go by name, or its to_numpy() to go by position."
+        )
+    return Aligned(states, (places,), values)
 
 
 def full_vector(data: Any, states: States, what: str) -> Array:
@@ -203,6 +210,10 @@ def _adjacency(graph: Any) -> dict[Any, dict[Any, Any]]:
 def is_numbered(names: Sequence[Any]) -> bool:
     """Return whether `names` are 0, 1, ..., as on an axis that pandas numbered."""
     return all(type(name) is int and name == place for place, name in enumerate(names))
+
+
+def _is_default_index(index: Any) -> bool:
+    return index.name is None and getattr(index, "start", None) == 0 and index.step == 1
 
 
 def _names_and_values(vector: Any) -> tuple[Sequence[Any], Array]:
