@@ -257,7 +257,8 @@ class LongRunMethods(PassageMethods):
         Returns
         -------
         bool
-            By Kolmogorov's criterion. It is false for a chain with transient states.
+            By Kolmogorov's criterion. It is false for a chain with transient states. With symbols,
+            it tells whether balance holds for all their values.
 
         Raises
         ------
