@@ -6,7 +6,6 @@ does not leak first. Between anchors the system is well conditioned, however sti
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -204,20 +203,21 @@ class Sweeps:
         residual, ceiling = residual / units, leeway * np.abs(residual).sum()
         kept = min(self._rates.size // len(units) // 4, _MOST_CONJUGATE)
         earlier, done = np.empty((kept, 2, len(units))), 0
-        while not (np.abs(residual) <= allowed).all():
-            pair = np.empty((2, len(units)))
-            step, change = pair
-            step[:] = residual * weights
-            change[:] = self._outflow(step) / units
+        step, change = pair = np.empty((2, len(units)))
+        sizes = np.abs(residual)
+        while not (sizes <= allowed).all():
+            np.multiply(residual, weights, out=step)
+            np.divide(self._outflow(step), units, out=change)
             if len(known := earlier[:done]):
-                pair -= ((known[:, 1] @ change) @ known.reshape(len(known), -1)).reshape(2, -1)
-            pair /= math.sqrt(change @ change)
+                # Unlike @, dot has a fast path for a single earlier step.
+                pair -= np.dot(known[:, 1] @ change, known.reshape(len(known), -1)).reshape(2, -1)
+            pair *= 1 / np.sqrt(change @ change)
             if kept:
                 earlier[done % kept], done = pair, done + 1
             masses += (gain := change @ residual) * step
             residual -= gain * change
             residual -= residual @ units * shares  # rounding would otherwise stay for ever
-            if not np.abs(residual) @ units < (ceiling := ceiling * _SLOWEST):
+            if not np.abs(residual, out=sizes) @ units < (ceiling := ceiling * _SLOWEST):
                 raise FloatsExhausted
         return masses
 
