@@ -193,7 +193,7 @@ def test_the_gap_goes_by_real_parts():
         pandas.DataFrame(GENERATOR, list("abc"), list("abc"))[["c", "a", "b"]],
         pandas.DataFrame(RATES, list("abc"), list("abc")),
         pandas.DataFrame(EDGES, columns=["from", "to", "rate"]),
-        pandas.DataFrame(EDGES, columns=["from", "to", "rate"]).assign(count=1),
+        pandas.DataFrame(EDGES, columns=["from", "to", "rate"]).assign(note="x"),
     ],
 )
 def test_forms_of_input(rates):

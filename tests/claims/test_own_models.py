@@ -181,6 +181,6 @@ def test_rounding_in_a_function_does_not_decide_a_claim():
         return lambda n: mx.MarkovChain.from_step(lambda x, rng: x or rng.bernoulli(chance(n)), 0)
 
     keys = {"n": "2..6", "target": [1]}
-    with pytest.raises(mx.InputError, match="computes a chance in floats"):
+    with pytest.raises(mx.InputError, match="computes a number in floats"):
         mx.check("runtime <= n", model=coin(lambda n: 1 / n), **keys)
     assert mx.check("runtime <= n", model=coin(lambda n: f"1/{n}"), **keys).status == "checked"
