@@ -346,3 +346,9 @@ def test_many_float_rates_with_subnormal_ones_stay_in_floats(monkeypatch, reach)
         assert abs(found - float(enclosure)) <= 1e-9 * found + 1e-307
     generator = rates - np.diag(rates.sum(axis=1))
     assert gap == pytest.approx(-np.sort(np.linalg.eigvals(generator).real)[-2], rel=1e-7)
+
+
+def test_a_count_beside_rates_is_refused():
+    edges = pandas.DataFrame(EDGES, columns=["from", "to", "rate"]).assign(count=1)
+    with pytest.raises(mx.FormatError, match="may qualify the rates"):
+        mx.ContinuousChain(edges)
