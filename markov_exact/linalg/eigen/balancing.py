@@ -24,9 +24,22 @@ _NEWTON_STEPS = _MOST_SWEEPS = 60
 _SYMMETRIC = 1e-9
 
 
-def has_room_for_drift(floats: Array) -> bool:
+def _has_room_for_drift(floats: Array) -> bool:
     """Return whether no more is filled than a triangle and a narrow band."""
     return bool(np.count_nonzero(floats) <= 0.55 * floats.size)
+
+
+def may_drift(floats: Array) -> bool:
+    """Return whether a balancing is worth its search.
+
+    Where underflow has cut the graph in parts, the least sum is not attained, and Newton's method
+    spends all its steps on it.
+    """
+    if not _has_room_for_drift(floats):
+        return False
+    from scipy.sparse.csgraph import connected_components
+
+    return bool(connected_components(floats != 0, connection="strong")[0] == 1)
 
 
 @np.errstate(all="ignore")
@@ -35,7 +48,7 @@ def balancing_exponents(floats: Array) -> Array:
     sizes = floats if floats.min() >= 0 else np.abs(floats)
     heights = _by_tree(sizes)
     if not _symmetrises(heights, sizes):
-        is_sparse = has_room_for_drift(sizes)
+        is_sparse = _has_room_for_drift(sizes)
         heights = least_sum_heights(sizes) / np.log(2) if is_sparse else np.zeros(len(sizes))
         heights *= np.ptp(heights) > _WORTHWHILE_BITS
     return np.asarray(heights - heights.max())

@@ -16,7 +16,7 @@ from markov_exact.caching import cached_property
 from markov_exact.linalg.eigen.balancing import (
     DRIFT_BITS,
     balancing_exponents,
-    has_room_for_drift,
+    may_drift,
     swept_diagonal,
 )
 from markov_exact.linalg.eigen.enclosures import each, entries_of
@@ -227,7 +227,7 @@ class FloatOperand(Operand):
     def _undrifting(self) -> list[Array]:
         """Return the diagonals to try in turn, if any is worth it."""
         floats, is_inexact, found = self.floats, bool(self._source.error), []
-        heights = balancing_exponents(floats) if has_room_for_drift(floats) else np.zeros(1)
+        heights = balancing_exponents(floats) if may_drift(floats) else np.zeros(1)
         if heights.min() < -DRIFT_BITS:
             heights = np.maximum(heights, -300 if is_inexact else -900)
             found.append(np.ldexp(1.0, np.rint(heights).astype(int)))
