@@ -15,6 +15,7 @@ from markov_exact.limits import require_affordable, time_limit
 from markov_exact.progress import reporting
 
 if TYPE_CHECKING:
+    from markov_exact.arithmetic.expression import Expression
     from markov_exact.chains.continuous.chain import AnyChain
     from markov_exact.cli.findings import Findings
     from markov_exact.modelling.subject import Subject
@@ -77,8 +78,7 @@ def analyze(
     from markov_exact.arithmetic.precision import read_digits
     from markov_exact.cli.analysis_report import print_findings, print_findings_json, print_glossary
     from markov_exact.cli.findings import Findings
-    from markov_exact.modelling.registry import find_family, registry
-    from markov_exact.modelling.subject import Subject
+    from markov_exact.modelling.registry import registry
 
     options.import_modules(imports)
     read_digits(digits)
@@ -91,7 +91,7 @@ def analyze(
         crossover=crossover,
         rule=rule,
     )
-    of_model |= options.settings(setting, of_model)
+    settings = options.settings(setting, of_model)
     of_file = options.given(
         convention=None if columns is None else "columns" if columns else "rows",
         normalize=normalize or None,
@@ -105,7 +105,7 @@ def analyze(
         name_column=name_column,
         sheet=sheet,
     )
-    is_file = isfile(source) and not of_model
+    is_file = isfile(source) and not of_model and not settings
     is_model = not is_file and source in registry().families.keys() - {"chain"}
     if misplaced := list(of_file if is_model else of_model):
         raise InputError(
@@ -113,13 +113,13 @@ def analyze(
             f"not with {source!r}."
         )
     if is_model:
-        subject = _model_subject(source, of_model, symbol, floats)
-        title = f"{subject.type.title} ({', '.join(f'{k} = {v}' for k, v in of_model.items())})"
+        subject = _model_subject(source, of_model | settings, symbol, floats)
     else:
-        from markov_exact.formats.chains.chain_files import read_chain
-
-        chain = read_chain(source, symbols=symbol, floats=floats, **of_file)
-        subject, title = Subject(find_family("chain"), {"chain": chain}, floats), source
+        subject = _file_subject(source, of_file, settings, symbol, floats)
+    given = of_model | settings
+    title = subject.type.title if is_model else source
+    if given or is_model:
+        title += f" ({', '.join(f'{key} = {value}' for key, value in given.items())})"
     with time_limit(seconds):
         if target:
             subject.parameters["target"] = _target_states(subject.chain, target)
@@ -134,7 +134,7 @@ def analyze(
         if states or not (is_model or quantity):
             _gather_states(findings, _has_target(subject))
     if json:
-        print_findings_json(findings, of_model if is_model else {"file": source})
+        print_findings_json(findings, given if is_model else {"file": source, **given})
     else:
         print_findings(findings, title, states, states_first=not (is_model or quantity))
         if explain:
@@ -155,16 +155,38 @@ def _model_subject(
     if "chain" not in family.offers:
         raise InputError(f"The model {name} has no chain; compute its quantities with sweep.")
     check_keys({key: [value] for key, value in keys.items()}, family)
-    # A mistyped number must not quietly become a symbol.
     with declaring(symbols):
         numbers = read_numbers(keys, family)
+    _require_declared(numbers, symbols)
+    return Subject(family, keys | numbers, floats)
+
+
+def _file_subject(
+    path: str, reading: dict[str, Any], values: dict[str, Any], symbols: Sequence[str], floats: bool
+) -> Subject:
+    from markov_exact.arithmetic.parser import declaring
+    from markov_exact.arithmetic.reading import read_number
+    from markov_exact.formats.chains.chain_files import read_chain
+    from markov_exact.modelling.registry import find_family
+    from markov_exact.modelling.subject import Subject
+
+    chain = read_chain(path, symbols=[*symbols, *values], floats=floats and not values, **reading)
+    if values:
+        with declaring(symbols):
+            numbers = {name: read_number(value, name) for name, value in values.items()}
+        _require_declared(numbers, symbols)
+        chain = chain.subs(numbers).to_float() if floats else chain.subs(numbers)
+    return Subject(find_family("chain"), {"chain": chain}, floats)
+
+
+def _require_declared(numbers: dict[str, Expression], symbols: Sequence[str]) -> None:
+    """A mistyped number must not quietly become a symbol."""
     for key, number in numbers.items():
         if stray := number.symbols - set(symbols):
             raise InputError(
                 f"{key} must be a number, but {min(stray)!r} is a name; "
                 f"to keep it as a symbol, pass --symbol {min(stray)}."
             )
-    return Subject(family, keys | numbers, floats)
 
 
 def _target_states(chain: AnyChain, names: Sequence[str]) -> Any:

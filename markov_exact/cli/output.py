@@ -39,7 +39,10 @@ def print_json(document: Mapping[str, Any], version: int = 1) -> None:
 def in_command_terms(error: Exception) -> str:
     """Return an error's message with the remedies that it names in Python spelled as options."""
     message = str(error).replace("to_float()", "--float").replace("time_limit()", "--time-limit")
-    message = message.replace("memory_limit()", "--memory-limit")
+    message = message.replace("memory_limit()", "--memory-limit").replace("subs()", "--set")
+    message = re.sub(
+        r"; call stationary_distributions\(\).*", "; --states lists each law.", message
+    )
     message = re.sub(r"\b(header|name_column)=False", r"--no-\1", message)
     message = re.sub(r"\b(header|name_column)=True", r"--\1", message)
     message = re.sub(r"\b(format|encoding|delimiter|decimal|sheet|digits)=", r"--\1=", message)

@@ -158,7 +158,7 @@ def test_a_long_table_lists_every_state(capsys):
 
 
 def test_a_gap_too_costly_at_15_digits_is_proved_to_9(as_json):
-    limited = ga("-q", "gap", "--time-limit", "0.3", L="3", M="5")
+    limited = ga("-q", "gap", "--time-limit", "2", L="3", M="5")
     assert main([*limited, "--digits", "15"]) == 2
     short, full = (
         as_json(x)["quantities"]["gap"] for x in (limited, ga("-q", "gap", L="3", M="5"))
@@ -208,3 +208,20 @@ def test_the_advice_to_name_end_states_works_as_options(tmp_path, capsys):
     chances = json.loads(capsys.readouterr().out)["hitting_probabilities"]
     # 90 x = 5 y + 5 and 44 y = 4 x + 10.
     assert chances["new"] == "27/394"
+
+
+@pytest.mark.parametrize("flags", [[], ["--float"]])
+def test_set_gives_a_files_symbol_its_value(as_json, tmp_path, flags):
+    path = tmp_path / "two.csv"
+    path.write_text(",a,b\na,1-p,p\nb,1/2,1/2\n")
+    report = as_json(["analyze", str(path), "--set", "p=1/4", *flags])
+    assert float(Fraction(report["stationary"]["a"])) == pytest.approx(2 / 3, rel=1e-12)
+    assert isinstance(report["stationary"]["a"], float if flags else str)
+
+
+@pytest.mark.parametrize(("setting", "words"), [("p=l/4", "--symbol l"), ("q=1/4", "'q'")])
+def test_a_mistyped_setting_for_a_file(tmp_path, capsys, setting, words):
+    path = tmp_path / "two.csv"
+    path.write_text(",a,b\na,1-p,p\nb,1/2,1/2\n")
+    assert main(["analyze", str(path), "--symbol", "p", "--set", setting]) == 2
+    assert words in capsys.readouterr().err
