@@ -66,7 +66,7 @@ def test_symbols():
         return mx.MarkovChain([row[-k:] + row[:-k] for k in range(3)])
 
     assert ring("a", "a").is_reversible()
-    assert not ring("a", "b").is_reversible()
+    assert not ring("a", "2*a").is_reversible()
 
 
 @each_form

@@ -257,14 +257,15 @@ class LongRunMethods(PassageMethods):
         Returns
         -------
         bool
-            By Kolmogorov's criterion. It is false for a chain with transient states. With symbols,
-            it tells whether balance holds for all their values.
+            By Kolmogorov's criterion. It is false for a chain with transient states.
 
         Raises
         ------
         UndecidedError
             If floats are reversible except for a relative 2**-40 (2**-20 in single precision), and
             `rtol` is not given.
+        NoUniqueAnswerError
+            If the answer may depend on the values of symbols.
 
         Examples
         --------

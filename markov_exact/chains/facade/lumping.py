@@ -53,6 +53,8 @@ class LumpingMethods(ChainBase):
         UndecidedError
             If floats are lumpable except for a relative 2**-40 (2**-20 in single precision), and
             `rtol` is not given.
+        NoUniqueAnswerError
+            If the answer may depend on the values of symbols.
 
         Examples
         --------
@@ -114,7 +116,7 @@ class LumpingMethods(ChainBase):
         if keep is not None:
             raise InputError("lump takes keep= or partition=, not both; leave one out.")
         reduction, blocks = self._read_partition(partition)
-        if not lumping.is_lumpable(reduction.small, blocks, rtol):
+        if not lumping.is_lumping(reduction.small, blocks, rtol):
             raise InputError(
                 "The partition is not a lumping: states of one block give some block different "
                 "probabilities; call lump(keep=[...]) for the coarsest one that keeps labels."

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Arithmetic, Array
+from markov_exact.arithmetic.arithmetics import FLOATS, FUNCTIONS, RATIONALS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import exact_arithmetic
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.signs import is_zero, sign
@@ -26,15 +26,37 @@ from markov_exact.chains.structure.rounded_input import (
     rounding_of,
     screen,
 )
+from markov_exact.chains.structure.special_values import require_false_throughout
 from markov_exact.limits import checkpoint
-from markov_exact.linalg.matrices import Matrix, SparseMatrix, row_sums, select, sparse_part
+from markov_exact.linalg.matrices import (
+    Matrix,
+    SparseMatrix,
+    row_sums,
+    select,
+    sparse_part,
+    to_dense,
+)
 
 _LANDMARKS = 4  # blocks whose distance from each state gives the first split
 _UNSEEN = 1e-270  # more than all the entries of a row that the screen shows as zero
 
 
 def is_lumpable(operator: TransitionOperator, blocks: Array, rtol: float | None) -> bool:
-    """Return whether the partition that puts state i in ``blocks[i]`` is a lumping."""
+    """Like `is_lumping`, but with symbols it raises if the answer depends on their values."""
+
+    def differences() -> Array:
+        sums = _block_sums(operator.probabilities(FUNCTIONS), np.arange(operator.size), blocks)
+        sums = to_dense(sums, FUNCTIONS)
+        return np.ravel(sums - sums[first_states(blocks)[blocks]])
+
+    if is_lumping(operator, blocks, rtol):
+        return True
+    require_false_throughout(differences, operator, "The partition is a lumping")
+    return False
+
+
+def is_lumping(operator: TransitionOperator, blocks: Array, rtol: float | None) -> bool:
+    """Return whether the partition that puts state i in ``blocks[i]`` is always a lumping."""
 
     def holds(tolerance: float) -> bool:
         refinement = _Refinement(operator, blocks, tolerance)

@@ -41,6 +41,7 @@ from markov_exact.chains.structure.rounded_input import (
     on_support,
     screen,
 )
+from markov_exact.chains.structure.special_values import require_false_throughout
 from markov_exact.errors import NoUniqueAnswerError, UndecidedError
 from markov_exact.limits import watched
 from markov_exact.linalg.matrices import (
@@ -72,7 +73,11 @@ def is_reversible(operator: TransitionOperator, rtol: float | None = None) -> bo
             return True
     if not small.is_positive and not _has_symmetric_support(small):
         return False
-    return decide(_Cycles(small).balance, small, rtol, "whether the chain is reversible")
+    cycles = _Cycles(small)
+    if decide(cycles.balance, small, rtol, "whether the chain is reversible"):
+        return True
+    require_false_throughout(cycles.imbalances, small, "The chain is reversible")
+    return False
 
 
 def _has_symmetric_support(operator: TransitionOperator) -> bool:
@@ -127,6 +132,11 @@ class _Cycles:
         if self._fit(defects, rtol * (1 + _TIE), _TIE * np.abs(defects)):
             raise UndecidedError("A cycle misses its balance by just rtol; pass another value.")
         return False
+
+    def imbalances(self) -> Array:
+        """Return, exactly, by what share each cycle is more likely one way than the other."""
+        forth, back = self._exact_flows()
+        return np.asarray((forth - back) / back)
 
     def _fit(self, defects: Array, rtol: float, leeway: Array) -> bool:
         """Return whether every cycle, of the forest or not, is within `rtol` for each step.
@@ -216,8 +226,7 @@ class _Cycles:
 
     def _sharp_defects(self) -> Array:
         """Return the `_rough_defects`, each to nine digits of itself."""
-        forth, back = self._exact_flows()
-        excess = (forth - back) / back
+        excess = self.imbalances()
 
         def logarithms(balls: Arithmetic) -> Array:
             return np.fromiter((ball.log1p() for ball in balls.array(excess)), object)
