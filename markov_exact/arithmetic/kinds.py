@@ -26,3 +26,10 @@ def combined_kind(*kinds: Kind) -> Kind:
         if kind in kinds:
             return kind
     return Kind.RATIONAL
+
+
+def refuse_symbols(kind: Kind, what: str, instead: str = "") -> None:
+    """Raise if there are symbols, in which `what` has no formula. `instead` is a second remedy."""
+    if kind is Kind.SYMBOLIC:
+        remedy = f"give them numbers, or {instead}" if instead else "give them numbers"
+        raise InputError(f"{what} needs the values of the symbols; {remedy}.")

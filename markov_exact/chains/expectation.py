@@ -12,14 +12,14 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Balls, Scalar
 from markov_exact.arithmetic.evaluation import FLOAT_DIGITS, Inputs, evaluate_number
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import bits_for, working_precision
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, Quotient, publish
 from markov_exact.chains.input.rewards import RewardLevels
 from markov_exact.chains.partitions import Partition, Singletons
-from markov_exact.errors import FloatRangeError, InputError
+from markov_exact.errors import FloatRangeError
 from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED
 
 # The last leaves less than the smallest float of a sum of terms up to the largest.
@@ -52,8 +52,7 @@ def expectation(
     total = partial(_total, masses, partition, f)
     if law.kind in (Kind.RATIONAL, Kind.SYMBOLIC):
         return evaluate_number(total, inputs, what="The expectation", cancels=True)
-    if inputs.kind is Kind.SYMBOLIC:
-        raise InputError("A function with symbols needs an exact law; give the symbols values.")
+    refuse_symbols(inputs.kind, "A mean under a law in floats or intervals", "use an exact law")
     if law.kind is Kind.IRRATIONAL:
         return _enclosure(masses, partition, f)
     cancels = _has_both_signs(f)

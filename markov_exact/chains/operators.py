@@ -23,7 +23,7 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.input.outside_operators import require_stochastic
@@ -34,7 +34,6 @@ from markov_exact.chains.rounded_entries import (
     rounded_rationals,
 )
 from markov_exact.chains.stationary.law_methods import STATIONARY_LAW, LawWanted, as_law
-from markov_exact.errors import InputError
 from markov_exact.linalg.matrices import (
     Matrix,
     SparseMatrix,
@@ -172,8 +171,7 @@ class TransitionOperator(ABC):
 
     def as_float(self) -> Self:
         """Return the same matrix, with answers given as floats."""
-        if self.kind is Kind.SYMBOLIC:
-            raise InputError("A chain with symbols has no float form; give the symbols values.")
+        refuse_symbols(self.kind, "The float form of a chain")
         twin = copy.copy(self)
         twin.kind = Kind.FLOAT
         return twin

@@ -19,14 +19,14 @@ from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, Float
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, refine
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.alignment import align
 from markov_exact.chains.input.matrix_input import is_by_columns
-from markov_exact.errors import ExpressionError, InputError, excerpt
+from markov_exact.errors import ExpressionError, InputError
 from markov_exact.linalg.eigen.listing import list_eigenvalues
 from markov_exact.linalg.eigen.matrix_views import FloatRows
 from markov_exact.linalg.eigen.problem import PROVED_FLOAT_DIGITS, Eigenproblem
@@ -132,11 +132,7 @@ def perron_root(matrix: Any, digits: int | None = None) -> Number:
     """
     square = _Square(matrix)
     square.has_zero()
-    if square.inputs.kind is Kind.SYMBOLIC:
-        raise InputError(
-            "The Perron root depends on the values of the symbols in "
-            f"{excerpt(matrix)}; give them numbers, or call matrix_eigenvalues()."
-        )
+    refuse_symbols(square.inputs.kind, "The Perron root", "call matrix_eigenvalues()")
     as_float = square.inputs.kind is Kind.FLOAT and digits is None
     if as_float and (root := _by_power_method(square)) is not None:
         return publish(root)

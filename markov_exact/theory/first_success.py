@@ -13,7 +13,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array, Scalar
 from markov_exact.arithmetic.evaluation import Inputs, exact_arithmetic
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import refuse_symbols
 from markov_exact.arithmetic.precision import PrecisionTooLow
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.caching import cached_property
@@ -60,8 +60,7 @@ def least_generations(model: GeneticAlgorithm, epsilon: Any, start: Any = UNIFOR
             "With elitism an optimum is never lost, so call runtime().quantile(1 - epsilon)."
         )
     threshold, first = read_threshold(epsilon), read_start(start, model.states)
-    if Inputs.of(model.law, first).kind is Kind.SYMBOLIC:
-        raise InputError("The number of generations depends on the symbols; give them numbers.")
+    refuse_symbols(Inputs.of(model.law, first).kind, "The number of generations")
     if not model.law.is_positive:
         raise InputError("least_generations needs 0 < mu < 1; call run(steps) for this model.")
     return _Success(model, threshold, first).first_step()

@@ -11,7 +11,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Scalar
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.parameters import Beta, constant_sign
 from markov_exact.arithmetic.values import Quotient, publish_array
 from markov_exact.caching import cached_property
@@ -113,8 +113,7 @@ class Tracking:
     def _inputs(self) -> Inputs:
         assert self._proof is not None
         found = Inputs.of(self._proof.inputs, *{Inputs.of(each) for each in self._operators()})
-        if found.kind is Kind.SYMBOLIC:
-            raise InputError("Distances depend on the values of the symbols; give them numbers.")
+        refuse_symbols(found.kind, "A distance")
         return found
 
     def _series(self, compute: Callable[[Arithmetic], Any], *others: Inputs | Expression) -> Array:

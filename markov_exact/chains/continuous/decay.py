@@ -9,7 +9,7 @@ import numpy as np
 from markov_exact.arithmetic.evaluation import FLOAT_DIGITS, evaluate_expression
 from markov_exact.arithmetic.expression import ZERO
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import read_digits
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.passage.stopped import stopped
@@ -17,7 +17,6 @@ from markov_exact.chains.spectrum import gap
 from markov_exact.chains.structure import graph
 from markov_exact.chains.structure.reversibility import is_reversible
 from markov_exact.chains.uniformised import Uniformised
-from markov_exact.errors import InputError
 
 _THIN = 32  # entries for each state
 
@@ -30,11 +29,9 @@ def decay_rate(operator: Uniformised, digits: int | None, inverted: bool = False
     if len(closed) > 1 or operator.size == 1:
         is_infinite = inverted == (len(closed) > 1)
         return math.inf if is_infinite else evaluate_expression(ZERO, digits, operator)
-    if operator.kind is Kind.SYMBOLIC:
-        raise InputError(
-            "The gap is the least of the decay rates, which depends on the values of the symbols; "
-            "give them numbers, or pass generator() to sympy."
-        )
+    refuse_symbols(
+        operator.kind, "The gap, the least of the decay rates,", "pass generator() to sympy"
+    )
     rate, sharp = publish(operator.rate), FLOAT_DIGITS if as_float else wanted + 1
     # A reversible class of the lazy steps has no negative eigenvalue, so its moduli serve. They
     # have a method of their own only on a thin graph, where reversibility is also quick to test.

@@ -18,7 +18,7 @@ from markov_exact.arithmetic.evaluation import (
     evaluate_number,
 )
 from markov_exact.arithmetic.expression import Expression, apply
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import read_digits
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
@@ -231,8 +231,7 @@ class FirstPassage:
         """
         read_digits(digits)
         level = read_threshold(q, "q")
-        if self._inputs.kind is Kind.SYMBOLIC:
-            raise InputError("A quantile depends on the symbols' values; give them numbers.")
+        refuse_symbols(self._inputs.kind, "A quantile")
         if self._may_be_infinite and not self._attains(level):
             return math.inf
         parts = self._stopped_start, self._waiting, self._scale

@@ -12,11 +12,10 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Scalar
 from markov_exact.arithmetic.encoding import number_text
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.values import Number, publish_array
 from markov_exact.chains.passage.descent import Descent, Stage, Theorem
 from markov_exact.chains.passage.first_passage import answer_inputs
-from markov_exact.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,9 @@ def _weight(stage: Stage, arithmetic: Arithmetic) -> Scalar:
 def _limiting(descent: Descent, theorem: Theorem, digits: int | None) -> list[int]:
     """Return each stage's limiting state. Signs are exact, and the order holds to `digits`."""
     kind, is_rational = descent.inputs
-    if kind is Kind.SYMBOLIC:
-        raise InputError(
-            "Which state limits the bound depends on the values of the symbols; "
-            "give them numbers, or state an inequality with a claim."
-        )
+    refuse_symbols(
+        kind, "Finding the state that limits the bound", "state an inequality with a claim"
+    )
     groups: list[Array] = []
 
     def every_rate(arithmetic: Arithmetic) -> Array:

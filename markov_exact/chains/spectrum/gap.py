@@ -10,7 +10,7 @@ from flint import fmpq
 
 from markov_exact.arithmetic.evaluation import FLOAT_DIGITS
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, refine
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.operators import TransitionOperator
@@ -120,14 +120,11 @@ def _answer(
     as_float = operator.kind is Kind.FLOAT and digits is None
     if _has_no_gap(small):
         result = of(Interval(1))
-    elif operator.kind is Kind.SYMBOLIC:
-        raise InputError(
-            f"{what} takes a maximum of moduli, which depends on the values of the symbols; "
-            "give them numbers, or call eigenvalues() or characteristic_polynomial()."
-        )
     elif as_float:
         result = of(_for_floats(small, of, what, measure))
     else:
+        instead = "call eigenvalues() or characteristic_polynomial()"
+        refuse_symbols(operator.kind, f"{what}, which takes a maximum of moduli,", instead)
         result = of(_proved(small, _test(of, wanted + 1, False), of, wanted, what, False, measure))
     return publish(float(result)) if as_float else Interval(result.low, result.high, wanted)
 

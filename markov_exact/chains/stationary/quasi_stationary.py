@@ -29,7 +29,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine, working_precision
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number, Quotient
@@ -43,7 +43,7 @@ from markov_exact.chains.stationary.left_perron import LeftPerron
 from markov_exact.chains.structure import graph
 from markov_exact.chains.structure.reachability import reached_from, reaching
 from markov_exact.chains.structure.rounded_input import on_support
-from markov_exact.errors import InputError, NoUniqueAnswerError, excerpt
+from markov_exact.errors import NoUniqueAnswerError, excerpt
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.matrices import (
     Matrix,
@@ -69,11 +69,9 @@ class QuasiStationary:
     """The one quasi-stationary law of a chain that ends at `target`, or else an error."""
 
     def __init__(self, operator: TransitionOperator, target: StateSet) -> None:
-        if operator.kind is Kind.SYMBOLIC:
-            raise InputError(
-                "The quasi-stationary law is an eigenvector, with no formula in general; give the "
-                "symbols numbers with subs()."
-            )
+        refuse_symbols(
+            operator.kind, "The quasi-stationary law, an eigenvector,", "call subs() first"
+        )
         reduction = reduced(operator, Preserves.ENTRIES, [target])
         self._chain, self._partition = reduction.small, reduction.partition
         self._matrices: dict[Arithmetic, SparseMatrix] = {}

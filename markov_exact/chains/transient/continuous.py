@@ -13,7 +13,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, LOOSE_FLOATS, Arithmetic, Array, Floats
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import Expression, apply
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Quotient, publish_array
@@ -94,11 +94,7 @@ def hamiltonian(operator: TransitionOperator, rate: Expression, digits: int | No
 
 def transcendental(inputs: Inputs) -> Inputs:
     """Return the kind of number of an answer that involves exponentials or roots."""
-    if inputs.kind is Kind.SYMBOLIC:
-        raise InputError(
-            "A law in continuous time is not a rational function of the symbols; give them "
-            "numbers, or exponentiate generator() with sympy."
-        )
+    refuse_symbols(inputs.kind, "A law in continuous time", "exponentiate generator() with sympy")
     return inputs._replace(kind=Kind.IRRATIONAL) if inputs.kind is Kind.RATIONAL else inputs
 
 

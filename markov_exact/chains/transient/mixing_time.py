@@ -12,7 +12,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Scalar
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import refuse_symbols
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.input.starts import Start
@@ -29,7 +29,7 @@ from markov_exact.chains.transient.mixing_distance import (
 )
 from markov_exact.chains.transient.power_lower_bounds import Ladder
 from markov_exact.chains.transient.threshold_search import compare, read_threshold
-from markov_exact.errors import InputError, NoUniqueAnswerError
+from markov_exact.errors import NoUniqueAnswerError
 from markov_exact.linalg.rounding.float_step import ENTRY_UNDERFLOW
 
 _TIMES_AT_ONCE = 64
@@ -38,8 +38,8 @@ _TIMES_AT_ONCE = 64
 def mixing_time(operator: TransitionOperator, epsilon: Any, start: Start | None = None) -> int:
     """Return the least number of steps after which `start`, or each, is within `epsilon` of pi."""
     threshold = read_threshold(epsilon)
-    if operator.kind is Kind.SYMBOLIC or (start is not None and start.kind is Kind.SYMBOLIC):
-        raise InputError("The mixing time depends on the symbols' values; give them numbers.")
+    for source in filter(None, (operator, start)):
+        refuse_symbols(source.kind, _Mixing.what)
     reduction = reduced(operator, Preserves.ENTRIES)
     question = _Mixing(reduction, threshold, start)
     only_recurrent_class(question.chain)

@@ -11,12 +11,11 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import refuse_symbols
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.partitions import Partition, Singletons
 from markov_exact.chains.state_sets import StateSet
-from markov_exact.errors import InputError
 from markov_exact.limits import checkpoint
 from markov_exact.linalg.rounding.float_step import compounded
 from markov_exact.modelling.runs.course import Course, shares
@@ -76,8 +75,7 @@ class FloatCourse(Course):
         progress: Progress,
         tolerance: float | None,
     ) -> None:
-        if start.kind is Kind.SYMBOLIC:
-            raise InputError("A start with symbols has no float form; pass exact=True.")
+        refuse_symbols(start.kind, "The start of a run in floats", "pass exact=True")
         super().__init__(dynamics, start, previous, progress)
         self.tolerance = tolerance
         count = len(self.steps) + 1

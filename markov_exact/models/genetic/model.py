@@ -12,7 +12,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FloatsExhausted
 from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.parameters import (
     changes_with_time,
     read_beta,
@@ -368,8 +368,7 @@ class GeneticAlgorithm(Factored):
         0.793478
         """
         chain, law = self.chain(), self.law
-        if law.kind is Kind.SYMBOLIC:
-            raise InputError("An interval needs numbers; give the symbols values.")
+        refuse_symbols(law.kind, "An interval")
         if label not in chain.labels:
             raise unknown_name("label", label, chain.labels)
         small = reduced(chain.operator, Preserves.ENTRIES).small

@@ -13,7 +13,7 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, RATIONALS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO, Expression
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import refuse_symbols
 from markov_exact.arithmetic.parameters import read_probability
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.input.starts import Start
@@ -22,7 +22,6 @@ from markov_exact.chains.partitions import Partition, Refined, Singletons, add_b
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings, States
 from markov_exact.chains.transient.propagation import common_partition
-from markov_exact.errors import InputError
 from markov_exact.landscapes.gibbs import require_float_resolution
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import Matrix, require_dense_fits, submatrix
@@ -231,6 +230,5 @@ class Selections(_Mutating):
 
     def stepper(self, partition: Partition, tolerance: float | None) -> Stepper:
         unmutated: Any = self._operator_at(ZERO)
-        if unmutated.kind is Kind.SYMBOLIC:
-            raise InputError("A selection with symbols has no float form; pass exact=True.")
+        refuse_symbols(unmutated.kind, "The selection of a run in floats", "pass exact=True")
         return SelectionStepper(unmutated.selection, self._settings)
