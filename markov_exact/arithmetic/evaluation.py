@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from flint import arb
 
+from markov_exact.arithmetic.answer_form import wants_floats
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
     FUNCTIONS,
@@ -96,7 +97,7 @@ def evaluate(
         return _as_quotient(compute(RATIONALS))
     if source.kind is Kind.SYMBOLIC:
         return _as_quotient(compute(FUNCTIONS))
-    as_floats = source.kind is Kind.FLOAT and digits is None
+    as_floats = wants_floats(source.kind, digits)
     if as_floats and not cancels:
         try:
             with np.errstate(all="raise"):

@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from flint import fmpq
 
+from markov_exact.arithmetic.answer_form import AnswerForm
 from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, FloatsExhausted
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import Expression
@@ -133,22 +133,18 @@ def perron_root(matrix: Any, digits: int | None = None) -> Number:
     square = _Square(matrix)
     square.has_zero()
     refuse_symbols(square.inputs.kind, "The Perron root", "call matrix_eigenvalues()")
-    as_float = square.inputs.kind is Kind.FLOAT and digits is None
-    if as_float and (root := _by_power_method(square)) is not None:
+    form = AnswerForm.of(square.inputs.kind, digits, PROVED_FLOAT_DIGITS)
+    if form.is_float and (root := _by_power_method(square)) is not None:
         return publish(root)
-    problem, wanted = square.problem(), PROVED_FLOAT_DIGITS if as_float else read_digits(digits)
-
-    def suffices(radius: Interval) -> bool:
-        return radius.is_narrow(wanted) or (as_float and radius.high < fmpq(2) ** -1074)
+    problem = square.problem()
 
     def attempt(bits: int) -> Interval:
-        radius = problem.radius(bits, suffices, as_float)
-        if not suffices(radius):
+        radius = problem.radius(bits, form.is_settled_by, form.is_float)
+        if not form.is_settled_by(radius):
             raise PrecisionTooLow(radius)
-        return Interval(radius.low, radius.high, wanted)
+        return radius
 
-    result = refine(attempt, wanted, "The Perron root")
-    return publish(float(result)) if as_float else result
+    return form.publish(refine(attempt, form.digits, "The Perron root"))
 
 
 def _by_power_method(square: _Square) -> float | None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markov_exact.arithmetic.answer_form import wants_floats
 from markov_exact.arithmetic.arithmetics import FLOATS, Array, FloatsExhausted
-from markov_exact.arithmetic.kinds import Kind
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.passage.hitting import hitting_times
 from markov_exact.chains.results import StateValues
@@ -46,9 +46,7 @@ def _by_columns(wanted: PairsWanted) -> Array:
 
 def _halving_cost(wanted: PairsWanted) -> Cost | None:
     operator, _, digits = wanted
-    if operator.kind is not Kind.FLOAT or digits is not None or not is_irreducible(operator):
-        return None
-    return FREE
+    return FREE if wants_floats(operator.kind, digits) and is_irreducible(operator) else None
 
 
 def _by_halving(wanted: PairsWanted) -> Array | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from flint import fmpq
 
+from markov_exact.arithmetic.answer_form import AnswerForm
 from markov_exact.arithmetic.evaluation import FLOAT_DIGITS
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
@@ -116,44 +117,28 @@ def _answer(
     what: str,
     measure: Measure = abs,
 ) -> Number:
-    small, wanted = _small(operator), read_digits(digits)
-    as_float = operator.kind is Kind.FLOAT and digits is None
+    small, form = _small(operator), AnswerForm.of(operator.kind, digits, PROVED_FLOAT_DIGITS)
     if _has_no_gap(small):
-        result = of(Interval(1))
-    elif as_float:
-        result = of(_for_floats(small, of, what, measure))
-    else:
-        instead = "call eigenvalues() or characteristic_polynomial()"
-        refuse_symbols(operator.kind, f"{what}, which takes a maximum of moduli,", instead)
-        result = of(_proved(small, _test(of, wanted + 1, False), of, wanted, what, False, measure))
-    return publish(float(result)) if as_float else Interval(result.low, result.high, wanted)
-
-
-def _test(of: Quantity, digits: int, as_float: bool) -> Test:
-    """Return the test of whether an enclosure of the modulus settles the quantity."""
-
-    def suffices(modulus: Interval) -> bool:
-        try:
-            result = of(Interval(min(modulus.low, fmpq(1)), min(modulus.high, fmpq(1))))
-        except PrecisionTooLow:
-            return False
-        return result.is_narrow(digits) or (as_float and result.high < fmpq(2) ** -1074)
-
-    return suffices
+        return form.publish(of(Interval(1)))
+    instead = "call eigenvalues() or characteristic_polynomial()"
+    refuse_symbols(operator.kind, f"{what}, which takes a maximum of moduli,", instead)
+    if form.is_float:
+        return form.publish(of(_for_floats(small, of, form, what, measure)))
+    sharper = form._replace(digits=form.digits + 1)
+    return form.publish(of(_proved(small, of, sharper, form.digits, what, measure)))
 
 
 def _for_floats(
-    operator: TransitionOperator, of: Quantity, what: str, measure: Measure
+    operator: TransitionOperator, of: Quantity, form: AnswerForm, what: str, measure: Measure
 ) -> Interval:
     """Prove the modulus, or confirm it from products if the chain is too large for that."""
-    suffices = _test(of, PROVED_FLOAT_DIGITS, True)
     require_affordable(
         f"The second eigenvalue of {magnitude(operator.size)} states",
         memory=BYTES_FOR_A_STATE * operator.size,
         way_out="use a smaller model",
     )
     try:
-        return _proved(operator, suffices, of, FLOAT_DIGITS, what, True, measure)
+        return _proved(operator, of, form, FLOAT_DIGITS, what, measure)
     except TooLargeError as error:
         checkpoint()  # if time has run out, that is the cause
         raise FloatRangeError(
@@ -166,20 +151,30 @@ def _for_floats(
 
 def _proved(
     operator: TransitionOperator,
-    suffices: Test,
     of: Quantity,
+    form: AnswerForm,
     digits: int,
     what: str,
-    as_float: bool,
     measure: Measure,
 ) -> Interval:
-    """Enclose the second modulus of a chain with one aperiodic closed class."""
+    """Enclose the second modulus of a chain with one aperiodic closed class.
+
+    The bounds settle the quantity in that `form`; the first attempt works to `digits`.
+    """
+    as_float = form.is_float
     # The slem, the gap and the relaxation time share their enclosures, and so their risk.
     known: list[Interval] = operator.cached(("slem", as_float, measure), list)
     blocks = Blocks(
         reduced(operator, Preserves.SLEM).small if measure is abs else operator, measure
     )
     risk = operator.cached("risk", Risk)
+
+    def suffices(modulus: Interval) -> bool:
+        try:
+            result = of(Interval(min(modulus.low, fmpq(1)), min(modulus.high, fmpq(1))))
+        except PrecisionTooLow:
+            return False
+        return form.is_settled_by(result)
 
     def attempt(bits: int) -> Interval:
         def radius(block: ClassBlock, test: Test) -> Interval:

@@ -17,6 +17,7 @@ import numpy as np
 from flint import arb, arb_poly, fmpq_mat
 from numpy.linalg import LinAlgError
 
+from markov_exact.arithmetic.answer_form import wants_floats
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
     LOOSE_FLOATS,
@@ -229,7 +230,7 @@ class _Question(NamedTuple):
 
     def float_cost(self) -> Cost | None:
         size = len(self.chain._support)
-        if self.chain._inputs.kind is not Kind.FLOAT or self.digits is not None or size < 2:
+        if not wants_floats(self.chain._inputs.kind, self.digits) or size < 2:
             return None
         entries = self.chain._chain.n_entries
         return NO_GAIN if size < _FLOATS_FROM else Cost(1e-7 * entries, memory=100 * entries)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from markov_exact.arithmetic.answer_form import wants_floats
 from markov_exact.arithmetic.arithmetics import (
     RATIONALS,
     Arithmetic,
@@ -216,7 +217,7 @@ def distances_to_stationarity(
     only_recurrent_class(reduction.small)
     inputs = Inputs.of(operator) if start is None else Inputs.of(operator, start)
     found: dict[int, Number] = {}
-    if steps and inputs.kind is Kind.FLOAT and digits is None:
+    if steps and wants_floats(inputs.kind, digits):
         curve = SeparationCurve if measure.is_separation else DistanceCurve
         floats = curve(reduction, sorted(set(steps)), start).proved()
         found = {count: publish(min(distance, 1.0)) for count, distance in floats.items()}

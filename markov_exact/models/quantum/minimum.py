@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
+from markov_exact.arithmetic.answer_form import AnswerForm
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs
@@ -25,7 +26,7 @@ from markov_exact.arithmetic.precision import (
     refine,
     working_precision,
 )
-from markov_exact.arithmetic.values import Number, publish
+from markov_exact.arithmetic.values import Number
 from markov_exact.errors import UndecidedError
 from markov_exact.limits import checkpoint
 from markov_exact.linalg.eigen.risk import Risk
@@ -152,23 +153,18 @@ def minimum_gap(
         Hamiltonian(problem, value).require_numbers()
     path = list(arcs(field, end.exact(), wanted + _SPARE_DIGITS))
     spans = _merged(path)
-    kind = Inputs.of(problem.landscape, *ends).kind
-    as_float = spectrum.wants_floats(kind, digits)
+    form = AnswerForm.of(Inputs.of(problem.landscape, *ends).kind, digits, _FLOAT_DIGITS)
     if any(arc.vanishes for arc in path) and problem.landscape.optima.size > 1:
         found, worst = Interval(0), fmpq(0)
     else:
         risk = Risk()
-        each = [_least_gap(problem, low, high, as_float, wanted, risk) for low, high in spans]
+        each = [_least_gap(problem, *span, form.is_float, wanted, risk) for span in spans]
         best, worst = min(each, key=lambda result: result[0].high)
         found = Interval(min(gap.low for gap, _ in each), best.high)
         # Each level moves by at most L times a change of field (Weyl).
         slack = 2 * problem.L * max(arc.slack for arc in path)
-        found = _widened(found, slack, _FLOAT_DIGITS if as_float else wanted)
-    gap = (
-        publish(float(Interval(found.high)))
-        if as_float
-        else Interval(found.low, found.high, wanted)
-    )
+        found = _widened(found, slack, form.digits)
+    gap = form.publish(Interval(found.high) if form.is_float else found)
     gamma, least, greatest = LOOSE_FLOATS.array([worst, spans[0][0], spans[-1][1]]).tolist()
     arc = next(x for x in path if x.low <= worst <= x.high)
     return MinimumGap(gap, gamma, _first_passing(arc, worst), (least, greatest))

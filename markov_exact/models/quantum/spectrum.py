@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from flint import arb, ctx, fmpq_mat
 
+from markov_exact.arithmetic.answer_form import wants_floats
 from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Balls, FloatsExhausted
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import PI
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number, publish, publish_array
@@ -71,11 +71,6 @@ def _by_total_spin(heights: Array, gamma: arb, count: int) -> list[arb]:
         if (copies := math.comb(L, k)) >= count:
             break
     return falling(found)[::-1][:count]
-
-
-def wants_floats(kind: Kind, digits: int | None) -> bool:
-    """Return whether the answer is to be a float."""
-    return kind is Kind.FLOAT and digits is None
 
 
 def tried_in_floats(problem: SpinProblem, attempt: Callable[[], T], what: str) -> T | None:
