@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -72,6 +73,10 @@ class Inputs(NamedTuple):
             ),
         )
 
+    def irrational(self) -> Inputs:
+        """Return the kind of a result with roots or exponentials, which fractions cannot hold."""
+        return self._replace(kind=combined_kind(self.kind, Kind.IRRATIONAL))
+
 
 def exact_arithmetic(source: Source) -> Arithmetic:
     """Return the arithmetic in which zeros and ties of `source` are decided."""
@@ -85,12 +90,16 @@ def evaluate(
     *,
     what: str = "The result",
     cancels: bool = False,
+    zeros: Computation | None = None,
 ) -> Quotient:
     """Return ``compute(arithmetic)`` as exact values, intervals or floats good to nine digits.
 
     `compute` may put `math.inf` where the answer is infinite. In `Floats` it must be accurate in
     every entry, as a formula without subtraction is, or else raise `FloatsExhausted`; numpy's
     own underflow and overflow count as that. With `cancels` it is never run in `Floats`.
+
+    Balls that keep holding 0 are settled by one run in exact arithmetic. If `compute` cannot be
+    run so, or costs too much, give `zeros`: its entries are 0 exactly where those of `compute` are.
     """
     wanted = read_digits(digits)
     if source.kind is Kind.RATIONAL:
@@ -105,7 +114,8 @@ def evaluate(
         except (FloatsExhausted, FloatingPointError):
             pass
     wanted = FLOAT_DIGITS if as_floats else wanted
-    return Quotient(_enclose(compute, source, wanted, what, as_floats))
+    exact_zeros = partial(_exact_zeros, zeros or compute, source)
+    return Quotient(_enclose(compute, exact_zeros, wanted, what, as_floats))
 
 
 def evaluate_number(
@@ -115,13 +125,16 @@ def evaluate_number(
     *,
     what: str = "The result",
     cancels: bool = False,
+    zeros: Callable[[Arithmetic], Scalar] | None = None,
 ) -> Number:
     """Like `evaluate`, for one number, which is returned in its public type."""
+    boxed = _boxed(zeros or compute)
+    found = evaluate(_boxed(compute), source, digits, what=what, cancels=cancels, zeros=boxed)
+    return found.entry(0)
 
-    def boxed(arithmetic: Arithmetic) -> Array:
-        return np.fromiter([compute(arithmetic)], arithmetic.dtype)
 
-    return evaluate(boxed, source, digits, what=what, cancels=cancels).entry(0)
+def _boxed(compute: Callable[[Arithmetic], Scalar]) -> Computation:
+    return lambda arithmetic: np.fromiter([compute(arithmetic)], arithmetic.dtype)
 
 
 def evaluate_expression(
@@ -142,7 +155,11 @@ def _as_quotient(result: Array | Quotient) -> Quotient:
 
 
 def _enclose(
-    compute: Computation, source: Source, digits: int, what: str, as_floats: bool
+    compute: Computation,
+    exact_zeros: Callable[[list[int]], set[int]],
+    digits: int,
+    what: str,
+    as_floats: bool,
 ) -> Array:
     """Refine until every ball is narrow, settling balls around zero in exact arithmetic."""
     zeros: set[int] | None = None
@@ -158,7 +175,7 @@ def _enclose(
         balls = result.ravel().tolist()
         wide = [i for i, ball in enumerate(balls) if not settled(ball)]
         if wide and zeros is None and bits >= _EXACT_TEST_BITS and not as_floats:
-            zeros = _exact_zeros(compute, source, wide)
+            zeros = exact_zeros(wide)
         for i in wide:
             if zeros is None or i not in zeros:
                 raise PrecisionTooLow(rough_enclosure(balls[i], digits))

@@ -16,8 +16,8 @@ import numpy as np
 
 from markov_exact.arithmetic.answer_form import AnswerForm
 from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, FloatsExhausted
-from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
-from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression, evaluate_number
+from markov_exact.arithmetic.expression import ONE, Expression
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, refine
@@ -210,7 +210,7 @@ def hopf_bound(matrix: Any, convention: str = "rows", digits: int | None = None)
     """
     square = _Square(matrix, convention)
     if square.has_zero():
-        return evaluate_number(lambda arithmetic: arithmetic.number(1), square.inputs, digits)
+        return evaluate_expression(ONE, digits, square.inputs)
     exact = square.values.dtype != object
     return square.evaluate(partial(contraction.hopf_bound, exact=exact), digits)
 
@@ -239,6 +239,4 @@ def birkhoff_coefficient(matrix: Any, digits: int | None = None) -> Number:
     if not square.has_zero():
         exact = square.values.dtype != object
         return contraction.birkhoff(square.entries, square.inputs, digits, exact=exact)
-    if square.inputs.kind is Kind.RATIONAL:
-        return Interval(1, digits=read_digits(digits))
-    return evaluate_number(lambda arithmetic: arithmetic.number(1), square.inputs, digits)
+    return evaluate_expression(ONE, digits, square.inputs.irrational())

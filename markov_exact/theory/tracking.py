@@ -11,7 +11,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Scalar
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply
-from markov_exact.arithmetic.kinds import Kind, refuse_symbols
+from markov_exact.arithmetic.kinds import refuse_symbols
 from markov_exact.arithmetic.parameters import Beta, constant_sign
 from markov_exact.arithmetic.values import Quotient, publish_array
 from markov_exact.caching import cached_property
@@ -121,8 +121,7 @@ class Tracking:
         if self._in_floats:
             with np.errstate(under="ignore"):
                 return np.array(compute(LOOSE_FLOATS), dtype=float)
-        is_rational = Inputs.of(self._inputs, *others).is_rational
-        source = exact_inputs(is_rational) if self._exact else Inputs(Kind.IRRATIONAL, is_rational)
+        source = exact_inputs(Inputs.of(self._inputs, *others).is_rational, self._exact)
         found = evaluate(lambda kind: np.array(compute(kind), dtype=object), source, self._digits)
         return publish_array(Quotient(found.divided()))
 

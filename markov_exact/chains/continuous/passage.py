@@ -113,8 +113,6 @@ class ContinuousPassage(FirstPassage):
         counted, goal = (self._arrived, level) if is_early else (self._waiting, 1 - level)
 
         def compute(arithmetic: Arithmetic) -> Scalar:
-            if arithmetic.is_exact:
-                raise TooLargeError("A quantile has no exact value.")
             values, scale = counted(arithmetic), self._scale(arithmetic) * arithmetic.number(goal)
             is_float = isinstance(arithmetic, Floats)
 
@@ -140,7 +138,10 @@ class ContinuousPassage(FirstPassage):
                 error.args = (str(error).replace(advice, instead),)
                 raise
 
-        return evaluate_number(compute, inputs, digits, what="The quantile")
+        # It is not 0, since less than `level` arrives at once.
+        return evaluate_number(
+            compute, inputs, digits, what="The quantile", zeros=lambda exact: exact.number(1)
+        )
 
     def _mean(self, arithmetic: Arithmetic) -> Scalar:
         return super()._mean(arithmetic) / arithmetic.number(self._rate)

@@ -20,8 +20,7 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
     Scalar,
 )
-from markov_exact.arithmetic.evaluation import evaluate_number
-from markov_exact.arithmetic.interval import Interval
+from markov_exact.arithmetic.evaluation import Inputs, Source, evaluate_number
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import read_digits
 from markov_exact.arithmetic.values import Number
@@ -145,9 +144,7 @@ def birkhoff(operator: TransitionOperator, digits: int | None, gap: bool) -> Num
         len(columns) < small.size and _count(small) > len(columns) * small.size
     ):
         # A column holds both a zero and a positive entry, so a cross-ratio is infinite.
-        if operator.kind is Kind.RATIONAL:
-            return Interval(int(not gap), digits=read_digits(digits))
-        return _constant(int(not gap), operator, digits)
+        return _constant(int(not gap), Inputs.of(operator).irrational(), digits)
     require_pairs_affordable(small.size, len(columns))
 
     def build(arithmetic: Arithmetic) -> Array:
@@ -182,13 +179,13 @@ def dobrushin(operator: TransitionOperator, digits: int | None, complement: bool
     if small.cached("disjoint rows", lambda: _has_disjoint_rows(small)):
         return _constant(int(not complement), operator, digits)
 
+    def zero_or_one(exact: Arithmetic) -> Scalar:
+        if complement:
+            return exact.number(1)
+        rows = stored_values(_apart_rows(small, exact).matrix)
+        return exact.number(int(not contraction.has_rank_one(exact.array(rows))))
+
     def compute(arithmetic: Arithmetic) -> Scalar:
-        if arithmetic.is_exact and operator.kind in (Kind.FLOAT, Kind.IRRATIONAL):
-            # Asked only whether the result is zero.
-            if complement:
-                return arithmetic.number(1)
-            rows = stored_values(_apart_rows(small, arithmetic).matrix)
-            return arithmetic.number(int(not contraction.has_rank_one(arithmetic.array(rows))))
         if isinstance(arithmetic, Balls):
             overlap = _overlap(small, arithmetic)
         else:
@@ -202,7 +199,9 @@ def dobrushin(operator: TransitionOperator, digits: int | None, complement: bool
             return float_distance(arithmetic.array(to_dense(weights, arithmetic)), totals)
         return 1 - overlap
 
-    return evaluate_number(compute, operator, digits, what="Dobrushin's coefficient")
+    return evaluate_number(
+        compute, operator, digits, what="Dobrushin's coefficient", zeros=zero_or_one
+    )
 
 
 def _overlap(operator: TransitionOperator, arithmetic: Arithmetic) -> Scalar:
@@ -322,9 +321,9 @@ def _dense_columns(matrix: Matrix, columns: Array, arithmetic: Arithmetic) -> Ar
     return to_dense(matrix, arithmetic)
 
 
-def _constant(value: float, operator: TransitionOperator, digits: int | None) -> Number:
+def _constant(value: float, source: Source, digits: int | None) -> Number:
     """Return a value that follows from the support alone, in the chain's kind of number."""
     if value == math.inf:
         read_digits(digits)
         return value
-    return evaluate_number(lambda arithmetic: arithmetic.number(value), operator, digits)
+    return evaluate_number(lambda arithmetic: arithmetic.number(value), source, digits)

@@ -30,7 +30,7 @@ from markov_exact.arithmetic.arithmetics import (
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.kinds import Kind, refuse_symbols
+from markov_exact.arithmetic.kinds import refuse_symbols
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine, working_precision
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number, Quotient
@@ -77,8 +77,7 @@ class QuasiStationary:
         self._chain, self._partition = reduction.small, reduction.partition
         self._matrices: dict[Arithmetic, SparseMatrix] = {}
         self._states, self._alive = target.states, marks_of([target], reduction) == 0
-        kind = Kind.FLOAT if operator.kind is Kind.FLOAT else Kind.IRRATIONAL
-        self._inputs = Inputs(kind, operator.is_rational)
+        self._inputs = Inputs.of(operator).irrational()
         killed = stopped(self._chain, np.arange(self._chain.size), self._alive)
         self._last = self._ruling_class(killed)
         in_class = np.isin(np.arange(killed.size), self._last)

@@ -82,20 +82,21 @@ def hamiltonian(operator: TransitionOperator, rate: Expression, digits: int | No
         ratios = np.frompyfunc(sympy.sqrt, 1, 1)(publish_array(Quotient(pi[:, None] / pi)))
         return np.asarray(-generator(operator, rate, digits) * ratios)
 
-    def compute(arithmetic: Arithmetic) -> Array:
-        rates = _generator(operator, rate, arithmetic)
-        if arithmetic.is_exact:  # asked only which entries are zero
-            return rates
-        roots = stationary(arithmetic) ** 0.5
-        return np.asarray(-rates * (roots[:, None] / roots))
+    rates = partial(_generator, operator, rate)
 
-    return publish_array(evaluate(compute, transcendental(inputs), digits, what="The Hamiltonian"))
+    def compute(arithmetic: Arithmetic) -> Array:
+        unscaled = -rates(arithmetic)  # first, since it refuses a matrix that is too large
+        roots = stationary(arithmetic) ** 0.5
+        return np.asarray(unscaled * (roots[:, None] / roots))
+
+    found = evaluate(compute, inputs.irrational(), digits, what="The Hamiltonian", zeros=rates)
+    return publish_array(found)
 
 
 def transcendental(inputs: Inputs) -> Inputs:
     """Return the kind of number of an answer that involves exponentials or roots."""
     refuse_symbols(inputs.kind, "A law in continuous time", "exponentiate generator() with sympy")
-    return inputs._replace(kind=Kind.IRRATIONAL) if inputs.kind is Kind.RATIONAL else inputs
+    return inputs.irrational()
 
 
 def evolve(

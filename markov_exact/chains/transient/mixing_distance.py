@@ -222,13 +222,9 @@ def distances_to_stationarity(
         floats = curve(reduction, sorted(set(steps)), start).proved()
         found = {count: publish(min(distance, 1.0)) for count, distance in floats.items()}
     if rest := sorted(set(steps) - found.keys()):
-
-        def compute(arithmetic: Arithmetic) -> Array:
-            if arithmetic.is_exact and inputs.kind in (Kind.FLOAT, Kind.IRRATIONAL):
-                return _zero_pattern(reduction, rest, start, arithmetic)
-            return _distances(reduction, rest, start, measure, arithmetic)
-
-        values = evaluate(compute, inputs, digits, what=measure.what, cancels=True)
+        compute = partial(_distances, reduction, rest, start, measure)
+        zeros = partial(_zero_pattern, reduction, rest, start)
+        values = evaluate(compute, inputs, digits, what=measure.what, cancels=True, zeros=zeros)
         found |= {count: values.entry(place) for place, count in enumerate(rest)}
     return [found[count] for count in steps]
 

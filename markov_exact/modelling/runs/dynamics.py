@@ -107,6 +107,9 @@ class Dynamics(ABC):
         return arithmetic.zeros(partition.n_blocks)
 
 
-def exact_inputs(is_rational: bool) -> Inputs:
-    """Return the kind of constants that are known exactly, whatever their floats."""
-    return Inputs(Kind.RATIONAL if is_rational else Kind.IRRATIONAL, is_rational)
+def exact_inputs(is_rational: bool, in_fractions: bool = True) -> Inputs:
+    """Return the kind of constants that are known exactly, whatever their floats.
+
+    Irrational ones give intervals, and so do the others unless they are wanted `in_fractions`.
+    """
+    return Inputs(Kind.RATIONAL if is_rational and in_fractions else Kind.IRRATIONAL, is_rational)

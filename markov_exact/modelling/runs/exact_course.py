@@ -18,7 +18,7 @@ from markov_exact.chains.partitions import Partition
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.limits import checkpoint, require_affordable
 from markov_exact.modelling.runs.course import Course, shares
-from markov_exact.modelling.runs.dynamics import Dynamics
+from markov_exact.modelling.runs.dynamics import Dynamics, exact_inputs
 from markov_exact.modelling.runs.timeline import naming_step
 from markov_exact.progress import Progress, reporting
 
@@ -46,10 +46,9 @@ class ExactCourse(Course):
         # A rounded law cannot be continued exactly, so the steps that led to it are taken again.
         while (before := self._legs[0].previous) is not None and not _ended_exactly(before):
             self._legs.insert(0, before)
-        kind, is_rational = Inputs.of(self._legs[0].start, *map(_inputs, self._legs))
-        if kind is not Kind.SYMBOLIC:
-            kind = Kind.RATIONAL if exact and is_rational else Kind.IRRATIONAL
-        self.inputs = Inputs(kind, is_rational)
+        self.inputs = Inputs.of(self._legs[0].start, *map(_inputs, self._legs))
+        if self.inputs.kind is not Kind.SYMBOLIC:
+            self.inputs = exact_inputs(self.inputs.is_rational, exact)
 
         def ending(arithmetic: Arithmetic) -> Array:
             labels = [shares(x, self.partition, arithmetic) for x in dynamics.labels.values()]

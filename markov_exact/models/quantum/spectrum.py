@@ -14,7 +14,6 @@ from markov_exact.arithmetic.answer_form import wants_floats
 from markov_exact.arithmetic.arithmetics import RATIONALS, Arithmetic, Array, Balls, FloatsExhausted
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
-from markov_exact.arithmetic.expression import PI
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
 from markov_exact.arithmetic.signs import is_zero
@@ -97,12 +96,13 @@ def from_balls(
 ) -> list[Number]:
     """Return numbers that need roots or logarithms. Those that `zeros` marks are exactly 0."""
 
-    def compute(arithmetic: Arithmetic) -> Array:
-        if arithmetic.is_exact:  # `evaluate` then asks only which are 0
-            return arithmetic.array([int(not zero) for zero in zeros()])
-        return np.array(formula(arithmetic))
+    def compute(balls: Arithmetic) -> Array:
+        return np.array(formula(balls))
 
-    found = evaluate(compute, Inputs.of(inputs, PI), digits, what=what, cancels=True)
+    def pattern(exact: Arithmetic) -> Array:
+        return exact.array([int(not zero) for zero in zeros()])
+
+    found = evaluate(compute, inputs.irrational(), digits, what=what, cancels=True, zeros=pattern)
     return list(publish_array(found).tolist())
 
 
