@@ -12,11 +12,21 @@ from markov_exact.arithmetic.precision import read_digits
 from markov_exact.arithmetic.values import Number, publish
 
 _SMALLEST_SUBNORMAL = fmpq(2) ** -1074
+_MOST_EXACT_STEPS, _MOST_EXACT_WORDS = 100, 10_000
 
 
 def wants_floats(kind: Kind, digits: int | None) -> bool:
     """Return whether the answer is to be a float: floats went in, and no digits were asked for."""
     return kind is Kind.FLOAT and digits is None
+
+
+def spares_fractions(kind: Kind, digits: int | None, steps: int, words: int = 0) -> bool:
+    """Return whether `digits` turn a rational answer into an interval, since it would be long.
+
+    It comes of so many `steps` of a matrix that takes so many machine `words`.
+    """
+    is_long = steps > _MOST_EXACT_STEPS or words > _MOST_EXACT_WORDS
+    return kind is Kind.RATIONAL and digits is not None and is_long
 
 
 class AnswerForm(NamedTuple):

@@ -28,6 +28,14 @@ def combined_kind(*kinds: Kind) -> Kind:
     return Kind.RATIONAL
 
 
+def floats_among(*kinds: Kind) -> Kind:
+    """Return what numbers add to a result's kind once their exact values are accounted for.
+
+    Irrational energies may give rational chances, but a float still asks for floats.
+    """
+    return Kind.FLOAT if Kind.FLOAT in kinds else Kind.RATIONAL
+
+
 def refuse_symbols(kind: Kind, what: str, instead: str = "") -> None:
     """Raise if there are symbols, in which `what` has no formula. `instead` is a second remedy."""
     if kind is Kind.SYMBOLIC:

@@ -83,13 +83,6 @@ def is_narrow(ball: arb | acb, digits: int) -> bool:
     return bool(ball.is_finite() and ball.rel_accuracy_bits() >= bits_for(digits) + 4)
 
 
-def narrow_interval(ball: arb, digits: int) -> Interval:
-    """Return `ball` as an `Interval` of `digits` digits, or ask `refine` for more precision."""
-    if is_narrow(ball, digits):
-        return Interval.from_ball(ball, digits)
-    raise PrecisionTooLow(rough_enclosure(ball, digits))
-
-
 def rough_enclosure(ball: arb | acb, digits: int) -> Interval | ComplexInterval | None:
     """Return what a ball that is still too wide has proved, if that can be written down."""
     try:

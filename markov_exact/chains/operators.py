@@ -13,7 +13,6 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import (
     FLOATS,
-    FUNCTIONS,
     LOOSE_FLOATS,
     RATIONALS,
     UNIT_ROUNDOFF,
@@ -22,6 +21,7 @@ from markov_exact.arithmetic.arithmetics import (
     Floats,
     FloatsExhausted,
 )
+from markov_exact.arithmetic.evaluation import exact_arithmetic
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import working_precision
@@ -183,7 +183,7 @@ class TransitionOperator(ABC):
 
     def _require_stochastic(self) -> None:
         def check() -> None:
-            exact, name = RATIONALS if self.is_rational else FUNCTIONS, type(self).__name__
+            exact, name = exact_arithmetic(self), type(self).__name__
             has_symbols = self.kind is Kind.SYMBOLIC
             require_stochastic(name, self._weights(exact), self._support(), exact, has_symbols)
 

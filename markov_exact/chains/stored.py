@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, LOOSE_FLOATS, RATIONALS, Arithmetic, Floats
-from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.expression import ONE, ZERO, Expression
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator, Weights
@@ -30,6 +30,11 @@ from markov_exact.linalg.rounding.short_sums import sharp_row_sums, sums_agree
 T = TypeVar("T", bound=TransitionOperator)
 
 DENSE_FROM = 0.25  # the share of entries that are not zero
+
+
+def whole_weight(value: Literal[0, 1], operator: TransitionOperator) -> int | Expression:
+    """Return 0 or 1 as the `entries` of that operator hold it."""
+    return value if operator.is_rational else (ZERO, ONE)[value]
 
 
 class StoredOperator(TransitionOperator):
@@ -71,7 +76,7 @@ class StoredOperator(TransitionOperator):
     def _support(self) -> Matrix:
         if isinstance(self.entries, SparseMatrix):
             return self.entries.with_data(np.ones(self.n_entries, dtype=bool))
-        return np.not_equal(self.entries, 0 if self.is_rational else np.array(ZERO, dtype=object))
+        return np.not_equal(self.entries, np.array(whole_weight(0, self), self.entries.dtype))
 
     def _float_matrix(self) -> MatrixStep:
         if self.entries.dtype == object:
@@ -121,6 +126,6 @@ def dense_if_full(operator: T) -> T | StoredOperator:
     sparse = operator.entries
     if not isinstance(sparse, SparseMatrix) or operator.n_entries < DENSE_FROM * operator.size**2:
         return operator
-    dense = np.full(sparse.shape, 0 if operator.is_rational else ZERO, dtype=sparse.dtype)
+    dense = np.full(sparse.shape, whole_weight(0, operator), dtype=sparse.dtype)
     dense[sparse.rows(), sparse.indices] = sparse.data
     return StoredOperator(dense, operator.kind, operator.is_rational)

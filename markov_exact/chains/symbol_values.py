@@ -11,7 +11,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.kinds import Kind, combined_kind
+from markov_exact.arithmetic.kinds import Kind, combined_kind, floats_among
 from markov_exact.arithmetic.parameters import constant_sign
 from markov_exact.arithmetic.positivity import require_positive
 from markov_exact.arithmetic.rational_function import RationalFunction
@@ -71,7 +71,6 @@ class SymbolValues:
             if name in self.given:
                 raise InputError(f"The symbol {name} has two values; keep one.")
             self.given[name] = read_number(value, name)
-        self._has_floats = any(x.kind is Kind.FLOAT for x in self.given.values())
         self._exact = {name: x.exact() for name, x in self.given.items()}
         self._done: dict[Expression, Expression] = {}
 
@@ -88,7 +87,7 @@ class SymbolValues:
 
     def kind(self, kind: Kind) -> Kind:
         """Return the kind of an answer, given its `kind` with exact values for the floats."""
-        return combined_kind(kind, Kind.FLOAT) if self._has_floats else kind
+        return combined_kind(kind, floats_among(*(x.kind for x in self.given.values())))
 
     def operator(self, entries: SparseMatrix, states: States) -> TransitionOperator:
         """Return the chain with the weights `entries` at the values."""

@@ -16,14 +16,14 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import FLOATS, RATIONALS, Arithmetic, Array, Floats
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
-from markov_exact.arithmetic.expression import ONE, Expression, rational
+from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.entries import Entries
 from markov_exact.chains.input.remainders import balanced_sum, without_rounding
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.rounded_entries import rounded_rationals
-from markov_exact.chains.stored import DENSE_FROM, StoredOperator
+from markov_exact.chains.stored import DENSE_FROM, StoredOperator, whole_weight
 from markov_exact.chains.structure.rounded_input import on_support
 from markov_exact.linalg.matrices import (
     Matrix,
@@ -101,7 +101,7 @@ class ExactRates(Uniformised, StoredOperator):
     def with_end_loops(self) -> SparseMatrix:
         """Return the `rates`, with a loop of weight 1 on each state that has no way out."""
         ends = np.flatnonzero(np.diff(self.rates.indptr) == 0)
-        loops = np.full(len(ends), 1 if self.is_rational else ONE, self.rates.dtype)
+        loops = np.full(len(ends), whole_weight(1, self), self.rates.dtype)
         return _with_loops(self.rates, ends, loops)
 
     def jumps(self) -> StoredOperator:

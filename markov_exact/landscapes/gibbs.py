@@ -15,7 +15,7 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.evaluation import Inputs
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, floats_among
 from markov_exact.arithmetic.parameters import Beta
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Quotient
@@ -32,8 +32,7 @@ def factor_inputs(levels: Levels, kind: Kind, beta: Beta) -> Inputs:
     """Return the kind of number of the Boltzmann factors of levels that were given as `kind`."""
     generating = isinstance(levels, IntegerLevels) and len(levels) > 1
     factors = list(map(beta.factor, [levels.resolution()] if generating else levels.above_lowest()))
-    floats = [Kind.FLOAT] * (kind is Kind.FLOAT)
-    return Inputs(beta.kind_with(factors, *floats), Inputs.of(*factors).is_rational)
+    return Inputs(beta.kind_with(factors, floats_among(kind)), Inputs.of(*factors).is_rational)
 
 
 def require_float_resolution(levels: Levels) -> None:

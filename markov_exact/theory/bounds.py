@@ -21,7 +21,7 @@ from flint import fmpq
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import ONE, Expression, apply, overlap_polynomial
-from markov_exact.arithmetic.kinds import Kind, combined_kind
+from markov_exact.arithmetic.kinds import Kind, combined_kind, floats_among
 from markov_exact.arithmetic.parameters import Beta, constant_sign, read_beta, read_probability
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
 from markov_exact.arithmetic.reading import read_number
@@ -72,8 +72,8 @@ class ClosedForm:
             _require_in_range(name, value)
         formula = self._write(**arguments)
         numbers = (x.value if isinstance(x, Beta) else x for x in arguments.values())
-        has_floats = any(x is not None and x.kind is Kind.FLOAT for x in numbers)
-        kind = combined_kind(formula.kind, Kind.FLOAT if has_floats else Kind.RATIONAL)
+        given = floats_among(*(x.kind for x in numbers if x is not None))
+        kind = combined_kind(formula.kind, given)
         if formula.op == "ceil" and kind is not Kind.SYMBOLIC:
             return _whole_value(formula)
         source = Inputs(kind, formula.value is not None)

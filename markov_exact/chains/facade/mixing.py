@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from markov_exact.arithmetic.answer_form import spares_fractions
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains.contraction.conductance import conductance
 from markov_exact.chains.facade.base import ChainBase
@@ -20,8 +20,6 @@ from markov_exact.chains.transient.mixing_distance import SEPARATION, distances_
 from markov_exact.chains.transient.mixing_time import mixing_time
 from markov_exact.chains.transient.propagation import propagate
 from markov_exact.limits import one_or_several, whole_number
-
-_MOST_EXACT_STEPS = 100  # when `digits` is given
 
 
 class MixingMethods(ChainBase):
@@ -78,8 +76,8 @@ class MixingMethods(ChainBase):
 
     def _operator_for(self, steps: int, digits: int | None) -> TransitionOperator:
         """Return the operator in the kind of number that the answer has after so many steps."""
-        is_long = self.operator.kind is Kind.RATIONAL and steps > _MOST_EXACT_STEPS
-        return self.operator.as_float() if is_long and digits is not None else self.operator
+        is_spared = spares_fractions(self.operator.kind, digits, steps)
+        return self.operator.as_float() if is_spared else self.operator
 
     def distance_to_stationarity(
         self, steps: int | Iterable[int], start: Any = None, *, digits: int | None = None

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from markov_exact.arithmetic.answer_form import spares_fractions
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats, FloatsExhausted, Scalar
 from markov_exact.arithmetic.evaluation import (
     Inputs,
@@ -44,7 +45,6 @@ from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED
 # What becomes of the chain from a state. Those that the start cannot lead to count as _LOST.
 _LOST, _ARRIVED, _SURE, _POSSIBLE = range(4)
 # With digits=, a rational chain gives intervals past so many transitions or steps.
-_MOST_EXACT_ENTRIES, _MOST_EXACT_STEPS = 10_000, 100
 _SAFE_MASS = 1e-290
 _CHANCE_ERROR = 1e-10  # what `subtracting` proves
 
@@ -64,8 +64,7 @@ def answer_inputs(
 ) -> Inputs:
     """Return the kind of number to answer in: with `digits`, no fractions that would be long."""
     words = small.n_entries * max(small.entry_bits // 64, 1) ** 2
-    is_long = steps > _MOST_EXACT_STEPS or words > _MOST_EXACT_ENTRIES
-    if digits is not None and is_long and inputs.kind is Kind.RATIONAL:
+    if spares_fractions(inputs.kind, digits, steps, words):
         return inputs._replace(kind=Kind.FLOAT)
     return inputs
 

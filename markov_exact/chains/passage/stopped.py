@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Scalar
-from markov_exact.arithmetic.expression import ONE, ZERO
 from markov_exact.chains.operators import DerivedOperator, TransitionOperator, Weights
-from markov_exact.chains.stored import StoredOperator
+from markov_exact.chains.stored import StoredOperator, whole_weight
 from markov_exact.linalg.matrices import Matrix, SparseMatrix
 
 
@@ -21,8 +20,8 @@ def stopped(operator: TransitionOperator, kept: Array, moving: Array) -> Transit
     halted = np.flatnonzero(~moving[kept])
     if operator.float_error is None and (given := operator.entries) is not None:
         # Given weights stay so, or their floats would have to come from balls.
-        zero, one = (0, 1) if operator.is_rational else (ZERO, ONE)
-        entries = _halting(given, kept, halted, np.full(len(halted), one, given.dtype), zero)
+        loops = np.full(len(halted), whole_weight(1, operator), given.dtype)
+        entries = _halting(given, kept, halted, loops, whole_weight(0, operator))
         return StoredOperator.like(operator, entries)
     weights = partial(_weights, operator, kept, halted)
     support = partial(_support, operator, kept, halted)

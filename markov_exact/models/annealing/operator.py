@@ -19,7 +19,7 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import floats_among
 from markov_exact.arithmetic.parameters import Beta
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.caching import cached_property
@@ -326,8 +326,8 @@ def _rule_inputs(problem: Problem, beta: Beta) -> Inputs:
     if not isinstance(rule, Threshold):
         return gibbs.factor_inputs(landscape.levels, landscape.kind, beta)
     rule.accepts(ZERO, beta)  # refuses a beta with symbols
-    kinds = {landscape.kind, rule.scale.kind, beta.kind_with([])}
-    return Inputs(Kind.FLOAT if Kind.FLOAT in kinds else Kind.RATIONAL, is_rational=True)
+    kind = floats_among(landscape.kind, rule.scale.kind, beta.kind_with([]))
+    return Inputs(kind, is_rational=True)
 
 
 def _require_normal(entries: Array, arithmetic: Arithmetic) -> None:

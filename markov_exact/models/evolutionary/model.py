@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.evaluation import Inputs
-from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.kinds import floats_among
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.errors import InputError, MarkovError
@@ -126,8 +125,8 @@ class EvolutionaryAlgorithm(OnStrings, Model):
         count = len(self.landscape.levels) if mutation.is_adaptive else 1
         require_affordable(f"A mutation for each of {count:,} energies", seconds=1e-4 * count)
         laws = tuple(self._flips(mutation, rank) for rank in watched(range(count)))
-        floats = [read_number(1.0)] * (self.landscape.kind is Kind.FLOAT)
-        inputs = Inputs.of(*{law.inputs for law in laws}, *floats)
+        energies = Inputs(floats_among(self.landscape.kind), is_rational=True)
+        inputs = Inputs.of(*{law.inputs for law in laws}, energies)
         return MutantGeneration(laws, self.offspring, self.comma, inputs)
 
     def _flips(self, mutation: Mutation, rank: int) -> Flips:

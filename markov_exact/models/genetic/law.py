@@ -22,7 +22,7 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, floats_among
 from markov_exact.arithmetic.parameters import Beta, read_beta, read_probability
 from markov_exact.caching import cached_property
 from markov_exact.chains.operators import Weights
@@ -119,9 +119,8 @@ class Generation:
     @cached_property
     def kind(self) -> Kind:
         """The kind of number of the transition probabilities."""
-        floats = [Kind.FLOAT] * (self.landscape.kind is Kind.FLOAT)
-        others = self.mu, self.rule.kind, self._drawing.kind
-        return self.beta.kind_with(self._numbers, *others, *floats)
+        others = self.mu, self.rule.kind, self._drawing.kind, floats_among(self.landscape.kind)
+        return self.beta.kind_with(self._numbers, *others)
 
     @cached_property
     def is_rational(self) -> bool:
