@@ -52,7 +52,7 @@ def expectation(
     total = partial(_total, masses, partition, f)
     if law.kind in (Kind.RATIONAL, Kind.SYMBOLIC):
         return evaluate_number(total, inputs, what="The expectation", cancels=True)
-    refuse_symbols(inputs.kind, "A mean under a law in floats or intervals", "use an exact law")
+    refuse_symbols(inputs.kind, "A mean under a law of intervals", "use an exact law")
     if law.kind is Kind.IRRATIONAL:
         return _enclosure(masses, partition, f)
     cancels = _has_both_signs(f)

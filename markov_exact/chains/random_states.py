@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Singletons, require_listable
-from markov_exact.errors import InputError
 from markov_exact.limits import magnitude, require_affordable, watched
 from markov_exact.linalg.matrices import SparseMatrix
 
@@ -18,8 +17,7 @@ _STEP_SECONDS = 1e-5
 
 def require_numbers(kind: Kind) -> None:
     """Refuse a model or a start that has symbols."""
-    if kind is Kind.SYMBOLIC:
-        raise InputError("Sampling needs numbers; give a value to every symbol but a schedule's n.")
+    refuse_symbols(kind, "Sampling, in which only a schedule's n may stay free,")
 
 
 def draw_start(start: Start, runs: int, rng: np.random.Generator) -> Array:

@@ -76,7 +76,8 @@ class StoredOperator(TransitionOperator):
     def _support(self) -> Matrix:
         if isinstance(self.entries, SparseMatrix):
             return self.entries.with_data(np.ones(self.n_entries, dtype=bool))
-        return np.not_equal(self.entries, np.array(whole_weight(0, self), self.entries.dtype))
+        zero = np.array(whole_weight(0, self), self.entries.dtype)
+        return np.asarray(np.not_equal(self.entries, zero))
 
     def _float_matrix(self) -> MatrixStep:
         if self.entries.dtype == object:

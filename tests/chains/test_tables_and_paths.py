@@ -49,5 +49,5 @@ def test_a_path_follows_the_chain_and_its_seed():
     assert chain.sample_path(0, seed=0, start="b") == ["b"]
     with pytest.raises(mx.TooLargeError):
         chain.sample_path(10**400, seed=0)
-    with pytest.raises(mx.InputError, match="needs numbers"):
+    with pytest.raises(mx.InputError, match=r"Sampling.*give them numbers"):
         mx.MarkovChain([["p", "1 - p"], [0, 1]]).sample_path(3, seed=0)

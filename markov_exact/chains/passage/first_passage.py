@@ -44,7 +44,6 @@ from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED
 
 # What becomes of the chain from a state. Those that the start cannot lead to count as _LOST.
 _LOST, _ARRIVED, _SURE, _POSSIBLE = range(4)
-# With digits=, a rational chain gives intervals past so many transitions or steps.
 _SAFE_MASS = 1e-290
 _CHANCE_ERROR = 1e-10  # what `subtracting` proves
 

@@ -38,8 +38,9 @@ _TIMES_AT_ONCE = 64
 def mixing_time(operator: TransitionOperator, epsilon: Any, start: Start | None = None) -> int:
     """Return the least number of steps after which `start`, or each, is within `epsilon` of pi."""
     threshold = read_threshold(epsilon)
-    for source in filter(None, (operator, start)):
-        refuse_symbols(source.kind, _Mixing.what)
+    refuse_symbols(operator.kind, _Mixing.what)
+    if start is not None:
+        refuse_symbols(start.kind, _Mixing.what)
     reduction = reduced(operator, Preserves.ENTRIES)
     question = _Mixing(reduction, threshold, start)
     only_recurrent_class(question.chain)

@@ -13,7 +13,7 @@ from flint import arb
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.kinds import Kind
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.parameters import STEP, at_step, varies
 from markov_exact.arithmetic.precision import is_narrow, working_precision
 from markov_exact.arithmetic.reading import is_infinity
@@ -35,10 +35,7 @@ def naming_step(step: int) -> Iterator[None]:
 
 def require_no_symbols(kind: Kind) -> None:
     """Refuse a parameter that has no float."""
-    if kind is Kind.SYMBOLIC:
-        raise InputError(
-            "Symbols other than n have no float form; give them numbers, or pass exact=True to run."
-        )
+    refuse_symbols(kind, "Work in floats, in which only n may stay free,", "pass exact=True to run")
 
 
 class Timeline:
