@@ -12,11 +12,13 @@ from markov_exact.arithmetic.parameters import at_step, changes_with_time
 from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
-from markov_exact.chains.input.exploration import MAX_STATES, explore, roots_of
+from markov_exact.chains.input.exploration import MAX_STATES, explore, read_marks, roots_of
+from markov_exact.chains.input.other_randomness import trusting
 from markov_exact.chains.input.starts import UNIFORM
 from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.partitions import Partition
 from markov_exact.chains.passage.first_passage import FirstPassage
-from markov_exact.chains.state_sets import StateSet, read_labels
+from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import ListedStates, States
 from markov_exact.errors import InputError
 from markov_exact.limits import whole_number
@@ -37,6 +39,14 @@ CHAIN_QUESTIONS = {
     "epsilon": Parameter("the distance at which a chain has mixed", Sort.REAL).optional("1/4"),
     "potential": Parameter("a number for each state, for drift bounds", Sort.COLLECTION),
 }
+
+
+class _Steps(StepwiseDynamics):
+    """A schedule builds a matrix at every step, so only steps 0, 1, 2, 4, ... ask states again."""
+
+    def operator(self, step: int, partition: Partition) -> TransitionOperator:
+        with trusting(int(step).bit_count() > 1):
+            return super().operator(step, partition)
 
 
 class Model(Parametrised, ABC):
@@ -114,11 +124,11 @@ class Model(Parametrised, ABC):
 
     def dynamics(self, steps: range) -> Dynamics:
         """Return the model over these step numbers. An override is faster."""
-        return StepwiseDynamics(self, steps)
+        return _Steps(self, steps)
 
     def walker(self, steps: int) -> Walker:
         """Return what simulates so many steps. An override is faster."""
-        return MatrixWalker.of_steps(StepwiseDynamics(self, range(steps)))
+        return MatrixWalker.of_steps(_Steps(self, range(steps)))
 
     @cached_property
     def named_states(self) -> States:
@@ -128,7 +138,7 @@ class Model(Parametrised, ABC):
     @cached_property
     def label_sets(self) -> dict[str, StateSet]:
         """The `labels`, as sets of states."""
-        return read_labels(self.labels, self.named_states)
+        return read_marks(self.labels, None, self.named_states)[0]
 
     @cached_property
     def _explored(self) -> tuple[TransitionOperator, States]:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import secrets
 from collections import Counter
 from dataclasses import dataclass, field, make_dataclass
 from fractions import Fraction as F
@@ -99,17 +100,68 @@ def rarely_own():
     return OWN.random() < 1e-9
 
 
-@pytest.mark.parametrize(
-    "other",
-    [
-        lambda: random.random() < 1e-9,
-        lambda: np.random.rand() < 1e-9,
-        lambda: SHARED.random() < 1e-9,
-        lambda: any(rarely_own() for _ in range(1)),
-        lambda: np.random.default_rng().integers(2**60),
-        itertools.count().__next__,
-    ],
-)
+class Restarts:
+    calls = 0
+
+    def __call__(self):
+        self.calls += 1
+        return self.calls % 50 == 0
+
+
+OTHER_RANDOMNESS = [
+    lambda: random.random() < 1e-9,
+    lambda: np.random.rand() < 1e-9,
+    lambda: SHARED.random() < 1e-9,
+    lambda: any(rarely_own() for _ in range(1)),
+    lambda: np.random.default_rng().random() < 1e-9,
+    lambda: random.Random().random() < 1e-9,
+    lambda: random.SystemRandom().random() < 1e-9,
+    lambda: secrets.randbelow(10**9) == 0,
+    itertools.count().__next__,
+    Restarts(),
+]
+
+
+@pytest.mark.parametrize("other", OTHER_RANDOMNESS)
+@pytest.mark.parametrize("chain", [mx.MarkovChain, mx.ContinuousChain])
+def test_a_rule_that_is_no_function_is_refused(chain, other):
+    with pytest.raises(mx.InputError, match="From state 2: the step uses other randomness"):
+        chain.from_rule(lambda x: [(other() % 2 if x == 2 else x + 1, 1)], 0)
+
+
+@pytest.mark.parametrize("other", OTHER_RANDOMNESS[:-1])
+@pytest.mark.parametrize("part", ["labels", "rewards"])
+def test_a_label_or_a_reward_that_is_no_function_is_refused(part, other):
+    marks = {"luck": lambda x: x == 1 and other() % 2 == 1}
+    with pytest.raises(mx.InputError, match="At state 1: 'luck' uses randomness"):
+        mx.MarkovChain.from_rule(lambda x: [(1 - x, 1)], 0, **{part: marks})
+
+
+def test_a_draw_at_one_state_of_many_is_found():
+    def rule(x):
+        yield (x + 1 + (x == 1234 and random.random() < 1e-9)) % 3000, 1
+
+    with pytest.raises(mx.InputError, match="From state 1234"):
+        mx.MarkovChain.from_rule(rule, 0)
+
+
+def test_a_rule_may_seed_by_the_state_count_its_calls_or_keep_iterators():
+    calls, rows = [], {x: zip([1 - x], [1], strict=True) for x in (0, 1)}
+
+    def seeded(x):
+        makers = random.Random, np.random.default_rng
+        yield 1 - x, int(all(make(x).random() < 1 for make in makers))
+        yield x, int(np.random.RandomState(x).random())
+
+    def counted(x):
+        calls.append(x)
+        return [(1 - x, "1/3"), (1 - x, "2/3"), (x, 0)][:: (-1) ** (len(calls) // 2)]
+
+    for rule in (seeded, counted, rows.get):
+        assert mx.MarkovChain.from_rule(rule, 0).period() == 2
+
+
+@pytest.mark.parametrize("other", OTHER_RANDOMNESS)
 def test_other_randomness_is_refused(other):
     def step(x, rng):
         return other() if x == 2 and rng.bernoulli("1/2") else min(x + 1, 2)
@@ -226,7 +278,47 @@ class Remembers:
         return (self.last, *state[1:])
 
 
-@pytest.mark.parametrize("step", [flips_its_argument, keeps_the_best_outside, Remembers().step])
+class Slotted(Remembers):
+    __slots__ = ("last",)
+
+
+LATEST = 0
+
+
+def note(bit):
+    global LATEST
+    LATEST = bit
+
+
+def keeps_a_global(state, rng):
+    rng.call(lambda q: note(q.bernoulli("1/4")) or 0)
+    return (LATEST, *state[1:])
+
+
+def draws_in_the_test(state, rng):
+    rng.call(lambda _: 0, until=lambda _: note(rng.bernoulli("1/4")) or True)
+    return (LATEST, *state[1:])
+
+
+def fills_a_dict(state, rng):
+    seen = {}
+    rng.call(lambda q: seen.setdefault(q.bernoulli("1/4"), 0))
+    return (len(seen), *state[1:])
+
+
+def empties_a_dict(state, rng):
+    left = {0: 0, 1: 0}
+    rng.call(lambda q: left.pop(q.bernoulli("1/4"), 0))
+    return (len(left), *state[1:])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        *(flips_its_argument, keeps_the_best_outside, Remembers().step, Slotted().step),
+        *(keeps_a_global, draws_in_the_test, fills_a_dict, empties_a_dict),
+    ],
+)
 def test_a_call_with_side_effects_is_refused(step):
     with pytest.raises(mx.InputError, match="only its result is followed"):
         mx.MarkovChain.from_step(step, (0, 0, 0))
@@ -247,6 +339,27 @@ def test_a_call_may_fill_a_memo():
 class Scored:
     fitness: int
     genes: int = field(compare=False)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [1, True, 1.0, F(1), 1],
+        [(1, (0,)), (True, (0,)), (1, (False,))],
+        [0.0, -0.0],
+        [frozenset({1}), frozenset({True})],
+    ],
+)
+def test_equal_results_that_a_step_can_tell_apart_are_not_merged(items):
+    for draw in (lambda rng: rng.choice(items), lambda rng: rng.call(lambda q: q.choice(items))):
+        chain = from_step(lambda x, rng: x, lambda rng, draw=draw: repr(draw(rng)))
+        assert chain.start == uniform(map(repr, items))
+
+
+def test_a_choice_keeps_records_that_only_compare_equal():
+    pool = [Scored(0, 0), Scored(0, 1), Scored(0, 1)]
+    chain = from_step(lambda x, rng: x, lambda rng: rng.choice(pool).genes)
+    assert chain.start == uniform([0, 1, 1])
 
 
 @pytest.mark.parametrize("make", [lambda _: object(), lambda bit: (Scored(0, bit),)])

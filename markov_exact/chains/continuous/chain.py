@@ -25,17 +25,17 @@ from markov_exact.chains.input.exploration import (
     MAX_STATES,
     TransitionRule,
     explore_rates,
+    read_marks,
     roots_of,
 )
 from markov_exact.chains.input.matrix_input import read_matrix, read_transitions
 from markov_exact.chains.input.rates import about_rates
 from markov_exact.chains.input.reading import Reading
-from markov_exact.chains.input.rewards import read_reward, read_rewards
+from markov_exact.chains.input.rewards import read_reward
 from markov_exact.chains.input.starts import UNIFORM, checked_start, read_start
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.passage import hitting
 from markov_exact.chains.results import Distribution, StateValues
-from markov_exact.chains.state_sets import read_labels
 from markov_exact.chains.structure.rounded_input import on_support
 from markov_exact.chains.symbol_values import SymbolValues
 from markov_exact.chains.transient.continuous import evolve, read_times
@@ -122,7 +122,7 @@ class ContinuousChain(StructureMethods, QuasiStationaryMethods, OrderMethods, Su
         """
         require_function(rule, "rule(state)")
         operator, states = explore_rates(rule, roots_of(start), max_states)
-        named = read_labels(labels, states), read_rewards(rewards, states)
+        named = read_marks(labels, rewards, states)
         return cls.from_operator(operator, states, *named, checked_start(start, states))
 
     @property

@@ -11,12 +11,11 @@ from markov_exact.chains.input.exploration import (
     MAX_STATES,
     TransitionRule,
     explore,
+    read_marks,
     roots_of,
 )
-from markov_exact.chains.input.rewards import read_rewards
 from markov_exact.chains.input.simulators import MAX_SIMULATED_STATES, Enumeration, Step, start_law
 from markov_exact.chains.input.starts import checked_start
-from markov_exact.chains.state_sets import read_labels
 from markov_exact.errors import InputError, excerpt
 
 
@@ -55,13 +54,13 @@ class BuildingMethods(ChainBase):
         Raises
         ------
         InputError
-            If the rule fails at a state, or its chances there do not sum to 1.
+            If the rule fails at a state or draws at random, or its chances do not sum to 1.
         TooLargeError
             If there are too many states.
 
         Notes
         -----
-        The rule is called once for each state.
+        The rule is called once for each state, and again for some, to see that it answers alike.
 
         Examples
         --------
@@ -75,7 +74,7 @@ class BuildingMethods(ChainBase):
         """
         require_function(rule, "rule(state)")
         operator, states = explore(rule, roots_of(start), max_states=max_states)
-        named = read_labels(labels, states), read_rewards(rewards, states)
+        named = read_marks(labels, rewards, states)
         first = checked_start(start, states)
         return cls.from_operator(operator, states, *named, first)
 
@@ -115,9 +114,8 @@ class BuildingMethods(ChainBase):
 
         Notes
         -----
-        The step runs once for each outcome of its draws at each state. Other randomness that cannot
-        be seen directly, such as a counter, is noticed only if a repeated run differs: the first
-        5,000 runs are repeated, and then one for each state.
+        The step runs once for each outcome of its draws at each state. The first 5,000 runs are
+        repeated, and then one for each state, to see that they end alike.
 
         Examples
         --------

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import sys
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import partial
 from itertools import islice
+from numbers import Number
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +24,7 @@ from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parameters import constant_sign
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.input.entries import Entries, read_entries
+from markov_exact.chains.input.other_randomness import Watch
 from markov_exact.chains.input.rates import NO_REST, about_rates
 from markov_exact.chains.input.remainders import (
     REST,
@@ -28,9 +32,11 @@ from markov_exact.chains.input.remainders import (
     read_probabilities,
     without_rounding,
 )
+from markov_exact.chains.input.rewards import read_rewards
 from markov_exact.chains.input.starts import UNIFORM
 from markov_exact.chains.input.stochastic import first_wrong_sum
 from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.state_sets import StateSet, read_labels
 from markov_exact.chains.states import ListedStates, States
 from markov_exact.chains.stored import StoredOperator, dense_if_full
 from markov_exact.chains.uniformised import ExactRates, Uniformised
@@ -67,6 +73,34 @@ class FoundMoves(NamedTuple):
         move = excerpt(self.states[target]) if target >= 0 else "a move"
         return f"From state {excerpt(source)}: the chance of {move}"
 
+    def is_repeated_by(self, rule: TransitionRule, source: int) -> bool:
+        """Return whether the rule gives the same moves out of a state again, in any order."""
+        state, row = self.states[source], slice(*self.indptr[source : source + 2])
+        first = list(zip(self.targets[row].tolist(), map(_key, self.weights[row]), strict=True))
+        try:
+            again = [
+                (-1 if (target := self.states.find(x)) is None else target, _key(weight))
+                for x, weight in islice(_pairs(rule(state)), len(first) + 1)
+            ]
+        except (MarkovError, *USER_FAULTS) as error:
+            raise naming_state((state,), error) from error
+        if again in (first, []):  # a table may hold iterators, which are now used up
+            return True
+        zeros = {weight for target, weight in first if target < 0}  # may lead to a state by now
+        laws = [Counter(move for move in moves if move[1] not in zeros) for moves in (first, again)]
+        return laws[0] == laws[1]
+
+    def require_repeatable(self, rule: TransitionRule, watch: Watch) -> None:
+        """Raise if the rule, watched from its first call, is seen to be no function of states."""
+        source = watch.first_unrepeatable(self.states.size, partial(self.is_repeated_by, rule))
+        if source is not None:
+            raise InputError(
+                f"From state {excerpt(self.states[source])}: the step uses other randomness, such "
+                "as random or numpy.random, or something that changes from call to call. A rule "
+                "lists every move with its chance, and a simulator draws only from rng; keep all "
+                "that changes in the state, and draw any random table beforehand."
+            )
+
     def merged(self, entries: Entries) -> SparseMatrix:
         """Return the matrix of the weights, read as `entries`. Repeated moves add up exactly."""
         size, kept = self.states.size, entries.nonzero()
@@ -97,8 +131,10 @@ def explore(
 
     If the roots are `closed`, a move to any other state is an error. If `exact`, a float is.
     """
+    watch = Watch([rule])
     moves = Explorer(roots, closed, max_states).moves(rule)
     entries = read_probabilities(moves.weights, moves.indptr, moves.place)
+    moves.require_repeatable(rule, watch)
     if exact and entries.kind in (Kind.FLOAT, Kind.SYMBOLIC):
         _refuse_floats(moves)
     if wrong := first_wrong_sum(entries, moves.indptr):
@@ -114,11 +150,13 @@ def explore_rates(
     rule: TransitionRule, roots: Iterable[Hashable], max_states: int
 ) -> tuple[Uniformised, States]:
     """Like `explore`, for a rule that gives rates. A move that stays put is dropped."""
+    watch = Watch([rule])
     with about_rates():
         moves = Explorer(roots, False, max_states).moves(rule)
         if type(REST) in set(map(type, moves.weights)):
             raise InputError(NO_REST)
         entries = read_entries(moves.weights, moves.indptr, moves.place)
+    moves.require_repeatable(rule, watch)
     entries = without_rounding(entries, moves.indptr)
     sources = np.repeat(np.arange(moves.states.size), np.diff(moves.indptr))
     entries.values[moves.targets == sources] = 0 if entries.is_rational else ZERO
@@ -155,10 +193,7 @@ class Explorer:
         for state in self._states:
             new_rests = None
             try:
-                row: Any = rule(state)
-                for successor, weight in islice(
-                    row.items() if hasattr(row, "items") else row, longest
-                ):
+                for successor, weight in islice(_pairs(rule(state)), longest):
                     place = find(successor)
                     if place is None and weight is REST:
                         place, new_rests = -1, (len(targets), successor)
@@ -256,6 +291,36 @@ class _Progress(NamedTuple):
     states: int
     seconds: float
     memory: int
+
+
+def _pairs(row: Any) -> Any:
+    return row.items() if hasattr(row, "items") else row
+
+
+def _key(number: Any) -> Any:
+    """A `Formula` has no hash, and its comparisons may raise."""
+    return getattr(number, "expression", number)
+
+
+def read_marks(labels: Any, rewards: Any, states: States) -> tuple[dict[str, StateSet], Any]:
+    """Return the labels and the rewards of a rule's states. Each function must have one answer."""
+    named = (x.items() for x in (labels, rewards) if isinstance(x, Mapping))
+    functions = [(name, x, Watch([x])) for items in named for name, x in items if callable(x)]
+    marks = read_labels(labels, states), read_rewards(rewards, states)
+    for name, function, watch in functions:
+        place = watch.first_unrepeatable(states.size, partial(_answers_alike, function, states))
+        if place is not None:
+            raise InputError(
+                f"At state {excerpt(states[place])}: {name!r} uses randomness, or something that "
+                "changes from call to call; a label or a reward is a function of the state alone, "
+                "so keep what it draws in the state, or give the mean of a random reward."
+            )
+    return marks
+
+
+def _answers_alike(function: Callable[[Any], Any], states: States, place: int) -> bool:
+    first, again = (_key(function(states[place])) for _ in range(2))
+    return bool(first == again) or not isinstance(first, Number | str | np.generic | Expression)
 
 
 def _endless(found: str) -> TooLargeError:

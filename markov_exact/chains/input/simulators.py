@@ -24,10 +24,11 @@ from markov_exact.chains.input.draws import (
     read_weights,
 )
 from markov_exact.chains.input.exploration import USER_FAULTS, naming_state
-from markov_exact.chains.input.other_randomness import Generators, other_randomness
+from markov_exact.chains.input.other_randomness import Watch, other_randomness
 from markov_exact.chains.input.path_weights import Factors, Weight
+from markov_exact.chains.input.plain_values import likeness
 from markov_exact.chains.input.remainders import balanced_sum
-from markov_exact.chains.input.side_effects import Surroundings, require_plain
+from markov_exact.chains.input.surroundings import Surroundings
 from markov_exact.errors import InputError, MarkovError, TooLargeError, excerpt
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 
@@ -57,7 +58,7 @@ class Enumeration(RandomSource):
 
     def __init__(self, *functions: Any) -> None:
         self.has_floats, self._runs = False, 0
-        self._generators = Generators(functions)
+        self._watch, self._is_repeating = Watch(functions), False
         self._factors, self._options = Factors(), dict[Any, Options]()
         self._path, self._pending = list[Any](), list[tuple[int, Any, Weight]]()
         self._replay: Iterator[Any] = iter(())
@@ -69,13 +70,14 @@ class Enumeration(RandomSource):
         """Return the exact chance of each result of ``function(*arguments, rng)``."""
 
         def attempt() -> dict[Any, Chance]:
-            self._factors, self._options = Factors(), {}
+            self._factors, self._options, self._is_repeating = Factors(), {}, False
             law = self._law(function, arguments, is_checked=True)
+            self._is_repeating = True  # a memo is full by now, so one that grows is none
             if self._runs < _REPEATED_RUNS and law != self._law(function, arguments, False):
                 raise other_randomness()
             return law
 
-        return self._generators.unused_by(attempt)
+        return self._watch.without_draws(attempt)
 
     def bernoulli(self, p: Any) -> Any:
         for outcome in self._replay:
@@ -100,25 +102,28 @@ class Enumeration(RandomSource):
             return outcome
         outer = self._path, self._pending, self._weight, self._probe
         self._probe = None
-        surroundings = Surroundings(function, arguments) if self._runs < _REPEATED_RUNS else None
+        is_watched = self._runs < _REPEATED_RUNS
+        surroundings = Surroundings([*arguments, function, until] if is_watched else [])
 
-        def tested(rng: RandomSource) -> tuple[Any, bool]:
+        def tested(rng: RandomSource) -> tuple[Any, Hashable, bool]:
             """The test is part of the run, since it may draw too."""
             result = hashable_result(function(*arguments, rng))
-            if surroundings is not None and self._runs < _REPEATED_RUNS:
-                surroundings.require_unchanged()
-            return result, until is None or bool(until(result))
+            passes = until is None or bool(until(result))
+            if self._runs < _REPEATED_RUNS and surroundings.have_changed(not self._is_repeating):
+                raise _side_effect()
+            if (kinds := likeness(result)) is None and passes:
+                raise _more_than_a_value(result)
+            return result, kinds, passes
 
         runs = self._law(tested, (), is_checked=False)
         self._path, self._pending, self._weight, self._probe = outer
         self._replay = iter(())
-        law = {result: chance for (result, passes), chance in runs.items() if passes}
-        require_plain(tuple(law))
+        law = {run: chance for run, chance in runs.items() if run[-1]}
         if until is not None:
             if not law:
                 raise InputError("no result of rng.call passes its test, so it would never end.")
             law = normalised(law)
-        return self._branch([(x, self._factors.weight(chance)) for x, chance in law.items()])
+        return self._branch([(run[0], self._factors.weight(x)) for run, x in law.items()])
 
     def _position(self, items: Sequence[Any], weights: Any) -> Any:
         """Draw a position. Each run takes the item from its own list, as it may change it."""
@@ -128,10 +133,8 @@ class Enumeration(RandomSource):
         self.has_floats |= has_floats
         law, firsts = dict[int, Any](), dict[Any, int]()
         for position, share in shares.items():
-            try:  # equal items lead to equal results
-                first = firsts.setdefault((type(items[position]), items[position]), position)
-            except TypeError:
-                first = position
+            kinds = likeness(item := items[position])  # like items lead to equal results
+            first = position if kinds is None else firsts.setdefault((kinds, item), position)
             law[first] = _added(law[first], share) if first in law else share
         options = [(x, self._factors.weight(chance)) for x, chance in normalised(law).items()]
         return self._branch(options)
@@ -225,10 +228,28 @@ class Enumeration(RandomSource):
                 raise TooLargeError(f"one step has about {magnitude(paths)} outcomes; {_FEWER}")
 
 
+def _side_effect() -> InputError:
+    return InputError(
+        "the function given to rng.call changes an argument, an attribute or a variable outside "
+        "itself, and only its result is followed; let it work on a copy and return all that it "
+        "finds, or call it directly as f(..., rng)."
+    )
+
+
+def _more_than_a_value(result: Any) -> InputError:
+    return InputError(
+        f"rng.call follows results by their value, and {excerpt(result)} may be more than that; "
+        "return numbers, text or tuples of them, such as a position in a list, or call the "
+        "function directly as f(..., rng)."
+    )
+
+
 def start_law(draws: Enumeration, start: Callable[[RandomSource], Hashable]) -> dict[Any, Any]:
     """Return the law of a start that is a function of `rng`."""
     try:
-        law = draws.law(start)
+        watch, law = Watch([start]), draws.law(start)
+        if watch.first_unrepeatable(1, lambda _: draws.law(start) == law) is not None:
+            raise other_randomness()
     except (MarkovError, *USER_FAULTS) as error:
         raise naming_state((), error) from error
     return {state: for_user(_as_expression(chance)) for state, chance in law.items()}

@@ -20,7 +20,7 @@ from markov_exact.chains.input.draws import (
     read_weights,
 )
 from markov_exact.chains.input.exploration import USER_FAULTS, naming_state, roots_of
-from markov_exact.chains.input.other_randomness import Generators
+from markov_exact.chains.input.other_randomness import Watch
 from markov_exact.chains.input.simulators import Step, hashable_result, normalised
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.random_states import draw_start, require_numbers
@@ -104,16 +104,16 @@ class _StepWalker(Walker):
 
     def walk(self, start: Any, steps: int, runs: int, rng: np.random.Generator) -> Iterator[Crowd]:
         step, draws, no_keys = self._simulator.step, _Sampling(rng), np.empty((runs, 0))
-        generators = Generators([step, start])
+        watch = Watch([step, start])
         if callable(start):
-            states = generators.unused_by(lambda: [draws.run(start) for _ in range(runs)])
+            states = watch.without_draws(lambda: [draws.run(start) for _ in range(runs)])
         else:
             roots = ListedStates(roots_of(start))
             law = read_start(start, roots)
             states = list(map(roots.name, draw_start(law, runs, rng).tolist()))
         yield Crowd(np.fromiter(states, object), no_keys)
         for _ in range(steps):
-            states = generators.unused_by(partial(draws.advance, step, states))
+            states = watch.without_draws(partial(draws.advance, step, states))
             yield Crowd(np.fromiter(states, object), no_keys)
 
 
