@@ -9,6 +9,7 @@ from flint import acb, arb, arb_mat, fmpq, fmpq_mat
 from helpers import assert_digits, slow
 from scipy.linalg import schur
 
+from markov_exact import MarkovChain
 from markov_exact.arithmetic.arithmetics import Balls
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.precision import working_precision
@@ -139,6 +140,34 @@ def test_products_enclose_the_exact_ones(seed):
         assert found.width < Fraction(2) ** -270
         error = abs(Fraction(close.high[place]) + Fraction(close.low[place]) - exact)
         assert error <= close.radius[place] < 1e-22
+
+
+@pytest.mark.parametrize("drift", [0.01, 1e-12, 1e-40])
+def test_products_that_undo_a_drift_enclose_the_exact_ones(drift):
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(1, 2, (40, 40)) * (np.eye(40, k=1) * drift + np.eye(40, k=-1))
+    weights[0, 0] = 1
+    operand, columns = FloatOperand(FloatRows(weights, True), True), rng.uniform(-1.9, 1.9, (40, 2))
+    scales = operand.perron[:, None]
+    assert scales.min() < 1e-30
+    close = operand.close_times(columns, 0)
+    with working_precision(200):
+        product = operand.ball_times()(arb_mat(columns.tolist()))
+    for place, unscaled in np.ndenumerate(exact_product(weights, columns / scales)):
+        exact, found = unscaled * Fraction(scales[place[0], 0]), Interval.from_ball(product[place])
+        assert exact in found
+        assert found.width < Fraction(2) ** -170
+        error = abs(Fraction(close.high[place]) + Fraction(close.low[place]) - exact)
+        assert error <= close.radius[place]
+
+
+def test_many_digits_of_a_drifting_float_chain_need_no_matrix_of_balls(monkeypatch):
+    # Ehrenfest's urn, in which each ball rises at the rate 1/512 and falls at 3/512.
+    balls = np.arange(61)  # few enough to be stored in full
+    moves = np.diag(60 - balls[:-1], 1) / 512 + np.diag(3 * balls[1:], -1) / 512
+    chain = MarkovChain(moves + np.diag(1 - moves.sum(axis=1)))
+    monkeypatch.setattr(BallOperand, "__init__", None)
+    assert Fraction(4, 512) in chain.spectral_gap(digits=40)
 
 
 @pytest.mark.parametrize("leading", [0, 1])

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, ctx
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, UNIT_ROUNDOFF, Array, Balls
-from markov_exact.arithmetic.precision import PrecisionTooLow
+from markov_exact.arithmetic.precision import PrecisionTooLow, working_precision
 from markov_exact.caching import cached_property
 from markov_exact.linalg.eigen.balancing import (
     DRIFT_BITS,
@@ -47,6 +46,7 @@ class Operand(ABC):
 
     scale = arb(1)
     is_refinable = True  # products can be as accurate as the working precision
+    is_scaled = False  # by a diagonal similarity in powers of 2, which only nearly balances it
     perron: Array | None = None
     sparse: SparseMatrix | None = None  # the same floats, if few are nonzero
     floats: Array
@@ -197,7 +197,7 @@ class FloatOperand(Operand):
     """``D A D^-1``, for the matrix A of some `FloatRows`.
 
     D undoes a drift of weights. It scales exactly, and leaves the 1e-290 of inexact weights far
-    below `TINY`. Only products without it can be refined.
+    below `TINY`.
     """
 
     def __init__(self, rows: FloatRows, is_stochastic: bool) -> None:
@@ -212,11 +212,11 @@ class FloatOperand(Operand):
         self.floats, self._diagonal = np.empty((size, size)), np.ones(size)
         self._fill(shares)
         for diagonal in self._undrifting() if rows.are_weights else ():
-            self._diagonal = diagonal
+            self._diagonal, self.is_scaled = diagonal, bool(diagonal.min() < 1)
             self._fill(shares)
             if self.floats.max() < 2**DRIFT_BITS:  # else an entry too tiny to be seen has grown
                 break
-        self.is_refinable = rows.is_refinable and self._diagonal.min() == 1
+        self.is_refinable = rows.is_refinable
         self.perron = self._diagonal if is_stochastic else None
         # A weight and its row's total may be off in opposite ways.
         self._doubt = 2.001 * rows.error
@@ -242,8 +242,7 @@ class FloatOperand(Operand):
 
     def _rows(self, part: slice) -> Array:
         rows, diagonal = self._source.square(part), self._diagonal
-        is_scaled = diagonal.min() < 1
-        return flushed(rows * (diagonal[part, None] / diagonal) if is_scaled else rows.copy())
+        return flushed(rows * (diagonal[part, None] / diagonal) if self.is_scaled else rows.copy())
 
     def close_times(self, columns: Array, leading: int) -> Bounded:
         size = len(columns)
@@ -272,19 +271,29 @@ class FloatOperand(Operand):
         return found * 1.001
 
     def ball_times(self) -> Callable[[arb_mat], arb_mat]:
-        return partial(_averages, self._source.values)
+        # Dividing by these is exact, and keeps the columns below 2. Multiplying by them again
+        # magnifies the absolute error of an average, which so needs as many more bits.
+        factors = each(arb, self._diagonal[:, None] / self._diagonal.min())
+        span = -int(np.log2(self._diagonal.min()))
+
+        def times(columns: arb_mat) -> arb_mat:
+            with working_precision(ctx.prec + span):
+                averages = _averages(self._source.values, entries_of(columns) / factors)
+            return arb_mat((averages * factors).tolist())
+
+        return times
 
 
-def _averages(weights: Array, columns: arb_mat) -> arb_mat:
+def _averages(weights: Array, columns: Array) -> Array:
     """Multiply in fixed point, cut into integers so short that BLAS makes no rounding error."""
-    size, width = columns.nrows(), columns.ncols()
+    size, width = columns.shape
     # A sum of `size` products of two limbs fits a float, and a sum of those fits an int64.
     limb_bits = (min(53, 64 - ctx.prec.bit_length()) - size.bit_length()) // 2
     n_limbs = ctx.prec // limb_bits + 1
     point = n_limbs * limb_bits - 3
     # Adding 4 makes the numbers positive, and adds 4 to their averages. The last column holds
     # ones, so that it gives the sums of the weights.
-    scaled = entries_of(columns * arb(2) ** point)
+    scaled = columns * arb(2) ** point
     fixed = each(lambda x: int(x.mid().floor().unique_fmpz()) + (4 << point), scaled)
     fixed = np.column_stack([fixed, np.full(size, 1 << point, object)])
     shifts = range((n_limbs - 1) * limb_bits, -1, -limb_bits)
@@ -310,4 +319,4 @@ def _averages(weights: Array, columns: arb_mat) -> arb_mat:
             sums = (sums << limb_bits) + part.astype(object)
         totals = sums[:, -1:]
         rows += (each(arb, sums[:, :-1] - 4 * totals) / each(arb, totals) + cut).tolist()
-    return arb_mat(rows)
+    return np.array(rows)

@@ -80,7 +80,8 @@ class Numerical:
             found = None if moduli is None else Interval.from_ball(moduli[0])
             if found is not None and (operand.is_refinable or suffices(found)):
                 return found
-            if operand.is_refinable and balancing_exponents(operand.floats).min() > -DRIFT_BITS:
+            is_plain = operand.is_refinable and not operand.is_scaled
+            if is_plain and balancing_exponents(operand.floats).min() > -DRIFT_BITS:
                 break  # balls would only be of use in undoing a drift
         return None
 
