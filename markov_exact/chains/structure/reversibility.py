@@ -124,7 +124,9 @@ class _Cycles:
             return False
         if not rtol:
             return self._balances_exactly()
-        if np.isfinite(defects).all() and self._fit(defects, rtol, -errors):
+        # An error above `rtol` makes the way over its edge and back a negative cycle.
+        may_fit = np.isfinite(defects).all() and errors.max() <= rtol
+        if may_fit and self._fit(defects, rtol, -errors):
             return True
         defects = self._sharp_defects()
         if self._fit(defects, rtol * (1 - _TIE), -_TIE * np.abs(defects)):
