@@ -49,11 +49,13 @@ def repair(failure):
     return mx.ContinuousChain(rates, None, {"end": ["dead"]}, {"cost": {"slow": 3}}, start="up")
 
 
-@pytest.mark.parametrize("normalize", [False, True])
 @pytest.mark.parametrize("head", ["# Transitions (CTMC)\n2 2", "ctmc"])
-def test_a_file_of_rates(saved, head, normalize):
-    chain = mx.read_chain(saved("pump.tra", f"{head}\n{PUMP}"), normalize=normalize)
-    assert chain.stationary_distribution()[0] == F(19, 20)
+def test_a_file_of_rates(saved, head):
+    path = saved("pump.tra", f"{head}\n{PUMP}")
+    for rates in (False, True):
+        assert mx.read_chain(path, rates=rates).stationary_distribution()[0] == F(19, 20)
+        with pytest.raises(mx.InputError, match="leave out normalize"):
+            mx.read_chain(path, rates=rates, normalize=True)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,10 @@ class Reading:
 
     def as_rates(self) -> Reading:
         """Return this reading, for numbers that turn out to be rates."""
+        if self.normalize and not self.rates:
+            raise InputError(
+                "The rates of a CTMC need not sum to 1; leave out normalize (--normalize)."
+            )
         if self.named_ends:
             raise InputError("With rates, a state needs no way out; leave out absorbing (--end).")
         return self.of_rates(self.convention)

@@ -74,7 +74,7 @@ def read_chain(
         Which of the two hold the moves out of a state. By default rows do, unless a table's
         headings say otherwise.
     normalize : bool
-        Divide each row by its sum, to accept counts or rounded probabilities.
+        Divide each row by its sum, to accept counts or rounded probabilities; not for rates.
     absorbing : bool or list
         Let a state with no way out stay put. A list names all such states.
     floats : bool
@@ -173,10 +173,10 @@ def write_chain(
     A name such as ``=1+1`` is written after an apostrophe, and read back without it.
 
     PRISM and Storm need the label "init". It goes on the states of the chain's `start`, or else on
-    the chain's own of that name, or on the first; reading undoes that. They see neither labels
-    whose names are not identifiers, nor rewards that the format cannot hold. Storm reads rational
-    functions of symbols in DRN alone. Both round an entry below 5e-324 to 0, except Storm in exact
-    mode. In a CTMC, a state with no way out gets a loop of rate 1, as they expect.
+    the chain's own of that name, or on the first; reading undoes that. They see the name "at risk"
+    as "at_risk", and no reward that the format cannot hold. Storm reads rational functions of
+    symbols in DRN alone. Both round an entry below 5e-324 to 0, except Storm in exact mode. In a
+    CTMC, a state with no way out gets a loop of rate 1, as they expect.
 
     Examples
     --------

@@ -21,7 +21,7 @@ from markov_exact.chains.input.remainders import balanced_sum
 from markov_exact.chains.input.sums import rough_numbers
 from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.chains.export import Export
-from markov_exact.formats.chains.listing import Listing, read_model_type
+from markov_exact.formats.chains.listing import Listing, checker_names, read_model_type
 from markov_exact.formats.fields import Fields, distinct
 from markov_exact.formats.files import at_line, read_text, write_text
 from markov_exact.formats.notes import Note
@@ -35,7 +35,6 @@ _PLACEHOLDER = re.compile(r"^[ \t]*(\$\w+)[ \t]*:(.*)", re.MULTILINE)
 # What follows "state 3" or "action 0": an exit rate, rewards in brackets, and labels.
 _ANNOTATION = re.compile(r'!([^\s\[]+)|\[([^\]]*)\]|"([^"]*)"|([^\s\[]+)|(\[)')
 _PRINTED_ROUNDING = 1e-5  # Storm may print as few as six digits
-_PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
 
 def read_drn(path: Path, options: Options) -> Listing:
@@ -222,12 +221,15 @@ def _fits(amount: Any, export: Export) -> bool:
 
 
 def write_drn(export: Export, path: Path) -> None:
-    """Write a DRN file. Labels and rewards that Storm could not read go in the note alone."""
+    """Write a DRN file. Rewards that Storm could not read go in the note alone."""
     (labels, held), all_rewards = export.checker_labels(declares=False), export.rewards()
+    plain = checker_names(all_rewards)
     rewards = {
-        name: {state: export.number_text(x).replace("**", "^") for state, x in earned.items()}
+        plain[name]: {
+            state: export.number_text(x).replace("**", "^") for state, x in earned.items()
+        }
         for name, earned in all_rewards.items()
-        if _PLAIN_NAME.fullmatch(name) and all(_fits(x, export) for x in earned.values())
+        if all(_fits(x, export) for x in earned.values())
     }
     amounts = [x for earned in all_rewards.values() for x in earned.values()]
     if rewards.keys() == all_rewards.keys() and all(isinstance(x, Fraction) and x for x in amounts):

@@ -36,14 +36,13 @@ from markov_exact.chains.states import NumberedStates
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.chains.structure.graph import adjacency
 from markov_exact.errors import ExpressionError, FormatError, NotStochasticError, excerpt
-from markov_exact.formats.chains.listing import shown_names
+from markov_exact.formats.chains.listing import checker_names, shown_names
 from markov_exact.formats.fields import distinct
 from markov_exact.formats.notes import Note, encode
 from markov_exact.limits import magnitude, require_affordable
 from markov_exact.linalg.matrices import Matrix, SparseMatrix
 
 _DECIMAL = re.compile(UNSIGNED_DECIMAL)
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def _rounded(text: str, digits: int) -> str:
@@ -228,9 +227,8 @@ class Export:
         A format that `declares` its labels can hold an empty one.
         """
         given = self.labels()
-        held = {
-            name: at for name, at in given.items() if _NAME.fullmatch(name) and (at or declares)
-        }
+        plain = checker_names(given)
+        held = {plain[name]: at for name, at in given.items() if at or declares}
         start = list(self._start()) or held.get("init") or [0]
         labels = {"init": start, **{name: at for name, at in held.items() if name != "init"}}
         # Labels in the note also tell the reader that a label "init" is not the start.

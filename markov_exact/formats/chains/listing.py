@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -99,6 +99,22 @@ def shown_names(names: Iterable[Any]) -> list[str]:
     if len(set(texts)) == len(texts) and all(text and text.isprintable() for text in texts):
         return texts
     return list(map(str, range(len(texts))))
+
+
+def checker_names(names: Collection[str]) -> dict[str, str]:
+    """Return for each label or reward a name of its own that PRISM and Storm can read.
+
+    >>> checker_names(["at risk", "at_risk", "2nd"])
+    {'2nd': '_2nd', 'at risk': 'at_risk_', 'at_risk': 'at_risk'}
+    """
+    chosen: dict[str, str] = {}
+    taken = set(names)
+    for name in sorted(names):
+        plain = re.sub(r"\W|^(?=\d|$)", "_", name, flags=re.ASCII)
+        while plain != name and plain in taken:
+            plain += "_"
+        taken.add(chosen.setdefault(name, plain))
+    return chosen
 
 
 def _name_text(name: Any) -> str:
@@ -195,8 +211,9 @@ def _labels_and_start(
     note = listing.note
     shown = {name: sorted(set(map(int, at))) for name, at in listing.labels.items()}
     labels: dict[str, Any] = dict(listing.labels if note.labels is None else note.labels)
+    owners = {plain: name for name, plain in checker_names(labels).items()}
     for name in shown.keys() - {"init"} if note.labels is not None else ():
-        if shown[name] != sorted(labels.get(name, ())):
+        if shown[name] != sorted(labels.get(owners.get(name, name), ())):
             raise _edited("label", name)
     start, initial = _reward("start", note.start or [], declared), shown.get("init")
     is_noted = note.added_init or note.labels is not None
@@ -210,8 +227,9 @@ def _rewards(listing: Listing, declared: dict[str, Expression]) -> dict[str, dic
     if listing.note.rewards is None:
         return listing.rewards
     noted = {name: _reward(name, pairs, declared) for name, pairs in listing.note.rewards.items()}
+    owners = {plain: name for name, plain in checker_names(noted).items()}
     for name, shown in listing.rewards.items():
-        exact = noted.get(name, {})
+        exact = noted.get(owners.get(name, name), {})
         if not all(_is_shown(exact.get(at, 0), shown.get(at, 0)) for at in {*shown, *exact}):
             raise _edited("reward", name)
     return noted
