@@ -24,7 +24,9 @@ from markov_exact.chains.input.alignment import (
 from markov_exact.chains.states import States
 from markov_exact.errors import InputError
 
-_ENTRYWISE = (np.around, np.clip, np.copy, np.isclose, np.nan_to_num, np.round, np.where)
+# These give a value for each state, in its place.
+_BY_STATE = {np.around, np.clip, np.copy, np.isclose, np.nan_to_num, np.round, np.where}
+_BY_STATE |= {np.astype, np.cumprod, np.cumsum, np.digitize, np.interp, np.real, np.select}
 
 
 class StateArray(NDArrayOperatorsMixin):
@@ -61,7 +63,7 @@ class StateArray(NDArrayOperatorsMixin):
             product = function(self._operand(left, 0), self._operand(right, 1), *out, **options)
             return self._named(product)
         found = function(*map(self._operand, args), **options)
-        is_by_state = isinstance(function, np.ufunc) or function in _ENTRYWISE
+        is_by_state = isinstance(function, np.ufunc) or function in _BY_STATE
         return self._named(found) if is_by_state else found
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
@@ -70,7 +72,8 @@ class StateArray(NDArrayOperatorsMixin):
             if isinstance(array, StateArray) and not is_own:
                 raise InputError("A result cannot be changed in place; work on its to_numpy().")
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return self.__array_function__(function, (), inputs, kwargs)
+        found = self.__array_function__(function, (), inputs, kwargs)
+        return self._named(found) if method == "accumulate" else found
 
     def __matmul__(self, other: Any) -> Any:
         # np.matmul takes no sparse matrix
@@ -136,7 +139,7 @@ class NamedArray(StateArray):
         if name.startswith("_"):  # numpy would take the buffer, and pass by `__array__`
             raise AttributeError(name)
         found = getattr(self._values, name)
-        if name in ("astype", "clip", "copy", "dot"):
+        if name in ("astype", "clip", "copy", "cumprod", "cumsum", "dot"):
             return lambda *args, **options: self._named(found(*self._operand(args), **options))
         return found
 

@@ -9,10 +9,11 @@ of results as arrays reveal.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
-from markov_exact.chains.input.alignment import find_state, is_numbered
+from markov_exact.chains.input.alignment import axis_names, find_state, is_numbered
 from markov_exact.chains.states import States
 
 
@@ -21,13 +22,14 @@ def is_matplotlib(caller: FrameType) -> bool:
     return _package(caller) == "matplotlib"
 
 
-def pandas_axis(caller: FrameType, states: States) -> list[Any] | None:
+def pandas_axis(caller: FrameType, states: States) -> Sequence[Any] | None:
     """Return the names along which pandas is about to lay a result, by position."""
     if _package(caller) != "pandas":
         return None
     if caller.f_code.co_name == "dot":  # frame @ result, series @ result
-        return list(caller.f_locals["self"].axes[-1])
-    index = caller.f_locals.get("index") if caller.f_code.co_name == "sanitize_array" else None
+        return axis_names(caller.f_locals["self"].axes[-1])
+    is_building = caller.f_code.co_name in ("sanitize_array", "__init__")
+    index = caller.f_locals.get("index") if is_building else None
     if index is None:
         return None
     names = list(index)  # of a new DataFrame, perhaps given afresh by the user

@@ -29,7 +29,7 @@ from markov_exact.chains.read_only import ReadOnly
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview
 from markov_exact.chains.symbol_values import SymbolValues, as_expression, symbols_of
-from markov_exact.errors import InputError, unknown_name
+from markov_exact.errors import InputError, UnknownNameError, unknown_name
 from markov_exact.limits import checkpoint, magnitude
 from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED
 
@@ -73,7 +73,16 @@ class StateValues(ReadOnly, Mapping[Any, Number], StateArray):
         )
 
     def __getitem__(self, state: Any) -> Number:
-        return self.of_block(self.partition.block_of(self.states.index(state)))
+        try:
+            place = self.states.index(state)
+        except UnknownNameError:
+            if isinstance(state, slice) or getattr(state, "ndim", 0) > 0:
+                raise UnknownNameError(
+                    "A result takes one state as its subscript; for a mask or a slice, and in "
+                    "pandas' own methods, use its to_pandas()."
+                ) from None
+            raise
+        return self.of_block(self.partition.block_of(place))
 
     def of_block(self, block: int) -> Number:
         """Return the number of each state in one block."""

@@ -242,7 +242,9 @@ def test_states_order_a_frame_and_do_not_rename_it():
     with pytest.raises(mx.InputError, match=r"to_numpy\(\)"):
         mx.MarkovChain(table, states=["x", "y"])
     assert_meant(mx.MarkovChain(pd.DataFrame(MEANT), states="xy"), "xy")
-    assert_meant(mx.MarkovChain(pd.DataFrame(MEANT), states=[1, 0]), [0, 1])
+    with pytest.raises(mx.InputError, match="default index"):
+        mx.MarkovChain(pd.DataFrame(MEANT), states=[1, 0])
+    assert_meant(mx.MarkovChain(pd.DataFrame(MEANT).rename_axis("state"), states=[1, 0]), [0, 1])
     assert_meant(mx.MarkovChain(pd.DataFrame(MEANT), states=[1, 2]), [1, 2])
 
 

@@ -64,7 +64,12 @@ class LevelledStates(ListedStates):
 
 
 def axis_names(axis: Any) -> Sequence[Any]:
-    """Return the names along a pandas axis, with those of its levels if they tell them apart."""
+    """Return the names along a pandas axis, with those of its levels if they tell them apart.
+
+    The numbers that pandas gives by default come as a `range`, for `positions` to know them by.
+    """
+    if axis.name is None and getattr(axis, "start", None) == 0 and axis.step == 1:
+        return range(len(axis))
     if has_levels(axis) and axis.is_unique:
         return LevelledStates(axis, axis.names)
     return cast(list[Any], axis.tolist())
@@ -100,14 +105,7 @@ def align(data: Any, states: States | None, what: str, ndim: int = 1) -> Aligned
         return _align_rows(data, states, what)
     names, values = _names_and_values(data)
     states = ListedStates(names) if states is None else states
-    places = positions(names, states, what, is_series(data))
-    is_default = is_series(data) and _is_default_index(data.index)
-    if is_default and len(places) == states.size and np.any(np.diff(places) < 0):
-        raise InputError(
-            f"{what} has pandas' default index 0, 1, ..., and the states are those numbers in "
-            "another order; pass its to_dict() to go by name, or its to_numpy() to go by position."
-        )
-    return Aligned(states, (places,), values)
+    return Aligned(states, (positions(names, states, what, is_series(data)),), values)
 
 
 def full_vector(data: Any, states: States, what: str) -> Array:
@@ -150,6 +148,7 @@ def positions(names: Sequence[Any], states: States, what: str, is_axis: bool = F
 
     pandas numbers an axis that was given no names. So an axis 0, 1, ... with an entry for each
     state is taken in state order, provided that none of those numbers could be a state's name.
+    If they are the states in another order, either could be meant.
     """
     if isinstance(names, LevelledStates) and isinstance(states, LevelledStates):
         names = names.with_levels(states.levels)
@@ -164,6 +163,12 @@ def positions(names: Sequence[Any], states: States, what: str, is_axis: bool = F
         except UnknownNameError as error:
             by_position = " To go by position, pass its to_numpy()." * is_axis
             raise UnknownNameError(f"{what} is matched by name. {error}{by_position}") from None
+    if isinstance(names, range) and len(names) == states.size and found != list(names):
+        raise InputError(
+            f"{what} has pandas' default index 0, 1, ..., and the states are those numbers in "
+            "another order. To go by position, pass its to_numpy(); to go by name, name each "
+            "such axis, as rename_axis(index='state') does."
+        )
     if len(set(found)) < len(found):
         twice = states[next(place for place in found if found.count(place) > 1)]
         raise InputError(f"{what} names {excerpt(twice)} twice; keep one entry for it.")
@@ -210,10 +215,6 @@ def _adjacency(graph: Any) -> dict[Any, dict[Any, Any]]:
 def is_numbered(names: Sequence[Any]) -> bool:
     """Return whether `names` are 0, 1, ..., as on an axis that pandas numbered."""
     return all(type(name) is int and name == place for place, name in enumerate(names))
-
-
-def _is_default_index(index: Any) -> bool:
-    return index.name is None and getattr(index, "start", None) == 0 and index.step == 1
 
 
 def _names_and_values(vector: Any) -> tuple[Sequence[Any], Array]:
@@ -302,7 +303,7 @@ def _align_dicts(names: list[Any], rows: Iterable[dict[Any, Any]]) -> Aligned:
 def _align_rows(data: Any, states: States | None, what: str) -> Aligned:
     """Align ``{row: {column: value}}``, or a list of named rows."""
     is_listed = isinstance(data, list | tuple)
-    names, rows = (range(len(data)), data) if is_listed else _names_and_values(data)
+    names, rows = (list(range(len(data))), data) if is_listed else _names_and_values(data)
     if states is None and not is_listed and set(map(type, rows)) == {dict}:
         return _align_dicts(list(names), rows)
     rows = list(map(_plain, rows))

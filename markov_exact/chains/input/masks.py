@@ -25,9 +25,13 @@ def member_positions(members: Any, states: States) -> list[int]:
         members = list(members)
     if not _is_mask(members, states):
         return sorted(set(map(states.index, members)))
+    if is_frame(members) and members.to_numpy().dtype != bool:  # even 0 and 1 might list states
+        raise InputError(
+            "A DataFrame is not a set of states; pick the column that lists them, or map each to "
+            "True or False."
+        )
     places, flags = align(members, states, "The boolean mask").entries()
-    # A column of 0 and 1 might list states.
-    if not all(map(_is_flag, flags)) or (is_frame(members) and flags.dtype != bool):
+    if not all(map(_is_flag, flags)):
         raise InputError(
             f"{excerpt(members)} is not a set of states; list the states, or map each to True or "
             "False."
@@ -87,8 +91,9 @@ def _is_mask(members: Any, states: States) -> bool:
         is_full and (is_array_of_booleans or len(set(members)) < len(members))
     ):
         raise InputError(
-            f"{excerpt(members)} could list states or be a mask; give the states as a set, or "
-            "the mask as a dict from each state to True or False."
+            f"{excerpt(np.asarray(members).tolist())} could list states or be a mask; give the "
+            "states as a set, or the mask as booleans, by astype(bool) or as a dict from each "
+            "state to True or False."
         )
     return False
 

@@ -242,7 +242,9 @@ def _from_frame(frame: Any, names: Names, reading: Reading) -> tuple[TransitionO
         given = _listed(names)
         if own is None and set(given) != set(states):  # the numbers that pandas gave are no names
             return read_matrix(values, given, reading)
-        places = positions(states, given, "The DataFrame", is_axis=True)
+        places = positions(
+            states if own else axis_names(frame.index), given, "The DataFrame", is_axis=True
+        )
         states, rows, columns = given, places[rows], places[columns]
     if values.ndim == 1:
         return read_transitions(rows, columns, values, states, reading), states
