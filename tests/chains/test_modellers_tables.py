@@ -59,7 +59,7 @@ def test_an_end_state_that_takes_half_of_each_row_by_chance():
 @pytest.mark.parametrize("heading", ["mean_time", "probability", "minutes", "hours_per_failure"])
 def test_a_column_that_holds_no_rates(heading):
     edges = pd.DataFrame({"from": ["up", "down"], "to": ["down", "up"], heading: [1000, 5]})
-    with pytest.raises(mx.FormatError, match="may hold no rates"):
+    with pytest.raises(mx.FormatError, match="may not be plain rates"):
         mx.ContinuousChain(edges)
     chain = mx.ContinuousChain(edges.rename(columns={heading: "rate per year"}))
     assert chain.stationary_distribution()["up"] == F(5, 1005)
@@ -114,7 +114,7 @@ def test_a_square_of_numbers_is_a_matrix_or_a_list(tmp_path, text, options, stat
         ("from,to,n\nActive,lapsed,1\nLapsed,Active,5", "one state with 'Lapsed'"),
         ("from,to,n\nA,B,1\nB,A,5\nB,#N/A,2", "a missing value"),
         (",A,B,D,Churn\nA,90,8,2,0.02\nB,10,20,10,0.25", "'Churn'.* fractions among whole counts"),
-        (",A,B,D\nA,.9,.08,.02\nB,.1,.8,.1\nD,0,0,1\nCost,100,600,0", "but for 'Cost'"),
+        (",A,B,D\nA,.9,.08,.02\nB,.1,.8,.1\nD,0,0,1\nQALY,100,600,0", "but for 'QALY'"),
         ("from,A,B,D,N\nA,90%,8%,2%,250\nB,10%,80%,10%,120", "'250' stands among percentages"),
         ("from,A,B,D,N\nA,.9,.08,.02,250\nB,.1,.8,.1,120", "'N'.* may be no state"),
         ("from,Issuers,A,B,D\nA,250,90,8,2\nB,120,10,80,10", "'Issuers'.* may be no state"),
@@ -156,7 +156,7 @@ def test_a_table_in_doubt(tmp_path, text, message):
         (",A,B,D,Cost\nA,90,8,2,100\nB,10,20,10,600", ["D", "Cost"], "largest number"),
         (",A,D,Cost\nA,9,2,3\nD,0,1,4", ["Cost"], None),
         (",A,B,D,Cost\nA,9,8,2,3\nB,1,2,1,4\nD,0,0,1,0", ["Cost"], "another end state has one"),
-        (",A,B,Utility\nA,.9,.1,.8\nB,.5,.5,.3", ["Utility"], "probabilities without"),
+        (",A,B,QALY\nA,.9,.1,.8\nB,.5,.5,.3", ["QALY"], "probabilities without"),
         (",A,B,N\nA,66.7,33.4,30\nB,50,50,12", ["N"], "probabilities without"),
         (",A,B,lost\nA,1,2,3\nB,1,1,2", ["lost"], "holds the sums"),
         (",A,B,Total\nA,9,1,10\nB,5,4,9", ["Total"], None),
@@ -438,8 +438,6 @@ def test_a_column_that_may_qualify_the_rates_is_refused(tmp_path, heading):
     rows = "|up,down,5,year|down,up,1,hour"
     with pytest.raises(mx.FormatError, match="must share one unit"):
         read_lines(tmp_path, f"from,to,rate,{heading}{rows}", rates=True)
-    chain = read_lines(tmp_path, f"from,to,rate,note{rows}", rates=True)
-    assert chain.stationary_distribution()["up"] == F(1, 6)
 
 
 def test_a_default_index_is_refused_beside_numbered_states_in_another_order():

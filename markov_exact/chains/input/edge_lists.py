@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from markov_exact.chains.input.headings import (
     lateness,
     order_of,
     plain_name,
+    says_targets_first,
     time_of,
     typed_names,
     words,
@@ -24,9 +26,10 @@ from markov_exact.chains.input.layout import require_direction
 from markov_exact.chains.input.quantities import (
     RATE_WORDS,
     WEIGHT_WORDS,
+    check_heading,
+    check_notes,
+    check_remarks,
     is_no_weight,
-    require_descriptions,
-    require_weights,
 )
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.stochastic import NORMALIZE
@@ -155,12 +158,15 @@ def find_weights(
     ends: Ends,
     edges: tuple[Array, Array],
     names: Sequence[Any],
+    column: Callable[[int], Sequence[Any]],
     rough: Callable[[int], Array],
     reading: Reading,
+    remarks: Sequence[str] = (),
 ) -> int | None:
     """Return the column of weights, or None for a random walk, once the direction is sure.
 
-    `edges` has the positions among `names` of each row's ends. `rough` gives a column as floats.
+    `edges` has the positions among `names` of each row's ends. `column` gives the cells of one,
+    and `rough` gives them as floats.
     """
     others = [j for j, x in enumerate(headings) if j not in ends[:2] and (x or not any(headings))]
     as_rates = [j for j in others if RATE_WORDS & set(words(headings[j]))]
@@ -168,20 +174,23 @@ def find_weights(
     if reading.rates and len(others) != 1:  # no sums can tell which column is meant
         if len(as_rates) != 1:
             raise FormatError("Give the rates in a column, the only one headed 'rate'.")
-        require_descriptions(headings[j] for j in others if j not in as_rates)
         others = as_rates
     if not others and not reading.normalize:
         raise FormatError(f"The edges have no weights; pass {NORMALIZE} for the random walk.")
     weights = others[0] if others else None
     if len(others) > 1:
-        weights = _among(headings, {j: Cells(*edges, rough(j)) for j in others}, reading)
+        columns = {j: Cells(*edges, rough(j)) for j in others}
+        weights = _among(headings, columns, reading)
+        _require_stayers(headings, columns, weights)
 
+    @cache
     def cells() -> Cells:
         return Cells(*edges, np.ones(len(edges[0])) if weights is None else rough(weights))
 
     titles = [headings[ends.source], headings[ends.target]]
-    if not ends.is_directed and reading.convention is None:
-        require_direction(cells(), names, reading, titles)
+    against = [] if any(titles) else list(filter(says_targets_first, remarks))
+    if (against or not ends.is_directed) and reading.convention is None:
+        require_direction(cells(), names, reading, against or titles)
     is_named = ends.is_directed and any(titles)
     if is_named and reading.by_columns and not cells().transposed().rows_are_laws():
         raise FormatError(
@@ -189,7 +198,13 @@ def find_weights(
             f"{excerpt(titles[1])}; leave out the convention (--columns), or swap the headings."
         )
     if weights is not None:
-        require_weights(headings[weights], weights < min(ends[:2]), cells, reading)
+        check_heading(headings[weights], weights < min(ends[:2]), cells, reading)
+        if reading.normalize and not reading.rates and str(column(weights)[0]).endswith("%"):
+            remarks = [*remarks, "%"]
+        check_remarks(remarks, headings[weights], cells, reading)
+        for j, title in enumerate(headings if reading.rates else ()):
+            if j not in (*ends[:2], weights):
+                check_notes(title, column(j), headings[weights])
     return weights
 
 
@@ -220,6 +235,21 @@ def _among(headings: list[str], columns: dict[int, Cells], reading: Reading) -> 
         if (is_rounded or j in named) and _restates(columns[j], columns[best]):
             return j
     return best
+
+
+def _require_stayers(headings: list[str], columns: dict[int, Cells], chosen: int) -> None:
+    """Refuse counts of moves that leave out some of those whom another column counts in a state."""
+    moves = columns[chosen]
+    if moves.has_loops() or np.any(moves.weights % 1) or moves.rows_are_laws():
+        return
+    moved = np.bincount(moves.rows, moves.weights)[moves.rows]
+    for j, cells in columns.items():
+        is_size = j != chosen and not is_no_weight(headings[j]) and _is_by_source(cells)
+        if is_size and np.all(cells.weights >= moved) and np.any(cells.weights > moved):
+            raise FormatError(
+                f"The column {excerpt(headings[j])} may count all in a state, and the moves "
+                "add up to fewer. If the others stay put, give them a row; if not, delete it."
+            )
 
 
 def _is_by_source(cells: Cells) -> bool:

@@ -1,7 +1,7 @@
 """Ask about the names in a table that have no row, before they pass for end states.
 
 A misspelt name, a missing value and a column of costs have no row either. A state that the user
-names in `absorbing`, or gives a row, is never asked about.
+names in `absorbing` is never asked about, and one with a row only if its name looks like a slip.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.headings import loosely, shared_sides, words
 from markov_exact.chains.input.margins import is_margin_name, may_be_a_margin
+from markov_exact.chains.input.quantities import is_quantity
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import Cells
 from markov_exact.errors import FormatError, excerpt
@@ -25,6 +26,7 @@ _MOST_TYPED = 10_000  # states; a program made the names of a larger list
 _STRAY_MARKS = " *'\0\N{ZERO WIDTH SPACE}"
 _GENOTYPE = re.compile(r".?|(?:(\D)\1)+")  # where case is usually meant, as in AaBb
 _MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|null|[nN]a[nN]|<NA>|[-?]|\(blank\)|Unnamed: \d+")
+_NOT_OBSERVED = {"NA", "N/A", "#N/A", "<NA>", "nan", "NaN", "(blank)"}  # even with a row
 
 Doubts = Iterator[tuple[Any, str]]  # a name with no row, and what speaks against it
 
@@ -46,11 +48,22 @@ class EndStates:
         if self.reading.normalize and is_margin_name(self.last_source):
             raise may_be_a_margin(excerpt(self.last_source), "rename it")
         self._ask(self._by_name(), self._twins(), self._spelled_apart())
+        if self.reading.normalize:
+            self._refuse_two_spellings()
+            for name in _NOT_OBSERVED.intersection(self._named(self.has_row)):
+                raise FormatError(
+                    f"{excerpt(name)} may be a missing value; if so, delete its rows, and if it is "
+                    "a state, rename it."
+                )
 
     def check_matrix(self, cells: Callable[[], Cells], is_crosstab: bool) -> None:
         """Ask about those of a matrix. The columns of a crosstab are the values of one variable."""
         if self.ends and self.reading.absorbing:
             self._ask(self._by_name(), self._like_another(), self._by_kind(cells, is_crosstab))
+        if is_crosstab:
+            self._refuse_two_spellings()
+        elif self.reading.normalize:
+            self._refuse_other_quantities()
 
     def _named(self, chosen: Array) -> list[Any]:
         return [self.names[i] for i in np.flatnonzero(chosen).tolist()]
@@ -87,6 +100,37 @@ class EndStates:
                     f"{excerpt(one)} and {excerpt(other)} may be one state, as nothing leads to "
                     "one of them. If so, spell them alike; if not, rename one."
                 )
+
+    def _refuse_two_spellings(self) -> None:
+        """In a tally of records, a name that is often mistyped has its own row and column."""
+        texts = [name for name in self.names[:_MOST_TYPED] if isinstance(name, str)]
+        # Case is meant among alleles and letters, unless just one breaks the rule of the others.
+        is_stray = len(texts) > 2 and set(map(len, texts)) == {1}
+        is_stray = is_stray and 1 in (sum(map(str.islower, texts)), sum(map(str.isupper, texts)))
+        firsts: dict[str, str] = {}
+        for name in texts:
+            key = " ".join(name.split()) or name
+            if is_stray or not _GENOTYPE.fullmatch(key.casefold()):
+                key = key.casefold()
+            first = firsts.setdefault(key, name)
+            if first != name and not any(map(self.reading.names_as_end, (first, name))):
+                raise FormatError(
+                    f"{excerpt(first)} and {excerpt(name)} may be one state. If so, spell them "
+                    "alike; if not, rename one, or give the table as a dict of dicts."
+                )
+
+    def _refuse_other_quantities(self) -> None:
+        """Among weights, only its name gives away a line of costs. States would share the word."""
+        is_inner = self.has_row & self.has_column
+        if is_inner.all() or any(map(is_quantity, self._named(is_inner))):
+            return
+        doubt = "may be no state, by its name; if so, delete it"
+        self._ask((end, doubt) for end in self.ends if is_quantity(end))
+        for start in filter(is_quantity, self._named(~self.has_column)):
+            raise FormatError(
+                f"{excerpt(start)} has no column, and {doubt}. If it is a state, give it a column "
+                "of zeros."
+            )
 
     def _spelled_apart(self) -> Doubts:
         """The targets of a list may all carry a word that its sources lack, as in "to A"."""

@@ -21,7 +21,7 @@ def read_frame(frame: Any, reading: Reading) -> Placed:
     """Return the entries of a matrix, with or without totals, or of a list of transitions."""
     if 0 in frame.shape:
         raise InputError("The matrix is empty; a chain needs at least one state.")
-    frame = _without_captions(frame)
+    frame, quantity = _without_captions(frame)
     if has_levels(frame.index) and set(frame.columns.names) == set(frame.index.names):
         frame = frame.reorder_levels(frame.index.names, axis=1)
     side, top = frame.index.tolist(), frame.columns.tolist()
@@ -35,7 +35,7 @@ def read_frame(frame: Any, reading: Reading) -> Placed:
             return _edges(listed, headings, ends, reading)
         if _is_default(frame.index) and _has_name_column(frame):
             frame = frame.set_index(top[0])
-    return _matrix(frame, reading)
+    return _matrix(frame, quantity, reading)
 
 
 def _is_default(axis: Any) -> bool:
@@ -47,11 +47,13 @@ def _heading(name: Any) -> str:
     return "" if name is None or str(name).startswith("Unnamed: ") else str(name)
 
 
-def _without_captions(frame: Any) -> Any:
-    """Drop a level of the header that only says what was counted, as `pivot_table` adds one."""
+def _without_captions(frame: Any) -> tuple[Any, str]:
+    """Take off the levels of the header that only say what was counted, as in a `pivot_table`."""
+    quantity = ""
     while frame.columns.nlevels > frame.index.nlevels and len(frame.columns.unique(0)) == 1:
+        quantity = str(frame.columns[0][0])
         frame = frame.droplevel(0, axis=1)
-    return frame
+    return frame, quantity
 
 
 def _has_name_column(frame: Any) -> bool:
@@ -76,7 +78,7 @@ def _values(frame: Any) -> tuple[Array, Array]:
     return np.where(is_blank, 0, values) if is_blank.any() else values, is_blank
 
 
-def _matrix(frame: Any, reading: Reading) -> Placed:
+def _matrix(frame: Any, quantity: str, reading: Reading) -> Placed:
     side, top = frame.index.tolist(), frame.columns.tolist()
     if any(isinstance(name, float) and math.isnan(name) for name in side + top):
         raise InputError(
@@ -97,7 +99,7 @@ def _matrix(frame: Any, reading: Reading) -> Placed:
     captions = _heading(frame.index.name), _heading(frame.columns.name)
     corner, captions = ("", captions) if captions[1] else (captions[0], ("", ""))
     may_number = any(unnamed) or not {str} & {type(frame.index.name), type(frame.columns.name)}
-    words = captions, corner, may_number, frame.columns.name is not None
+    words = captions, corner, may_number, frame.columns.name is not None, quantity
     return lay_out(HeadedCells(side, top, values, rough_numbers, is_blank, place, *words), reading)
 
 
@@ -133,9 +135,12 @@ def _edges(frame: Any, headings: list[str], ends: Ends, reading: Reading) -> Pla
             'with header=None; if not, rename them "from" and "to".'
         )
 
-    def rough(column: int) -> Array:
-        return rough_numbers(frame.iloc[:, column].to_numpy())
+    def column(j: int) -> Any:
+        return frame.iloc[:, j].to_numpy()
 
-    weights = find_weights(headings, ends, (sources, targets), names, rough, reading)
-    values = np.ones(len(frame), int) if weights is None else frame.iloc[:, weights].to_numpy()
+    def rough(j: int) -> Array:
+        return rough_numbers(column(j))
+
+    weights = find_weights(headings, ends, (sources, targets), names, column, rough, reading)
+    values = np.ones(len(frame), int) if weights is None else column(weights)
     return Placed(names, sources, targets, values, reading)

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from itertools import product, takewhile
+from itertools import pairwise, product, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,15 +17,16 @@ from markov_exact.errors import FormatError, excerpt
 
 _TIMES = {
     **dict.fromkeys(["from", "source", "src", "origin", "previous", "prev", "before", "row"], -1),
-    **dict.fromkeys(["old", "lag", "yesterday"], -1),
+    **dict.fromkeys(["old", "lag", "yesterday", "sources"], -1),
     **dict.fromkeys(["current", "today"], 0),
     **dict.fromkeys(["to", "target", "dst", "destination", "next", "after", "column"], 1),
-    **dict.fromkeys(["new", "tomorrow"], 1),
+    **dict.fromkeys(["new", "tomorrow", "targets"], 1),
 }
 _HINTS = {
     **dict.fromkeys(["start", "begin", "initial", "first", "prior", "earlier"], -1),
     **dict.fromkeys(["last", "past", "orig", "pre", "baseline"], -1),
     **dict.fromkeys(["end", "final", "second", "later", "dest", "post"], 1),
+    **dict.fromkeys(["col", "following", "followup", "future", "successor"], 1),
 }
 _AXES = ("row", "rows", "column", "columns")
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
@@ -102,6 +103,16 @@ def says_by_columns(remark: str) -> bool:
     when = [_TIMES[word] for word in found if word in _TIMES and word not in _AXES]
     # "Current" is the source, unless something earlier is named too.
     return bool(axes and when) and axes[0] == (when[0] == min(*when, 0))
+
+
+def says_targets_first(remark: str) -> bool:
+    """Return whether a remark seems to list the columns of a list with the targets first.
+
+    >>> says_targets_first("target, source, weight"), says_targets_first("fit to data from 2020")
+    (True, False)
+    """
+    when = [_TIMES.get(word) if word not in _AXES else None for word in words(remark)]
+    return (1, -1) in pairwise(when)
 
 
 def lateness(heading: str) -> tuple[int, int]:

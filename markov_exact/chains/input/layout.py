@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +29,12 @@ from markov_exact.chains.input.margins import (
     may_be_a_margin,
     may_hold_totals,
 )
+from markov_exact.chains.input.quantities import check_corner, check_remarks
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import Cells
 from markov_exact.errors import FormatError, excerpt
 
-_HALVES = re.compile(r"\w\s*[\\/]\s*\w")
+_HALVES = re.compile(r"(?!\b1\s*/)\w\s*[\\/]\s*\w")  # not a unit such as 1/h
 
 
 class HeadedCells(NamedTuple):
@@ -48,7 +50,8 @@ class HeadedCells(NamedTuple):
     corner: str = ""
     may_number: bool = False  # a side 0, 1, ... or 1, 2, ... may only count its lines
     is_crosstab: bool = False
-    remarks: Sequence[str] = ()  # the titles above and the notes below
+    quantity: str = ""  # what a pivot table says that it holds
+    remarks: Sequence[str] = ()  # the titles above, the notes below, and the comments
 
     def floats(self) -> Array:
         """Return the cells, roughly."""
@@ -80,12 +83,17 @@ def lay_out(table: HeadedCells, reading: Reading) -> Placed:
         raise FormatError("A row or a column has no name, and holds no totals; give it a name.")
     _refuse_other_margins(inner, reading)
     sides = match_sides(inner.side, inner.top, inner.may_number)
+    for heading in (table.corner, table.quantity) if reading.rates else ():
+        check_corner(heading)
     if reading.convention is None:
         reading = _directed(inner, sides, reading)
 
+    @cache
     def moves() -> Cells:
         return inner.placed(sides).transposed() if reading.by_columns else inner.placed(sides)
 
+    around = [table.corner, table.quantity, *table.captions, *sides.affixes, *table.remarks]
+    check_remarks(around, "", moves, reading)
     lines = (sides.columns, sides.rows) if reading.by_columns else (sides.rows, sides.columns)
     EndStates(sides.names, *lines, reading).check_matrix(moves, table.is_crosstab)
     return Placed(sides.names, sides.rows, sides.columns, inner.cells, reading)
@@ -158,13 +166,13 @@ def _directed(table: HeadedCells, sides: Sides, reading: Reading) -> Reading:
     in_corner = times(corner)
     lead = (in_corner[1:] or [0])[-1] - in_corner[0] if in_corner else 0
     is_unsaid = order is Order.UNKNOWN and lead <= 0
-    # Every crosstab has names for its axes, so only those that hint at going back count.
-    is_usual = table.is_crosstab and not any(sides.affixes) and lateness(side) <= lateness(top)
+    # Sources are a crosstab's usual rows, so a weak sign that they are is enough.
+    is_usual = table.is_crosstab and not any(sides.affixes) and lateness(side) < lateness(top)
     has_two_labels = (side and top and side != top and not is_usual) or _HALVES.search(corner)
     is_late = lead < 0 or lateness(side or corner)[0] > lateness(top)[0]
-    remarks = list(filter(says_by_columns, table.remarks))
+    remarks = list(filter(says_by_columns, (corner, *table.remarks)))
     if remarks or order is Order.MAYBE_BACKWARD or (is_unsaid and (has_two_labels or is_late)):
-        headings = list(filter(None, (corner, side, top, *remarks)))
+        headings = list(dict.fromkeys(filter(None, (corner, side, top, *remarks))))
         require_direction(table.placed(sides), sides.names, reading, headings)
     return reading
 

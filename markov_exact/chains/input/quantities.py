@@ -1,83 +1,224 @@
 """Refuse numbers that the words around them show to be something other than was asked for.
 
-Any numbers pass for counts or rates, so only a heading or a title can tell that they are not.
+Any numbers pass for counts or rates, so only words can tell that they are not. A heading of rates
+must be understood whole. Titles and notes are free text, and can only be searched for known signs.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from markov_exact.chains.input.headings import words
+import numpy as np
+
+from markov_exact.chains.input.headings import times, words
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.stochastic import RATES
-from markov_exact.chains.input.sums import Cells
+from markov_exact.chains.input.sums import ROUNDING, Cells
 from markov_exact.errors import FormatError, excerpt
 
-WEIGHT_WORDS = {"probability", "prob", "p", "proportion", "weight"}
-WEIGHT_WORDS |= {"n", "count", "counts", "freq", "frequency"}
+_COUNT_WORDS = {"weight", "weights", "n", "count", "counts", "freq", "frequency"}
+WEIGHT_WORDS = {*_COUNT_WORDS, "probability", "prob", "p", "proportion"}
 RATE_WORDS = {"rate", "rates", "hazard"}
-_MAY_BE_RATES = {*RATE_WORDS, "intensity", "lambda", "λ", "mu", "q", "weight", "value"}
-_NO_WEIGHTS = {"id", "index", "year", "month", "date", "period", "time", "duration"}
-_NO_WEIGHTS |= {"days", "hours", "age", "cost", "price", "revenue", "reward"}
+_SURE_RATES = {*RATE_WORDS, "intensity", "intensities", "generator", "lambda", "λ", "mu", "μ", "q"}
+_MAY_BE_RATES = {*_SURE_RATES, "weight", "value"}
+_STATE_WORDS = {"state", "states", "status", "stage", "rating", "grade", "class", "name", "index"}
+_HARMLESS = {*_MAY_BE_RATES, *_STATE_WORDS, "of", "ij", "matrix", "constant", "estimated"}
+_HARMLESS |= {"transition", "transitions", "failure", "failures", "repair", "event", "events"}
+_HARMLESS |= {"annual", "yearly", "monthly", "weekly", "daily", "hourly"}
+_PAYOFFS = {"cost", "costs", "price", "revenue", "profit", "reward", "utility"}
+_NO_WEIGHTS = {*_PAYOFFS, "id", "index", "year", "month", "date", "period", "time", "duration"}
+_NO_WEIGHTS |= {"days", "hours", "minutes", "timestamp", "mtbf", "mttf", "mttr", "age", "distance"}
 _DESCRIBING = {"name", "label", "event", "action", "transition", "reaction", "id", "index"}
 _DESCRIBING |= {"description", "comment", "note", "notes", "unnamed"}
+
+_UNITS = {"second": "s|sec", "minute": "min", "hour": "h|hr", "day": "d|daily", "week": "wk"}
+_UNITS |= {"month": "mo", "quarter": "qtr", "year": "y|yr|annum|annual", "millisecond": "ms"}
+_UNIT = "|".join(f"(?P<{name}>{name}|{short})" for name, short in _UNITS.items())
+# A unit with "per" or a slash before it, as in "1/h" but not "u/d", or with the power -1 after it.
+_PER_TIME = re.compile(
+    r"(?i)(?P<per>(?:\bper[ -]|(?:\b1 ?|(?<!\b[a-z]))/ ?)(?:(?:unit|mean|person|patient)[ -])?)?"
+    rf"(?<![a-z])(?:{_UNIT}|time)(?(per)\b|(?:\^?-1\b|⁻¹))"
+)
+_BARE_UNIT = re.compile(rf"(?i)(?:{_UNIT})(?:s|ly)?")
+_PLAIN_MARKS = re.compile(r"(?:[^\W\d]|[\s()\[\],.:\\>→-])*")
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _SCALED = re.compile(
-    r"(?i)[%‰]|(?<![a-z])(pct|(bps?|pp[mb]|log\d*|ln|ratio)(?![a-z]))|1 ?/ ?rate|\(fit\)"
-    r"|per[ _]?(cent|mill|\d[\d,km]|k\b)|hundred|thousand|[mb]illion|basis[ _]p|[a-z] ?/ ?1,?00"
-    r"|(?<![\d.])1e[-+]?\d|10 ?(\^|\*\*|⁻)|[x\N{MULTIPLICATION SIGN}] ?10"
+    r"(?i)[%‰]|(?<!as )\bper\b|percent|permil|\b(pct|bps?|pp[mb]|log\d+|ln|ratios?|(?-i:FITs?))\b"
+    r"|hundred|thousand|[mb]illion|basis p|\blog(arithm|.rate|.scale)|\(log\)|1 ?/ ?rate|\binverse"
+    r"|scaled|multipl[iy](ed|er|\b)|divided?\b|(?<![\w.])1?e[-+]\d|\b1e\d|10 ?(\^|\*\*|⁻)|'000"
+    r"|(\b(x|in|times|units of|factor( of)?)|[*\N{MULTIPLICATION SIGN}]|[a-z] ?/) ?(1,?0|0\.0*1)"
 )
-_TIMES = re.compile(
-    r"(?i)\b((mean|average|expected|median) (\w+ )?(time|stay|life|wait|second|minute|hour|day|week"
-    r"|month|year)|(time|second|minute|hour|day|week|month|year)s? (between|until)|half.?life"
-    r"|sojourn|duration|mt[bt][fr])"
+_NO_RATES = re.compile(
+    r"(?i)\b((?<!continuous.)times?(?!.homog)|(?<!\d )(second|minute|hour|day|week|month|year)s"
+    r"|(mean|average|expected|median) (\w+ )?(stay|life|wait)\w*|half.?life|sojourn|duration"
+    r"|mt[bt][fr]|probabilit(y|ies)|counts)\b"
 )
+_WEIGHTS = re.compile(r"(?i)\bweights?\b")
+_RATES = re.compile(r"(?i)\b(rates?|hazards?|intensit(y|ies)|lambda|mean times?)\b")
+_CHANCES = re.compile(
+    r"(?i)\b(prob(s|abilit\w+)?|chances?|proportions?|shares?)\b|^pr?( ij|\(.*\))?$"
+)
+_PERCENT = re.compile(r"(?i)(?<![\d ]) ?%|\b(per ?cent(ages?)?|pct)\b")
 
 
 def is_no_weight(heading: str) -> bool:
     """Return whether a heading names something other than how often a move is made."""
     found = set(words(heading))
-    return bool(found & _NO_WEIGHTS) and found.isdisjoint({*WEIGHT_WORDS, "per"})
+    is_other = bool(found & _NO_WEIGHTS) and found.isdisjoint({*WEIGHT_WORDS, "per"})
+    return is_other or not found.isdisjoint({"cumulative", "cum", "log"})
 
 
-def require_weights(
+def is_quantity(name: Any) -> bool:
+    """Return whether the name of a row or a column is more like a quantity's than a state's.
+
+    >>> is_quantity("Cost (EUR)"), is_quantity("Year"), is_quantity("Year 2")
+    (True, True, False)
+    """
+    found = words(name) if isinstance(name, str) else []
+    return not _PAYOFFS.isdisjoint(found) or " ".join(found) in _NO_WEIGHTS
+
+
+def check_heading(
     heading: str, comes_first: bool, cells: Callable[[], Cells], reading: Reading
 ) -> None:
     """Check the heading of a list's numbers. One that `comes_first` stands where an id would."""
     found = {word for word in words(heading) if not word.isdigit()}
     may_be_an_id = comes_first and found and found.isdisjoint(WEIGHT_WORDS)
     if reading.rates:
-        if found and found.isdisjoint(_MAY_BE_RATES):
-            raise FormatError(
-                f"The column {excerpt(heading)} may hold no rates. If it does, head it 'rate'; "
-                "the rate of a mean time t is 1/t."
-            )
-    elif found & RATE_WORDS and not cells().rows_are_laws():
+        if heading and not heading.isdigit():  # a year, or pandas' number for a column
+            _require_understood(heading, _MAY_BE_RATES)
+    elif found & {*RATE_WORDS, "intensity", "lambda"} and not cells().rows_are_laws():
         raise FormatError(f"The weights are headed as rates; rename them if they are not. {RATES}")
     elif (is_no_weight(heading) or may_be_an_id) and not cells().rows_are_laws():
         raise FormatError(
             f"The column {excerpt(heading)} may hold no weights. If it does, head it 'weight'; if "
-            "each row is one observed transition, leave it out."
+            "it is cumulative, take differences; if each row is one observed transition, leave it "
+            "out."
         )
-    require_plain_rates([heading], reading)
+    elif reading.normalize and heading and found.isdisjoint(_COUNT_WORDS):
+        # In any language, small numbers with none for staying put may be the chances of leaving.
+        may_leave = not cells().has_loops() and cells().row_sums().max(initial=0) < 1
+        if may_leave or _is_said(_CHANCES, heading) or _is_said(_PERCENT, heading):
+            _require_laws(heading, cells())
 
 
-def require_descriptions(headings: Iterable[str]) -> None:
-    """Refuse a column beside rates that may give each its own unit or factor."""
-    for heading in headings:
-        if _DESCRIBING.isdisjoint(words(heading)):
+def check_corner(corner: str) -> None:
+    """Check words on a matrix of rates that head either its states or its numbers."""
+    found = words(corner)
+    is_of_states = not found or found[-1] in _STATE_WORDS or bool(times(found[-1]))
+    is_of_states = is_of_states or found == ["unnamed", "0"]
+    if not is_of_states or not _SURE_RATES.isdisjoint(found):
+        _require_understood(re.sub(r"(?i)/(?= ?to\b)", " ", corner), _MAY_BE_RATES | _STATE_WORDS)
+
+
+def check_remarks(
+    remarks: Sequence[str], heading: str, cells: Callable[[], Cells], reading: Reading
+) -> None:
+    """Check the titles and comments of a table, whose numbers may also have a `heading`."""
+    are_weights = _COUNT_WORDS.intersection(words(heading)) or any(map(_WEIGHTS.search, remarks))
+    if reading.rates:
+        for remark in remarks:
+            _require_plain_rates(remark, heading)
+    elif reading.normalize and not are_weights:
+        for remark in remarks:
+            _require_weights(remark, cells)
+
+
+def check_notes(title: str, notes: Sequence[Any], heading: str) -> None:
+    """Refuse a column that may give the rates under `heading` their own units or factors."""
+    if title and _DESCRIBING.isdisjoint(words(title)):
+        raise FormatError(
+            f"The column {excerpt(title)} may qualify the rates, which must share one unit; "
+            "convert them if it does, and delete it or head it 'note'."
+        )
+    texts = dict.fromkeys(note if isinstance(note, str) else "" for note in notes)
+    units = {text: _units(text) for text in texts}
+    # A unit that only some rows name is an exception, unless the heading names it too.
+    shared = _units(heading) or set.intersection(*units.values())
+    for text, named in units.items():
+        if named - shared or _SCALED.search(_without_units(text)):
             raise FormatError(
-                f"The column {excerpt(heading)} may qualify the rates, which must share one unit; "
-                "convert them if it does, and delete it or head it 'note'."
+                f"By the note {excerpt(text)}, a rate may have a scale or a unit of its own, but "
+                "all must share one unit; convert them if so, and delete the notes."
             )
 
 
-def require_plain_rates(remarks: Iterable[str], reading: Reading) -> None:
-    """Refuse rates that a heading or a title gives a scale, or calls times."""
-    for remark in remarks if reading.rates else ():
-        are_times = _TIMES.search(remark) and _MAY_BE_RATES.isdisjoint(words(remark))
-        if are_times or _SCALED.search(remark):
-            raise FormatError(
-                f"By {excerpt(remark)}, the numbers may not be plain rates. Write a rate of 5% as "
-                "0.05 and a mean time t as 1/t; then, or if they are rates, delete those words."
-            )
+def _units(text: str) -> set[str]:
+    spaced = re.sub(r"\b(an?|each) ", "per ", _spaced(text).lower())
+    found = [*_PER_TIME.finditer(spaced), _BARE_UNIT.fullmatch(spaced.removesuffix(" rate"))]
+    return {name for match in found if match for name in _UNITS if match[name]}
+
+
+def _spaced(text: str) -> str:
+    return re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", text)
+
+
+def _without_units(text: str) -> str:
+    """Put "rate" for each "per hour" and its like, which says as much."""
+    return _PER_TIME.sub(" rate ", re.sub(r"(?i)\btime unit|\bunit of time", "rate", _spaced(text)))
+
+
+def _require_understood(heading: str, needed: set[str]) -> None:
+    """Refuse a heading of rates unless it has one of the `needed` words, and only harmless ones."""
+    rest = _without_units(heading)
+    rest = rest if "2000" in rest else _YEAR.sub("", rest)
+    found = {word for word in words(rest) if not times(word)}
+    if not found.isdisjoint(_SURE_RATES):  # "rate_hr" is per hour, but "rate (hours)" may be a time
+        found = {word for word in found if word[-1] == "s" or not _BARE_UNIT.fullmatch(word)}
+    if found - _HARMLESS or found.isdisjoint(needed) or not _PLAIN_MARKS.fullmatch(rest):
+        raise _no_plain_rates(heading, "head it 'rate'")
+
+
+def _require_plain_rates(remark: str, heading: str) -> None:
+    rest = _without_units(remark)
+    is_of_rates = not _SURE_RATES.isdisjoint(words(f"{rest} {_without_units(heading)}"))
+    if _SCALED.search(rest) or (_NO_RATES.search(rest) and not is_of_rates):
+        raise _no_plain_rates(remark, "delete those words")
+
+
+def _require_weights(remark: str, cells: Callable[[], Cells]) -> None:
+    """A title may speak of other things, so the numbers must look like what it calls them."""
+    largest = 100 if _is_said(_PERCENT, remark) else int(_is_said(_CHANCES, remark))
+    if largest and cells().weights.max(initial=0) <= largest:
+        _require_laws(remark, cells())
+    if _is_said(_RATES, remark) and not (cells().has_loops() or cells().rows_are_laws()):
+        raise FormatError(
+            f"By {excerpt(remark)}, the weights may be rates or times; if they are not, delete "
+            f"those words. {RATES}"
+        )
+
+
+def _no_plain_rates(text: str, remedy: str) -> FormatError:
+    return FormatError(
+        f"By {excerpt(text)}, the numbers may not be plain rates. Write a rate of 5% as 0.05, "
+        f"one of 3 per 1000 as 0.003, and a mean time t as 1/t; then, or if they are, {remedy}."
+    )
+
+
+def _is_said(kind: re.Pattern[str], text: str) -> bool:
+    """Return whether words call the numbers of that `kind`, and do not call them weights too."""
+    is_of_weights = not _COUNT_WORDS.isdisjoint(words(text))
+    return bool(kind.search(_spaced(text))) and not is_of_weights
+
+
+def _require_laws(text: str, cells: Cells) -> None:
+    """Dividing by the sums mends the rounding of probabilities, and would hide any other fault."""
+    if np.isnan(cells.weights).any() or cells.transposed().rows_are_laws():
+        return  # formulas have no rough sums, and the direction is asked about elsewhere
+    sums, counts = np.bincount(cells.rows, cells.weights), np.bincount(cells.rows)
+    for unit, steps in ((1, (0.1, 0.01)), (100, (1,))):
+        fitting = (x for x in steps if np.allclose(cells.weights / x, (cells.weights / x).round()))
+        slack = np.maximum(ROUNDING * unit, 0.499 * next(fitting, 0) * counts)
+        # The shares of all observed moves, which sum to 1 over the whole table, are true weights.
+        is_joint = counts.max(initial=0) > 1 and abs(sums.sum() / unit - 1) <= ROUNDING
+        if is_joint or np.all((sums == 0) | (np.abs(sums - unit) <= slack)):
+            return
+    worst = sums[np.argmax((sums != 0) * np.abs(sums / (100 if sums.max() > 2 else 1) - 1))]
+    raise FormatError(
+        f"Under {excerpt(text)}, the numbers may be probabilities, but those out of a state sum to "
+        f"{worst:g}, which is more than rounding. Add any that is missing, such "
+        "as that of staying put; to rescale them all the same, put 'weight' in their heading "
+        "or title."
+    )

@@ -153,8 +153,11 @@ def _refuse_other_convention(
     as_weights = "transpose the matrix and " * reading.by_columns
     raise NotStochasticError(
         f"The {others} of the matrix sum to 1{'' if is_exact else ' or 100%, but for rounding,'} "
-        f'and its {lines} do not; pass convention="{others}" (--{others})'
-        f"{'' if is_exact else f' with {NORMALIZE}'}. Only if the {lines} are weights all the "
+        f'and its {lines} do not. If the {others} are the sources, pass convention="{others}" '
+        f"(--{others}){'' if is_exact else f' with {NORMALIZE}'}. If not, that would reverse time: "
+        'counts were divided by the wrong totals, so give the counts (in pandas, normalize="index" '
+        "divides by those of the rows). "
+        f"Only if the {lines} are weights all the "
         f'same, {as_weights}pass convention="rows" (--rows) with {NORMALIZE}.'
     )
 
@@ -240,7 +243,8 @@ def _remedies(cells: Cells | None) -> str:
     if cells.misfit(100) <= ROUNDING:
         return f"For percentages or counts, pass {NORMALIZE} to divide them by their total."
     remedies = []
-    if np.any(cells.weights % 1) and cells.weights.max() <= 1:
+    may_be_percentages = not cells.has_loops() and cells.row_sums().max() < 100
+    if may_be_percentages or (np.any(cells.weights % 1) and cells.weights.max() <= 1):
         remedies.append(
             "That is more than rounding: if these are probabilities, one is wrong or missing, "
             "such as that of staying put, or of a state that was left out."
@@ -249,7 +253,7 @@ def _remedies(cells: Cells | None) -> str:
         f"For counts or weights, pass {NORMALIZE} to divide each state's by their total; mind "
         "that convention= (--rows, --columns) says where the sources are."
     )
-    if not cells.weights[cells.rows == cells.columns].any():
+    if not cells.has_loops():
         remedies.append(RATES)
     return " ".join(remedies)
 

@@ -53,6 +53,10 @@ class Cells(NamedTuple):
         """Return whether the rows are probabilities or percentages, but for rounding."""
         return min(self.misfit(), self.misfit(100)) <= ROUNDING
 
+    def has_loops(self) -> bool:
+        """Return whether some state may stay put, which rates have no entry for."""
+        return bool(self.weights[self.rows == self.columns].any())
+
     def is_symmetric(self) -> bool:
         """Return whether it makes no difference which way the table is read."""
         cells = self.only(self.weights != 0)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.edge_lists import Ends, find_ends, find_weights, number_ends
-from markov_exact.chains.input.headings import plain_name, time_of, typed_names
-from markov_exact.chains.input.layout import HeadedCells, lay_out, refuse_blanks
-from markov_exact.chains.input.quantities import require_plain_rates
+from markov_exact.chains.input.headings import plain_name, says_by_columns, time_of, typed_names
+from markov_exact.chains.input.layout import HeadedCells, lay_out, refuse_blanks, require_direction
+from markov_exact.chains.input.quantities import check_remarks
 from markov_exact.chains.input.reading import Reading
-from markov_exact.chains.input.sums import rough_numbers
+from markov_exact.chains.input.sums import Cells, rough_numbers
 from markov_exact.errors import FormatError, excerpt
 from markov_exact.formats.chains.export import Export
 from markov_exact.formats.chains.listing import Listing, shown_names
@@ -21,7 +22,7 @@ from markov_exact.formats.fields import distinct
 from markov_exact.formats.files import at_line, from_spreadsheet_text
 from markov_exact.formats.options import Options
 from markov_exact.formats.tables.framing import table_rows
-from markov_exact.formats.tables.grids import Grid, Row, write_rows
+from markov_exact.formats.tables.grids import Grid, Row, is_percentage, write_rows
 from markov_exact.formats.tables.squares import read_block
 from markov_exact.limits import magnitude, require_affordable
 
@@ -60,14 +61,20 @@ def _matrix(grid: Grid) -> Listing:
 
     places = np.arange(height * width).reshape(height, width)
     names, rows, columns = block.names, np.arange(height), np.arange(width)
-    remarks = grid.remarks(*block.lines[[0, -1]])
-    require_plain_rates(remarks, reading)
+    remarks = grid.remarks(block.lines[0], block.lines[-1], (block.side and block.top) or ())
+    if not reading.rates and any(map(is_percentage, texts[:2])):
+        remarks.append("%")
     if block.side is not None and block.top is not None:
         words = block.captions, block.corner, block.may_number
         table = HeadedCells(block.side, block.top, places, rough, is_blank, place, *words)
         names, rows, columns, places, reading = lay_out(table._replace(remarks=remarks), reading)
-    elif is_blank is not None:
-        refuse_blanks(is_blank, place, reading)
+    else:
+        if is_blank is not None:
+            refuse_blanks(is_blank, place, reading)
+        cells = cache(lambda: Cells.of_table(rough(places.ravel()).reshape(places.shape)))
+        check_remarks(remarks, "", cells, reading)
+        if reading.convention is None and (against := list(filter(says_by_columns, remarks))):
+            require_direction(cells(), names or range(height), reading, against)
     codes = block.codes.take(places.ravel())
     if places.size < block.codes.size:  # the totals need not be read
         used, codes = np.unique(codes, return_inverse=True)
@@ -130,13 +137,16 @@ def _edges(grid: Grid, headings: list[str], rows: list[Row], ends: Ends) -> List
         _refuse_lone_edges(grid, rows, sources, targets, may_be_headed)
     lines = np.array([row.line for row in rows])
 
-    def spelled(column: int) -> tuple[list[str], Array]:
-        cells, codes = distinct([row.cells[column] for row in rows])
+    def column(j: int) -> list[str]:
+        return [row.cells[j] for row in rows]
+
+    def spelled(j: int) -> tuple[list[str], Array]:
+        cells, codes = distinct(column(j))
         return grid.spelled(cells, lambda code: f"line {lines[np.argmax(codes == code)]}"), codes
 
-    def rough(column: int) -> Array:
+    def rough(j: int) -> Array:
         try:
-            texts, codes = spelled(column)
+            texts, codes = spelled(j)
         except FormatError:
             if width == 3:
                 raise
@@ -144,9 +154,10 @@ def _edges(grid: Grid, headings: list[str], rows: list[Row], ends: Ends) -> List
         return rough_numbers(texts)[codes]
 
     reading = grid.options.reading or Reading()
-    weights = find_weights(headings, ends, (sources, targets), names, rough, reading)
+    remarks = grid.remarks(rows[0].line, rows[-1].line, headings)
+    edges = sources, targets
+    weights = find_weights(headings, ends, edges, names, column, rough, reading, remarks)
     texts, codes = (["1"], np.zeros(len(rows), np.int64)) if weights is None else spelled(weights)
-    require_plain_rates(grid.remarks(rows[0].line - any(headings), rows[-1].line), reading)
     if "" in texts:
         raise _not_whole(rows[int(np.argmax(codes == texts.index("")))])
     return Listing(len(names), sources, targets, codes, texts, lines, names, note=grid.note)

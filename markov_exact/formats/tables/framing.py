@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from itertools import compress
+from itertools import compress, pairwise
 
 from markov_exact.chains.input.headings import is_numbering, shared_sides
 from markov_exact.errors import excerpt
@@ -12,9 +12,12 @@ from markov_exact.formats.files import at_line
 from markov_exact.formats.tables.grids import Grid, Row
 from markov_exact.limits import require_affordable
 
+_MOST_TITLES = 10
+
 
 def table_rows(grid: Grid) -> list[Row]:
     """Return the rows without titles, footnotes and empty columns."""
+    _refuse_second_table(grid)
     rows = list(grid.rows)
     while len(rows) > 1 and _is_remark(grid, rows[-1].filled()):
         if len(rows[-2].filled()) == 1 and grid.is_value(rows[-2].filled()[0]):
@@ -26,7 +29,8 @@ def table_rows(grid: Grid) -> list[Row]:
         raise at_line(
             rows[-1].line,
             f"{excerpt(rows[-1].filled()[-1])} is not a number, nor is any other cell; check the "
-            "file, or pass delimiter=, or name its parameters with symbols=.",
+            "file, or pass delimiter=, or name its parameters with symbols=. Numbers with units "
+            "must be converted to one, and written without it.",
         )
     lengths = Counter(map(len, valued))
     length = max(lengths, key=lambda each: (lengths[each], each))
@@ -57,6 +61,21 @@ def table_rows(grid: Grid) -> list[Row]:
         "This table", memory=16 * len(kept) * len(rows), way_out="keep nothing else beside it"
     )
     return [Row(line, [cells[j] if j < len(cells) else "" for j in kept]) for line, cells in rows]
+
+
+def _refuse_second_table(grid: Grid) -> None:
+    """A header that comes again below some numbers begins another table."""
+    rows = grid.rows
+    for at, (top, below) in enumerate(pairwise(rows[:_MOST_TITLES])):
+        names = top.cells[1:]
+        if len(names) > 1 and all(map(grid.is_word, names)) and grid.is_value(below.cells[-1]):
+            ending_alike = (row for row in rows[at + 2 : -1] if row.cells[-1] == names[-1])
+            for row in (row for row in ending_alike if row.cells[1:] == names):
+                raise at_line(
+                    row.line,
+                    f"the header of line {top.line} comes again, so a second table begins; give "
+                    "each table a file of its own, or delete this line if they are one.",
+                )
 
 
 def _refuse_stray_row(grid: Grid, row: Row, table: list[Row], width: int) -> None:

@@ -99,9 +99,11 @@ class Grid:
             raise FormatError("There is no table in it; check that it is the right file.")
         self.is_value = cache(self._is_value)
 
-    def remarks(self, first: int, last: int) -> list[str]:
-        """Return the comments, and the rows above the line `first` or below the line `last`."""
-        rows = (" ".join(row.cells) for row in self.rows if not first <= row.line <= last)
+    def remarks(self, first: int, last: int, header: Sequence[str]) -> list[str]:
+        """Return the comments, and the rows outside the lines `first` to `last` but a `header`."""
+        outer = (row.filled() for row in self.rows if not first <= row.line <= last)
+        names = set(filter(None, header))
+        rows = (" ".join(cells) for cells in outer if not (names and names.issubset(cells)))
         return [*(x for x in self._comments if PREFIX not in x), *rows]
 
     def _is_value(self, cell: str) -> bool:
@@ -195,6 +197,11 @@ class Grid:
         grouped = [text for text in texts if text.count(".") + text.count(",") > 1]
         marks |= {mark for mark, form in _GROUPED.items() if any(map(form.fullmatch, grouped))}
         return marks.pop() if len(marks) == 1 else None
+
+
+def is_percentage(text: str) -> bool:
+    """Return whether `Grid.spelled` made a text of a cell with a % sign."""
+    return text.endswith(")/100")
 
 
 def _bare(text: str) -> str:
