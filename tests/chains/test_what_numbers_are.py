@@ -34,6 +34,7 @@ def read(tmp_path):
         "from,to,rate,note|u,d,4,per year|d,u,20,1/yr",
         "from,to,rate per day,note|u,d,4,4 per day|d,u,20,",
         "from,to,rate,event|u,d,4,u/d|d,u,20,annual inspection",
+        "from,to,rate,note|u,d,4,|d,u,20,a second pump starts",
         ",u,d,days|u,0,4,0|d,20,0,1|days,1,0,0",
     ],
 )
@@ -61,7 +62,9 @@ def test_a_title_that_speaks_against_plain_rates(read, title):
         read(f"# {title}|{MATRIX}", rates=True)
 
 
-@pytest.mark.parametrize("notes", [("per year", "per day"), ("", "/h"), ("days", "yr"), ("%", "%")])
+@pytest.mark.parametrize(
+    "notes", [("per year", "per day"), ("", "20 a day"), ("days", "yr"), ("%", "%")]
+)
 def test_a_note_that_gives_a_rate_its_own_unit(read, notes):
     with pytest.raises(mx.FormatError, match="share one unit"):
         read("from,to,rate,note|u,d,4,{}|d,u,20,{}".format(*notes), rates=True)

@@ -146,7 +146,7 @@ def check_notes(title: str, notes: Sequence[Any], heading: str) -> None:
 
 
 def _units(text: str) -> set[str]:
-    spaced = re.sub(r"\b(an?|each) ", "per ", _spaced(text).lower())
+    spaced = re.sub(r"(\d|once|twice|times) (an?|each) ", " per ", _spaced(text).lower())
     found = [*_PER_TIME.finditer(spaced), _BARE_UNIT.fullmatch(spaced.removesuffix(" rate"))]
     return {name for match in found if match for name in _UNITS if match[name]}
 
