@@ -12,6 +12,7 @@ from markov_exact.arithmetic.expression import Expression, apply, rational
 from markov_exact.arithmetic.parameters import constant_sign
 from markov_exact.arithmetic.provisos import assume, is_noting
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.rounded_fractions import require_unrounded
 from markov_exact.arithmetic.values import publish
 from markov_exact.errors import InputError, UndecidedError, unknown_name
 
@@ -20,10 +21,15 @@ class BranchOnSymbolError(UndecidedError):
     """Code asked a question whose answer depends on the value of a symbol."""
 
 
+class _SymbolAsKeyError(BranchOnSymbolError, TypeError):
+    """Python and numpy expect a `TypeError` of what has no hash."""
+
+
 def _operand(value: Any) -> Expression | None:
     """Floats are no operands: one may be what rounding has left of an exact number."""
     if isinstance(value, Formula):
         return value.expression
+    require_unrounded([value])
     return rational(value) if isinstance(value, Rational) else None
 
 
@@ -75,6 +81,14 @@ class Formula:
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+
+    def __hash__(self) -> int:
+        if not self.expression.symbols:
+            raise TypeError(f"{self.expression} is irrational, and so no key or state")
+        raise _SymbolAsKeyError(
+            f"A dict, a set or a cache compares {self.expression} with its keys, which depends on "
+            "the values of symbols; keep it out of keys and states, or give the symbols values."
+        )
 
     def __neg__(self) -> Formula:
         return Formula(-self.expression)
@@ -145,6 +159,7 @@ def formula(text: str, /, **values: Any) -> UserNumber:
                 f"{name} is the float {value}, which is rounded; write it as Fraction(1, 3) or as "
                 "text such as '0.3'."
             )
+    require_unrounded(values.values())
     number = number.substitute({name: read_number(x, name) for name, x in values.items()})
     assume(number, "defined")
     return for_user(number)

@@ -10,10 +10,11 @@ from typing import Any
 from markov_exact.arithmetic.parser import declaring
 from markov_exact.claims.certificates.search import certify
 from markov_exact.claims.evidence import Evidence, Result, place_text
+from markov_exact.claims.float_keys import Unrounding
 from markov_exact.claims.statements.cases import Block
 from markov_exact.claims.statements.examination import Examination
 from markov_exact.claims.statements.specification import KEYS, Specification
-from markov_exact.errors import MarkovError
+from markov_exact.errors import InputError, MarkovError
 from markov_exact.limits import checkpoint, flag
 from markov_exact.proof.verdict import Status
 
@@ -45,7 +46,29 @@ def check(statement: Any, *, thorough: bool = False, **keys: Any) -> Result:
         over = table.get("over", {})
         blocks = over if isinstance(over, list | tuple) else [over]
         table["over"] = [{**keys, **x} if isinstance(x, Mapping) else x for x in blocks]
-    return examine(Specification.read(table | {"statement": statement}), thorough)
+    table["statement"] = statement
+    result = examine(Specification.read(table), thorough)
+    _refuse_if_rounding_decides(table, result, thorough)
+    return result
+
+
+def _refuse_if_rounding_decides(table: dict[str, Any], result: Result, thorough: bool) -> None:
+    """A float key counts as its binary value. Refuse a verdict that turns on the difference."""
+    keys = Unrounding()
+    try:
+        meant = table | {"over": keys.of(table.get("over"))}
+        if keys.first is None or result.status is Status.UNDECIDED:
+            return
+        other = examine(Specification.read(meant), thorough)
+    except MarkovError:  # the short fractions make no model, so they were not meant
+        return
+    statuses = {result.status, other.status}
+    if Status.REFUTED in statuses and statuses - {Status.REFUTED, Status.UNDECIDED}:
+        rounded, short = keys.first
+        raise InputError(
+            f"Rounding decides the claim: it is {result.status} for floats such as {rounded}, and "
+            f"{other.status} for fractions such as {short}; write the keys exactly, as '{short}'."
+        )
 
 
 def examine(specification: Specification, thorough: bool = False) -> Result:

@@ -10,6 +10,7 @@ from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.passage.descent import Descent, Theorem
 from markov_exact.chains.passage.runtime_bound import extreme_rate, runtime_bound
+from markov_exact.errors import InputError
 from markov_exact.modelling.keys import map_entries
 from markov_exact.modelling.quantity import Needs, Quantity
 from markov_exact.modelling.subject import Subject
@@ -40,9 +41,20 @@ _DESCRIPTIONS = {
 }
 
 
-def descent_of(subject: Subject) -> Descent:
+def descent_of(subject: Subject, quantity: str) -> Descent:
     """Return the subject's potential on its way to the target. A formula may use other keys."""
-    potential, chain = subject.asked("potential"), subject.chain
+    chain = subject.chain
+    if "potential" not in {*subject.parameters, *subject.type.parameters}:
+        has_energy = "energy" in chain.operator.potentials()
+        if not (has_energy and quantity.startswith("fitness_level")):
+            example = 'a formula such as "energy" or "zeros"' if has_energy else "a reward's name"
+            raise InputError(
+                f"{quantity} needs a value for potential; give {example}, or numbers by state."
+            )
+        subject.defaults["potential"] = "energy"
+        levels: Descent = chain._descent("energy", subject.target)
+        return levels
+    potential = subject.asked("potential")
 
     def with_keys(entry: Any) -> Any:
         if not isinstance(entry, str | Expression):
@@ -56,7 +68,7 @@ def descent_of(subject: Subject) -> Descent:
 
 
 def _compute(name: str, subject: Subject, digits: int | None) -> Any:
-    descent = descent_of(subject)
+    descent = descent_of(subject, name)
     if name in RATES:
         return extreme_rate(descent, RATES[name](descent), digits)
     return runtime_bound(descent, BOUNDS[name](descent), digits).value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -13,9 +13,16 @@ import numpy as np
 from markov_exact.arithmetic.formula import for_user
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.rounded_fractions import (
+    is_long_binary,
+    refusing_rounded,
+    require_unrounded,
+)
 from markov_exact.caching import cached_property
 from markov_exact.chains.continuous.chain import AnyChain
+from markov_exact.chains.input.exploration import moves_of
 from markov_exact.chains.input.starts import read_start
+from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.modelling.model import CHAIN_QUESTIONS, Model
@@ -184,10 +191,19 @@ def _called(
     numbers = {key: read_number(x, key) for key, x in keys.items() if parameters[key].is_real}
     exact = {k: x if k in ranging else whole_or_formula(x.exact()) for k, x in numbers.items()}
     arguments = {key: x if isinstance(x, int) else for_user(x) for key, x in exact.items()}
+    # A float key, or a point deep in a bisection, may itself look like a rounded fraction.
+    is_refusing = is_claimed and not any(map(is_long_binary, arguments.values()))
     try:
-        result = function(**keys | arguments)
+        with refusing_rounded(is_refusing):
+            result = function(**keys | arguments)
+            require_unrounded(_numbers_in(result))
     except MarkovError:
         raise
+    except ZeroDivisionError as error:
+        raise InputError(
+            "The model's function divides by zero; leave that point out of the ranges, or cancel "
+            "the divisor by hand."
+        ) from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"The model's function fails ({type(error).__name__}: {error}). It gets whole numbers "
@@ -205,6 +221,18 @@ def _called(
             "and leave out to_float()."
         )
     return chain.to_float() if is_float else chain
+
+
+def _numbers_in(result: Any) -> Iterator[Any]:
+    """Yield a model's parameters, or the chances of a matrix that has long ones."""
+    if isinstance(result, Model):
+        yield from result.given.values()
+    operator = result.operator if isinstance(result, AnyChain) else None
+    if type(operator) is not StoredOperator or operator.kind is not Kind.RATIONAL:
+        return
+    if not operator.has_short_weights:
+        for row in range(operator.size):
+            yield from (chance.value for _, chance in moves_of(operator, row))
 
 
 def _has_floats(chain: AnyChain) -> bool:

@@ -184,3 +184,52 @@ def test_rounding_in_a_function_does_not_decide_a_claim():
     with pytest.raises(mx.InputError, match="computes a number in floats"):
         mx.check("runtime <= n", model=coin(lambda n: 1 / n), **keys)
     assert mx.check("runtime <= n", model=coin(lambda n: f"1/{n}"), **keys).status == "checked"
+
+
+def matrix(q):
+    return mx.MarkovChain([[1 - q, q], [0, 1]], labels=DONE, start=0)
+
+
+def simulated(q):
+    return drawn(lambda p, rng: rng.bernoulli(p))(q)
+
+
+@pytest.mark.parametrize("chain", [coin, matrix, simulated])
+def test_a_fraction_of_a_float_does_not_decide_a_claim(chain):
+    with pytest.raises(mx.InputError, match="is 1/3 rounded to a float"):
+        mx.check("runtime > n", model=lambda n: chain(F(1 / n)), n=3, target="done")
+    tiny = mx.check("runtime == 2**n", model=lambda n: chain(F(1, 2**n)), n=60, target="done")
+    assert tiny.status == check("runtime > 2", lambda p: chain(p), p=1 / 3).status == "checked"
+
+
+THIRDS = {"model": "sa", "beta": "3*log(2)", "target": "optimal"}
+
+
+@pytest.mark.parametrize(
+    ("statement", "keys"),
+    [
+        ("runtime > 3", {"model": lambda p: coin(p), "p": 1 / 3, "target": "done"}),
+        ("runtime == 10", {"model": "chain", "chain": matrix(0.1), "target": "done"}),
+        ("pi_target < 4/9", THIRDS | {"landscape": [2 / 3, 1 / 3, 1 / 3, 0]}),
+        ("pi_target < 4/9", THIRDS | {"landscape": mx.Landscape([2 / 3, 1 / 3, 1 / 3, 0])}),
+    ],
+)
+def test_a_float_key_does_not_decide_a_claim(statement, keys):
+    with pytest.raises(mx.InputError, match="Rounding decides the claim"):
+        mx.check(statement, **keys)
+
+
+def test_a_lookup_and_a_pole_are_named():
+    assert "branches" in check("runtime >= 2", lambda p: coin({SEVENTH: 1}.get(p, HALF))).reason
+    with pytest.raises(mx.InputError, match=r"p = 1/7.*divides by zero"):
+        check("runtime >= 2", lambda p: coin((7 * p - 1) / (14 * p - 2)))
+
+
+def test_fitness_levels_are_the_energies_by_default():
+    keys = {"model": "ea", "landscape": "onemax", "L": 2, "mutation": "flip(1)"}
+    # From 00 the waits are 1 + 2, and from 01 and 10 they are 2.
+    result = mx.check("fitness_level_upper == 7/4", **keys)
+    assert result.status == "checked"
+    assert "potential = energy" in result.domain
+    with pytest.raises(mx.InputError, match=r"min_drift needs a value for potential.*zeros"):
+        mx.check("min_drift > 0", **keys)

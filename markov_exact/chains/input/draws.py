@@ -13,6 +13,7 @@ from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.parameters import constant_sign, read_probability
 from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.rounded_fractions import require_unrounded
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import magnitude, require_affordable, whole_number
 
@@ -152,6 +153,7 @@ def read_count(name: str, count: Any, most: int | None = None) -> int:
 def read_chance(p: Any) -> tuple[Chance, Chance, bool]:
     """Return the exact p and 1 - p, and whether p was a float."""
     number = read_number(p, "the chance of a draw")
+    require_unrounded([p])
     if number.symbols:  # a cached check notes nothing
         assume(number, ">=")
         assume(1 - number, ">=")
@@ -176,6 +178,7 @@ def read_weights(items: Sequence[Any], weights: Any) -> tuple[dict[int, Chance],
     given = [weights[x] for x in items] if hasattr(weights, "keys") else list(weights)
     if len(given) != len(items):
         raise InputError(f"rng.choice has {len(items)} items and {len(given)} weights.")
+    require_unrounded(given)
     numbers = [read_number(weight, "a weight") for weight in given]
     signs = list(map(constant_sign, numbers))
     if -1 in signs or all(sign == 0 for sign in signs):

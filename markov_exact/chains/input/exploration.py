@@ -23,6 +23,7 @@ from markov_exact.arithmetic.expression import ZERO, Expression, rational
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parameters import constant_sign
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.rounded_fractions import require_unrounded
 from markov_exact.chains.input.entries import Entries, read_entries
 from markov_exact.chains.input.other_randomness import Watch
 from markov_exact.chains.input.rates import NO_REST, about_rates
@@ -211,6 +212,7 @@ class Explorer:
             if (now := time.monotonic()) > next_look:
                 next_look = now + _LOOK_SECONDS
                 self._require_affordable(state)
+        require_unrounded(weights)
         states = ListedStates.of_positions(self._places)
         return FoundMoves(states, np.array(ends), np.array(targets, dtype=np.int64), weights)
 
@@ -344,6 +346,8 @@ def naming_state(state: tuple[Any, ...], error: Exception) -> MarkovError:
         error.args = (f"{where}: {error}",)
         return error
     what = f"The moves from state {excerpt(state[0])}" if state else "The draws of the start"
+    if isinstance(error, ZeroDivisionError):
+        return InputError(f"{what} fail: a division by zero; treat that case apart.")
     return InputError(
         f"{what} fail ({type(error).__name__}: {error}). States must be hashable, such as tuples; "
         "a rule yields pairs (state, chance), and a step(state, rng) returns a state. Exact "

@@ -13,7 +13,7 @@ from markov_exact.claims.second_opinion.numbers import NoSecondOpinion, literal
 
 
 def _potential(model: LiteralModel) -> list[Any]:
-    given = model.parameters["potential"]
+    given = model.parameters.get("potential", "energy")
     if isinstance(given, list | tuple):
         return [literal(entry, model.number) for entry in given]
     if not isinstance(given, str) or model.family not in ("ea", "sa"):

@@ -140,7 +140,7 @@ class ExactChain:
         return reduced(self.subject.chain.operator, Preserves.ENTRIES)
 
     def _by_potential(self, name: str) -> Any:
-        descent, least = descent_of(self.subject), self.algebra.least
+        descent, least = descent_of(self.subject, name), self.algebra.least
         self._watch_entries(descent.small)
         theorem = (BOUNDS | RATES)[name](descent)
         pick, total = self.algebra.greatest if theorem.is_lower else least, self._lift(0)
