@@ -85,6 +85,7 @@ class Formula:
     def __hash__(self) -> int:
         if not self.expression.symbols:
             raise TypeError(f"{self.expression} is irrational, and so no key or state")
+        assume(self.expression, "key")  # the caller may catch the error
         raise _SymbolAsKeyError(
             f"A dict, a set or a cache compares {self.expression} with its keys, which depends on "
             "the values of symbols; keep it out of keys and states, or give the symbols values."

@@ -13,13 +13,14 @@ from typing import Literal, NamedTuple
 
 from markov_exact.arithmetic.expression import Expression
 
-Demand = Literal["defined", ">=", ">", "one sign", "beta"]
+Demand = Literal["defined", ">=", ">", "one sign", "beta", "key"]
 
 
 class Proviso(NamedTuple):
     """A formula must be "defined", or also >= 0 or > 0. Code that branches needs "one sign".
 
-    A "beta" is an inverse temperature: at least 0, and possibly infinite.
+    A "beta" is an inverse temperature: at least 0, and possibly infinite. A "key" was looked
+    up in a dict or a set, which no proof follows.
     """
 
     formula: Expression

@@ -57,17 +57,17 @@ def _refuse_if_rounding_decides(table: dict[str, Any], result: Result, thorough:
     keys = Unrounding()
     try:
         meant = table | {"over": keys.of(table.get("over"))}
-        if keys.first is None or result.status is Status.UNDECIDED:
+        if not (keys.first or keys.has_function) or result.status is Status.UNDECIDED:
             return
         other = examine(Specification.read(meant), thorough)
     except MarkovError:  # the short fractions make no model, so they were not meant
         return
     statuses = {result.status, other.status}
-    if Status.REFUTED in statuses and statuses - {Status.REFUTED, Status.UNDECIDED}:
+    if keys.first and Status.REFUTED in statuses and statuses - {Status.REFUTED, Status.UNDECIDED}:
         rounded, short = keys.first
         raise InputError(
             f"Rounding decides the claim: it is {result.status} for floats such as {rounded}, and "
-            f"{other.status} for fractions such as {short}; write the keys exactly, as '{short}'."
+            f"{other.status} for fractions such as {short}; write them exactly, as '{short}'."
         )
 
 

@@ -24,13 +24,14 @@ class Unrounding:
 
     def __init__(self) -> None:
         self.first: tuple[Any, Fraction] | None = None
+        self.has_function = False  # whose floats show only when it is called
 
     def of(self, value: Any) -> Any:
         """Return a value, a table or a model with its floats replaced."""
         if isinstance(value, float | Fraction):
             return self._number(value)
         if isinstance(value, dict):
-            return {key: x if key in _OF_STATES else self.of(x) for key, x in value.items()}
+            return {key: self._of_key(key, x) for key, x in value.items()}
         if type(value) in (list, tuple):
             return type(value)(map(self.of, value))
         if isinstance(value, np.ndarray) and value.dtype == float and value.size <= _MOST_ENTRIES:
@@ -44,6 +45,12 @@ class Unrounding:
             marks = {"labels": value.labels, "rewards": self.of(dict(value.rewards))}
             return MarkovChain(self.of(value.matrix()), states=value.states, start=start, **marks)
         return value
+
+    def _of_key(self, key: Any, value: Any) -> Any:
+        if key == "potential" and callable(value):
+            self.has_function = True
+            return lambda state: self.of(value(state))
+        return value if key in _OF_STATES else self.of(value)
 
     def _number(self, number: float | Fraction) -> Any:
         if isinstance(number, Fraction):

@@ -21,6 +21,7 @@ from markov_exact.arithmetic.rounded_fractions import (
 from markov_exact.caching import cached_property
 from markov_exact.chains.continuous.chain import AnyChain
 from markov_exact.chains.input.exploration import moves_of
+from markov_exact.chains.input.other_randomness import Watch
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
@@ -31,6 +32,9 @@ from markov_exact.modelling.parametrised import Parametrised
 
 _LENGTH = Parameter.count("the bits in a string").optional()
 _WEIGHT = Parameter.probability("exp(-beta), in place of beta").optional()
+_TRUTH_WORDS = {"true": True, "false": False}
+_SWITCH_WORDS = _TRUTH_WORDS | dict.fromkeys(["1", "yes", "on"], True)
+_SWITCH_WORDS |= dict.fromkeys(["0", "no", "off"], False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ class Family:
     target: str | None = None
     title: str = ""
     reported: tuple[str, ...] = Model.reported
+    is_claimed: bool = False
 
     @classmethod
     def of_class(cls, model: type[Parametrised], name: str | None = None) -> Self:
@@ -142,7 +147,7 @@ class Family:
         A function gets them as fractions even where they are whole, or p/3 would be a float at 1.
         """
         if isinstance(self.source, str | type):
-            return self
+            return self if self.is_built_in else replace(self, is_claimed=True)
         build = partial(_called, self.source, self.parameters, ranging=ranging, is_claimed=True)
         return replace(self, build=build)
 
@@ -160,7 +165,16 @@ def _guessed(given: inspect.Parameter) -> Parameter:
     types = {written, type(given.default).__name__}
     if types & {"list", "tuple", "dict", "set", "Sequence", "Mapping"}:
         return Parameter("", Sort.COLLECTION)
-    return Parameter("", Sort.SETTING if types & {"bool"} or written == "str" else Sort.REAL)
+    if "bool" in types:
+        return Parameter("", read=partial(_truth_value, words=_SWITCH_WORDS))
+    if "str" in types:
+        return Parameter("", Sort.SETTING if written == "str" else Sort.REAL)
+    return Parameter("", Sort.REAL, partial(_truth_value, words=_TRUTH_WORDS))
+
+
+def _truth_value(value: Any, _name: str, words: Mapping[str, bool]) -> Any:
+    """A command gives text, and to Python the text "False" is true."""
+    return words.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
 def _is_word(value: Any, keys: Mapping[str, Any]) -> bool:
@@ -191,11 +205,13 @@ def _called(
     numbers = {key: read_number(x, key) for key, x in keys.items() if parameters[key].is_real}
     exact = {k: x if k in ranging else whole_or_formula(x.exact()) for k, x in numbers.items()}
     arguments = {key: x if isinstance(x, int) else for_user(x) for key, x in exact.items()}
+    settings = {key: parameters[key].read(x, key) for key, x in keys.items() if key not in numbers}
     # A float key, or a point deep in a bisection, may itself look like a rounded fraction.
     is_refusing = is_claimed and not any(map(is_long_binary, arguments.values()))
     try:
         with refusing_rounded(is_refusing):
-            result = function(**keys | arguments)
+            call = partial(function, **settings | arguments)
+            result, has_draws = Watch([call]).attempt(call) if is_claimed else (call(), False)
             require_unrounded(_numbers_in(result))
     except MarkovError:
         raise
@@ -210,6 +226,11 @@ def _called(
             "as int, and others as exact numbers or symbols that do arithmetic with int, Fraction "
             "and mx.formula."
         ) from error
+    if has_draws:
+        raise InputError(
+            "The model's function draws at random, so each call gives another chain and a claim "
+            "is about none; draw beforehand, or make a generator from a fixed seed inside it."
+        )
     chain = result.chain() if isinstance(result, Model) else result
     if not isinstance(chain, AnyChain):
         raise InputError(f"A model's function must return a chain, not {excerpt(result)}.")

@@ -8,6 +8,7 @@ from typing import Any
 from markov_exact.arithmetic.expression import Expression, apply
 from markov_exact.arithmetic.parser import declaring
 from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.rounded_fractions import is_long_binary, refusing_rounded
 from markov_exact.caching import cached_property
 from markov_exact.chains.continuous.chain import AnyChain, ContinuousChain
 from markov_exact.chains.state_sets import StateSet, read_target
@@ -134,7 +135,9 @@ class Subject:
     @cached_property
     def chain(self) -> Any:
         """The model's `MarkovChain` or `ContinuousChain`."""
-        chain = self.model if isinstance(self.model, AnyChain) else self.model.chain()
+        model, values = self.model, (x.value for x in self._numbers.values())
+        with refusing_rounded(self.type.is_claimed and not any(map(is_long_binary, values))):
+            chain = model if isinstance(model, AnyChain) else model.chain()
         return chain.to_float() if self.floats and chain.kind != "float" else chain
 
     @property

@@ -1,5 +1,6 @@
 """A claim about a user's function is decided on that function, at every value of its range."""
 
+import random
 from fractions import Fraction as F
 
 import pytest
@@ -210,6 +211,10 @@ THIRDS = {"model": "sa", "beta": "3*log(2)", "target": "optimal"}
     [
         ("runtime > 3", {"model": lambda p: coin(p), "p": 1 / 3, "target": "done"}),
         ("runtime == 10", {"model": "chain", "chain": matrix(0.1), "target": "done"}),
+        (
+            "min_drift < 1/6",
+            {"model": coin, "q": HALF, "target": "done", "potential": lambda x: (1 - x) / 3},
+        ),
         ("pi_target < 4/9", THIRDS | {"landscape": [2 / 3, 1 / 3, 1 / 3, 0]}),
         ("pi_target < 4/9", THIRDS | {"landscape": mx.Landscape([2 / 3, 1 / 3, 1 / 3, 0])}),
     ],
@@ -233,3 +238,45 @@ def test_fitness_levels_are_the_energies_by_default():
     assert "potential = energy" in result.domain
     with pytest.raises(mx.InputError, match=r"min_drift needs a value for potential.*zeros"):
         mx.check("min_drift > 0", **keys)
+
+
+def test_a_class_with_a_fraction_of_a_float_is_refused():
+    class Coin(mx.Model):
+        parameters = {"n": mx.Parameter.count("the sides")}
+        states = (0, 1)
+
+        def moves(self, state):
+            return [(1, F(1 / self.n)), (state, mx.REST)]
+
+    with pytest.raises(mx.InputError, match="is 1/3 rounded to a float"):
+        mx.check("max_hitting_time > n", model=Coin, n=3, target=[1])
+
+
+def test_a_lookup_whose_error_is_caught_gives_no_proof():
+    def model(p):
+        try:
+            return coin({SEVENTH: 1}[p])
+        except (KeyError, TypeError):
+            return coin(p)
+
+    assert "looks up p" in check("runtime >= 1/p", model).reason
+
+
+def test_a_function_that_draws_needs_a_seed():
+    def model(p, draw):
+        return coin(p if draw() < 1 - 1e-9 else p / 2)
+
+    with pytest.raises(mx.InputError, match="draws at random"):
+        check("runtime == 1/p", model, draw=random.random)
+    assert check("runtime == 1/p", model, draw=lambda: random.Random(1).random()).status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("model", "off"),
+    [
+        (lambda slow: coin(HALF if slow else 1), "False"),
+        (lambda slow=True: coin(HALF if slow else 1), "no"),
+    ],
+)
+def test_a_switch_given_as_text_is_read(model, off):
+    assert mx.check("runtime == 1", model=model, slow=off, target="done").status == "checked"

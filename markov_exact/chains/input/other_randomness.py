@@ -69,12 +69,13 @@ class Watch:
 
     def without_draws(self, work: Callable[[], T]) -> T:
         """Return ``work()``, or raise if it draws from any of the generators."""
-        result, has_draws = self._attempted(work)
+        result, has_draws = self.attempt(work)
         if has_draws or self._has_system_generator:
             raise other_randomness()
         return result
 
-    def _attempted(self, work: Callable[[], T]) -> tuple[T, bool]:
+    def attempt(self, work: Callable[[], T]) -> tuple[T, bool]:
+        """Return ``work()``, and whether it draws from any of the generators."""
         for _ in range(_ATTEMPTS):
             result, before, self._latest = work(), self._latest, self._states()
             if before == self._latest:
@@ -94,7 +95,7 @@ class Watch:
         self._latest = self._states()
         if before != self._latest:
             for place in watched(range(count)):
-                is_same, has_draws = self._attempted(partial(is_same_again, place))
+                is_same, has_draws = self.attempt(partial(is_same_again, place))
                 if has_draws or not is_same:
                     return place
         found = _first_to_differ(

@@ -68,6 +68,8 @@ class ExactScope(Scope):
     def _uphold(self, formula: Expression, demand: str) -> None:
         if demand == "one sign":
             raise OutOfReach(f"the model's code branches on the sign of {formula}")
+        if demand == "key":
+            raise OutOfReach(f"the model's code looks up {formula} in a dict, a set or a cache")
         if demand == "beta":
             for requirement in _weight_in_range(formula):
                 self._watch(*requirement)
