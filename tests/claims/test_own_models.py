@@ -2,6 +2,7 @@
 
 import random
 from fractions import Fraction as F
+from typing import ClassVar
 
 import pytest
 
@@ -242,7 +243,7 @@ def test_fitness_levels_are_the_energies_by_default():
 
 def test_a_class_with_a_fraction_of_a_float_is_refused():
     class Coin(mx.Model):
-        parameters = {"n": mx.Parameter.count("the sides")}
+        parameters: ClassVar = {"n": mx.Parameter.count("the sides")}
         states = (0, 1)
 
         def moves(self, state):

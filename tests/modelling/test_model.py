@@ -75,7 +75,7 @@ def test_a_formula_that_cancels_in_floats_keeps_its_digits():
         (lambda m, x: [(0, 0.5), (1, 0.5)], "the float 0.5"),
         (lambda m, x: [(1, math.exp(-m.p)), (0, mx.REST)], "float"),
         (lambda m, x: [([0], 1)], "from state 0 fail.*hashable"),
-        (lambda m, x: [(1, 1 / F(1 - x))], "from state 1 fail .ZeroDivisionError"),
+        (lambda m, x: [(1, 1 / F(1 - x))], "from state 1 fail: a division by zero"),
         (lambda m, x: None, "from state 0 fail"),
     ],
 )

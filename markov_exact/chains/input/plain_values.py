@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from enum import Enum
@@ -14,7 +13,7 @@ import numpy as np
 _SIMPLE = frozenset({int, bool, str})
 
 
-def likeness(value: Any) -> Hashable | None:
+def likeness(value: Any) -> Any:
     """Return what equal values must also share, or None if a value may be more than it seems.
 
     That is their types, since 1, True and 1.0 are equal.
