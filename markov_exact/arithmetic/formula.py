@@ -21,7 +21,7 @@ class BranchOnSymbolError(UndecidedError):
     """Code asked a question whose answer depends on the value of a symbol."""
 
 
-class _SymbolAsKeyError(BranchOnSymbolError, TypeError):
+class _SymbolAsKeyError(InputError, TypeError):
     """Python and numpy expect a `TypeError` of what has no hash."""
 
 

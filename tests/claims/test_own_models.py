@@ -226,7 +226,7 @@ def test_a_float_key_does_not_decide_a_claim(statement, keys):
 
 
 def test_a_lookup_and_a_pole_are_named():
-    assert "branches" in check("runtime >= 2", lambda p: coin({SEVENTH: 1}.get(p, HALF))).reason
+    assert "A dict" in check("runtime >= 2", lambda p: coin({SEVENTH: 1}.get(p, HALF))).reason
     with pytest.raises(mx.InputError, match=r"p = 1/7.*divides by zero"):
         check("runtime >= 2", lambda p: coin((7 * p - 1) / (14 * p - 2)))
 

@@ -20,6 +20,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.evaluation import exact_arithmetic
 from markov_exact.arithmetic.exact import Exact
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
+from markov_exact.arithmetic.formula import Formula
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.parameters import constant_sign
 from markov_exact.arithmetic.reading import read_number
@@ -167,7 +168,8 @@ def explore_rates(
 def roots_of(start: Any) -> list[Hashable]:
     """Return the states that a start names. It is one state, or a law."""
     roots = [state for state, _ in start.items()] if hasattr(start, "items") else [start]
-    if start is UNIFORM or not roots or not isinstance(roots[0], Hashable):
+    is_state = roots and isinstance(roots[0], Hashable) and not isinstance(roots[0], Formula)
+    if start is UNIFORM or not is_state:
         raise InputError(
             "The states are found from the start, which is a hashable state, such as a tuple, "
             f"or a mapping from states to probabilities, not {excerpt(start)}."
