@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from markov_exact.chains.input.plain_values import likeness
+
 _MOST_PARTS = 200  # of one object, and objects; larger ones are tables that are only read
 _LIBRARIES = sys.stdlib_module_names | {"markov_exact", "mpmath", "numpy", "scipy", "sympy"}
 _VALUES = (int, float, str, bytes, type(None))
@@ -107,4 +109,5 @@ def _global_names(code: CodeType) -> tuple[str, ...]:
 def _is_same(before: Any, now: Any) -> bool:
     if before is now:
         return True
-    return type(before) is type(now) and isinstance(now, Number | str | bytes) and before == now
+    kinds = likeness(before)
+    return kinds is not None and kinds == likeness(now) and bool(before == now)
