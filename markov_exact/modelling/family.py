@@ -180,7 +180,13 @@ def _truth_value(value: Any, _name: str, words: Mapping[str, bool]) -> Any:
 def _is_word(value: Any, keys: Mapping[str, Any]) -> bool:
     """Return whether a value, or one of a list, is an object or a name that no key has."""
     if isinstance(value, list | tuple):
-        return any(_is_word(item, keys) for item in value)
+        words = [item for item in value if _is_word(item, keys)]
+        for text in (x for x in value if words and isinstance(x, str) and not _is_word(x, keys)):
+            raise InputError(
+                f"Beside {excerpt(words[0])}, {excerpt(text)} would reach the model's function as "
+                "text; give numbers as int or Fraction, or annotate the parameter as str."
+            )
+        return bool(words)
     if isinstance(value, str):
         words = (word.strip() for word in value.split(","))
         return all(word.isidentifier() and word not in {*keys, "pi"} for word in words)

@@ -146,6 +146,12 @@ def check_keys(axes: Mapping[str, Collection[Any]], family: Family) -> None:
             if key not in used:
                 raise unknown_name(f"parameter of the model {family}", key, family.keys)
     family.require_keys(axes)
+    if defaults := family.defaults(axes):
+        # It would stay a symbol in the formula, while the model took its default.
+        for key in sorted(names_used(axes, family) & defaults.keys()):
+            raise InputError(
+                f"A formula names {key}; give that key too, as in {key}={defaults[key]}."
+            )
 
 
 def formula_table(

@@ -191,3 +191,20 @@ def test_an_error_in_the_keys_names_its_cause(keys, message):
 def test_every_selection_is_bounded_only_up_to_a_half():
     result = mx.check("gap >= 0", model="selection", selection="all", M=2, mu="3/4")
     assert result.status == "undecided" and "mu <= 1/2" in result.reason
+
+
+def scaled_coin(p, n=10):
+    chance = F(1, 3) if p == "adaptive" else p * n / 10
+    return mx.MarkovChain([[1 - chance, chance], [0, 1]], labels={"heads": [1]}, start=0)
+
+
+def test_a_formula_does_not_leave_a_default_as_a_symbol():
+    with pytest.raises(mx.InputError, match="n=10"):
+        swept(scaled_coin, "runtime", {"p": ["1/n"]}, target="heads")
+    assert swept(scaled_coin, "runtime", {"p": ["1/n"]}, n=10, target="heads") == [10]
+
+
+def test_a_number_beside_a_word_does_not_arrive_as_text():
+    with pytest.raises(mx.InputError, match="as text"):
+        swept(scaled_coin, "runtime", {"p": ["1/4", "adaptive"]}, target="heads")
+    assert swept(scaled_coin, "runtime", {"p": [F(1, 4), "adaptive"]}, target="heads") == [4, 3]
