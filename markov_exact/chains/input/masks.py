@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from markov_exact.chains.input.alignment import align, full_vector, is_frame, is_numbered, is_series
+from markov_exact.chains.input.numerals import require_text_meant
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.states import States
 from markov_exact.errors import InputError, excerpt
@@ -42,6 +43,7 @@ def member_positions(members: Any, states: States) -> list[int]:
 def _passing(test: Callable[[Any], Any], states: States) -> list[int]:
     """Return the positions of the states that pass a user's test."""
     require_listable(states.size)
+    require_text_meant(test, states)
     chosen = []
     for index, state in enumerate(states):
         checkpoint()
@@ -83,13 +85,12 @@ def _is_mask(members: Any, states: States) -> bool:
     is_full = len(members) == states.size
     if not named:
         return is_full or is_series(members)
-    # The flags are states as well. Nobody lists a state twice, but a mask repeats its flags.
-    is_array_of_booleans = is_boolean and not isinstance(members, list)
+    # The flags are states as well. Nobody lists a state twice, but a mask repeats its flags. On
+    # two states it need not, and an array is as likely an indicator as a list of them.
+    is_array = not isinstance(members, list) and (is_boolean or states.size > 1)
     index = members.index.tolist() if is_series(members) else []
     has_states_beside = not is_numbered(index) and all(name in states for name in index)
-    if has_states_beside or (
-        is_full and (is_array_of_booleans or len(set(members)) < len(members))
-    ):
+    if has_states_beside or (is_full and (is_array or len(set(members)) < len(members))):
         raise InputError(
             f"{excerpt(np.asarray(members).tolist())} could list states or be a mask; give the "
             "states as a set, or the mask as booleans, by astype(bool) or as a dict from each "

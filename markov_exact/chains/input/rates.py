@@ -10,7 +10,7 @@ import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
-from markov_exact.arithmetic.expression import rational
+from markov_exact.arithmetic.expression import ZERO, rational
 from markov_exact.arithmetic.kinds import Kind, combined_kind
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.chains.input.entries import Entries, read_coded_entries, read_entries, read_entry
@@ -84,6 +84,7 @@ class _Generator:
         self._require_balance(entries, stated)
         kept, moves = entries.nonzero(), self.moves
         indptr = np.concatenate([[0], np.cumsum(kept)])[moves.indptr]
+        self._require_one_form(stated, np.diff(indptr) > 0)
         rates = SparseMatrix(entries.values[kept], moves.indices[kept], indptr, len(moves))
         if FloatRates.suits(rates):
             return FloatRates(rates)
@@ -136,6 +137,21 @@ class _Generator:
                     "it minus that sum, or 0. If the entries are the probabilities of steps, "
                     "use MarkovChain."
                 )
+
+    def _require_one_form(self, stated: Array, is_left: Array) -> None:
+        """Raise unless all or none of the states that can be left have their diagonal entry.
+
+        A transposed stiff generator fits but for rounding, except in the rows of its end states.
+        """
+        is_stated = np.zeros(len(is_left), bool)
+        are_numbers = stated.dtype != object
+        flags = stated != 0 if are_numbers else [number.exact() != ZERO for number in stated]
+        is_stated[self.with_diagonal] = flags
+        if (is_stated & is_left).any() and len(bare := np.flatnonzero(is_left & ~is_stated)):
+            raise NotStochasticError(
+                f"{self._place(int(bare[0]))} is 0 though it has rates, and that of another state "
+                "is not; give every diagonal entry, or none."
+            )
 
     def _fit_but_for_rounding(self, entries: Entries, stated: Array) -> Array:
         """Return which diagonal entries are zero, or what adding the row in floats may give."""

@@ -17,6 +17,7 @@ from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.reading import read_number, scalars
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.alignment import align, is_frame, require_indexed
+from markov_exact.chains.input.numerals import require_text_meant
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
@@ -38,6 +39,7 @@ def _placed(reward: Any, states: States) -> tuple[Array, Array]:
     """Return the rising positions of the states that have a reward, and the rewards as given."""
     if callable(reward):
         require_listable(states.size)
+        require_text_meant(reward, states)
         return np.arange(states.size), np.fromiter(map(reward, states), object, states.size)
     if hasattr(reward, "levels") and hasattr(reward, "ranks"):  # a landscape's exact energies
         require_listable(reward.states.size)

@@ -1,0 +1,60 @@
+"""Refuse a function that takes a state such as "2" for the number that it spells.
+
+A table's names are text unless all are integers. Python then finds ``"2" == 2`` false and makes
+``12 * "2"`` twelve digits, without complaint.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from numbers import Number
+from typing import Any, NoReturn
+
+from markov_exact.chains.states import States
+from markov_exact.errors import InputError, excerpt
+
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
+_MOST_PROBED = 1000
+
+
+class _TakenForNumber(BaseException):
+    """It passes the user's own `except Exception`."""
+
+
+class _Numeral(str):
+    """Text that objects to being used as a number. Its hash finds that number in a set."""
+
+    def __hash__(self) -> int:
+        return hash(float(self))
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Number):
+            raise _TakenForNumber
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __mul__(self, _: Any) -> NoReturn:
+        raise _TakenForNumber
+
+    __rmul__ = __mul__
+
+
+def require_text_meant(function: Callable[[Any], Any], states: States) -> None:
+    """Try a user's function on the states that are numerals, and ignore what it returns."""
+    probed = list(islice(states, _MOST_PROBED))
+    if not all(isinstance(state, str) for state in probed):
+        return  # the function has good reason to meet numbers
+    for state in filter(_NUMERAL.fullmatch, probed):
+        try:
+            with suppress(Exception):  # the real call reports it
+                function(_Numeral(state))
+        except _TakenForNumber:
+            raise InputError(
+                f"The state {excerpt(state)} is text, and the function takes it for a number; "
+                f"compare with {excerpt(state)}, or convert it with int() or Fraction()."
+            ) from None
