@@ -18,6 +18,7 @@ from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import Expression, symbols_of
 from markov_exact.arithmetic.near_ties import looks_like_zero
 from markov_exact.arithmetic.precision import MAX_EXTRA_BITS, working_precision
+from markov_exact.arithmetic.rational_function import RationalFunction, to_univariate
 from markov_exact.arithmetic.signs import with_declared_sign
 from markov_exact.limits import checkpoint
 
@@ -111,7 +112,9 @@ def _values_to_try(formula: Expression, point: Point, name: str, leaf: Any) -> l
         return bool(enclose(formula, point | {name: value}) > 0)
 
     grid = [arb(x).mid() for x in _GRID if with_declared_sign(leaf, x) == x]
-    verdicts = list(map(holds, grid))
+    if not any(verdicts := list(map(holds, grid))):  # its range may lie between two of them
+        between = [x for x in _between_roots(formula) if with_declared_sign(leaf, x) == x]
+        verdicts = list(map(holds, grid := sorted(grid + between)))
     found = [value for value, verdict in zip(grid, verdicts, strict=True) if verdict]
     for (low, before), (high, after) in pairwise(zip(grid, verdicts, strict=True)):
         if before == after or low * high < 0:
@@ -123,6 +126,16 @@ def _values_to_try(formula: Expression, point: Point, name: str, leaf: Any) -> l
             inside, outside = (middle, outside) if holds(middle) else (inside, middle)
         found += [(inside * (start / inside) ** arb(2) ** -k).mid() for k in _CLOSENESS]
     return found or grid
+
+
+def _between_roots(formula: Expression) -> list[arb]:
+    """Return a point between each two zeros or poles of a rational function of one symbol."""
+    function = RationalFunction.from_expression(formula).trimmed()
+    if [atom.op for atom in function.atoms] != ["symbol"]:
+        return []
+    roots = to_univariate(function.top * function.bottom).complex_roots()
+    real = sorted(z.real.mid() for z, _ in roots if z.imag == 0)
+    return [((low + high) / 2).mid() for low, high in pairwise(real)]
 
 
 def _best(values: list[arb], formulas: list[Expression], point: Point, name: str) -> arb:

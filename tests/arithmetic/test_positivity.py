@@ -98,3 +98,12 @@ def test_a_small_region_is_found_and_an_empty_one_is_not(seed):
 def test_starts_and_parameters_are_checked_too(call, words):
     with pytest.raises(mx.InputError, match=words):
         call()
+
+
+@pytest.mark.parametrize(
+    ("chance", "point", "value"),
+    [("(p - 2)*(3 - p)", "5/2", Fraction(1, 4)), ("1 - (p - 10)**2", "21/2", Fraction(3, 4))],
+)
+def test_a_narrow_range_away_from_the_usual_values(chance, point, value):
+    law = mx.MarkovChain([[mx.REST, chance], [1, 0]]).stationary_distribution()
+    assert law.subs({"p": point})[0] == 1 / (1 + value)
