@@ -11,7 +11,7 @@ def derivative(expression: Expression, name: str) -> Expression:
 
     Nothing is cancelled, so `expression` is differentiable wherever both formulas are defined.
 
-    >>> from markov_exact.arithmetic.reading import read_number
+    >>> from markov_exact.arithmetic.input.reading import read_number
     >>> derivative(read_number("x**3 + log(x)"), "x")
     Expression('3*x**2 + 1/x')
     """

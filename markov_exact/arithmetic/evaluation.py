@@ -142,7 +142,7 @@ def evaluate_expression(
 ) -> Number:
     """Return the value of a formula, in the kind of `source` if given, or else in its own.
 
-    >>> from markov_exact.arithmetic.reading import read_number
+    >>> from markov_exact.arithmetic.input.reading import read_number
     >>> evaluate_expression(read_number("sqrt(2)"), digits=20)
     Interval(1.4142135623730950488)
     """

@@ -106,7 +106,7 @@ class RationalFunction:
     def collected(self, atoms: Sequence[Expression]) -> dict[tuple[int, ...], RationalFunction]:
         """Return the coefficient of each product of powers of some atoms in the numerator.
 
-        >>> from markov_exact.arithmetic.reading import read_number
+        >>> from markov_exact.arithmetic.input.reading import read_number
         >>> function = RationalFunction.from_expression(read_number("(x**2*y + x**2 - y)/(y + 2)"))
         >>> function.collected([read_number("x")])
         {(2,): RationalFunction((y + 1)/(y + 2)), (0,): RationalFunction(-y/(y + 2))}

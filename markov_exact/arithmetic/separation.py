@@ -21,7 +21,7 @@ class _NotAlgebraic(Exception):
 def separation_bits(constant: RationalFunction) -> int | None:
     """Return b such that the constant is zero if it is below ``2**-b``, where one is known.
 
-    >>> from markov_exact.arithmetic.reading import read_number
+    >>> from markov_exact.arithmetic.input.reading import read_number
     >>> separation_bits(RationalFunction.from_expression(read_number("sqrt(2) - 7/5")))
     10
     """

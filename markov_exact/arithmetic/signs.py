@@ -51,7 +51,7 @@ _TRIAL_SCALES = [fmpq(k * 11, 7 * 12) for k in (1, 5, 23, -3)]
 def sign(number: Any) -> int:
     """Return -1, 0 or 1 for a rational, or a constant `Expression` or `RationalFunction`.
 
-    >>> from markov_exact.arithmetic.reading import read_number
+    >>> from markov_exact.arithmetic.input.reading import read_number
     >>> sign(read_number("sqrt(2)*sqrt(3) - sqrt(6)")), sign(read_number("exp(1) - 3"))
     (0, -1)
     """

@@ -18,10 +18,10 @@ from markov_exact.arithmetic.answer_form import AnswerForm
 from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array, FloatsExhausted
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_expression, evaluate_number
 from markov_exact.arithmetic.expression import ONE, Expression
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import PrecisionTooLow, read_digits, refine
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.alignment import align

@@ -11,11 +11,11 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.input.parameters import constant_sign
+from markov_exact.arithmetic.input.positivity import require_positive
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind, floats_among
-from markov_exact.arithmetic.parameters import constant_sign
-from markov_exact.arithmetic.positivity import require_positive
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number, Quotient, publish
 from markov_exact.chains.input.entries import read_entries

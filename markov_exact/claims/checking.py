@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from markov_exact.arithmetic.parser import declaring
+from markov_exact.arithmetic.input.parser import declaring
 from markov_exact.claims.certificates.search import certify
 from markov_exact.claims.evidence import Evidence, Result, place_text
 from markov_exact.claims.float_keys import Unrounding

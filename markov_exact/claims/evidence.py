@@ -13,8 +13,8 @@ from markov_exact.arithmetic.decimals import decimal_text
 from markov_exact.arithmetic.encoding import number_text, to_json
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.caching import cached_property

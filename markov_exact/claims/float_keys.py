@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from markov_exact.arithmetic.input.rounded_fractions import before_rounding
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.rounded_fractions import before_rounding
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.landscapes.landscape import Landscape
 

@@ -146,7 +146,7 @@ def analyze(
 def _model_subject(
     name: str, keys: dict[str, Any], symbols: Sequence[str], floats: bool
 ) -> Subject:
-    from markov_exact.arithmetic.parser import declaring
+    from markov_exact.arithmetic.input.parser import declaring
     from markov_exact.modelling.keys import check_keys, read_numbers
     from markov_exact.modelling.registry import find_family
     from markov_exact.modelling.subject import Subject
@@ -164,8 +164,8 @@ def _model_subject(
 def _file_subject(
     path: str, reading: dict[str, Any], values: dict[str, Any], symbols: Sequence[str], floats: bool
 ) -> Subject:
-    from markov_exact.arithmetic.parser import declaring
-    from markov_exact.arithmetic.reading import read_number
+    from markov_exact.arithmetic.input.parser import declaring
+    from markov_exact.arithmetic.input.reading import read_number
     from markov_exact.formats.chains.chain_files import read_chain
     from markov_exact.modelling.registry import find_family
     from markov_exact.modelling.subject import Subject

@@ -16,7 +16,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FLOATS, SMALLEST_FLOAT, Array, FloatsExhausted
 from markov_exact.arithmetic.decimals import UNSIGNED_DECIMAL
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.parser import declaring, parse_expression
+from markov_exact.arithmetic.input.parser import declaring, parse_expression
 from markov_exact.errors import ExpressionError, TooLargeError, excerpt
 
 Place = Callable[[int], str]  # names the place of the text at a position, for a message

@@ -15,8 +15,8 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.evaluation import Inputs
+from markov_exact.arithmetic.input.parameters import Beta
 from markov_exact.arithmetic.kinds import Kind, floats_among
-from markov_exact.arithmetic.parameters import Beta
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.landscapes.levels import IntegerLevels, Levels

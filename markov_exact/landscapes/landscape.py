@@ -16,9 +16,9 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.evaluation import Inputs, evaluate, evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, apply, rational
+from markov_exact.arithmetic.input.parameters import listed, read_beta
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.parameters import listed, read_beta
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.alignment import full_vector, has_names, is_frame, require_unmasked

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.input.parameters import listed
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.parameters import listed
 from markov_exact.chains.input.alignment import align, has_names, is_frame, is_series
 from markov_exact.errors import InputError, TooLargeError, excerpt, unknown_name
 from markov_exact.landscapes.terms import Term, bit_mask, read_constant

@@ -10,9 +10,9 @@ import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
+from markov_exact.arithmetic.input.parameters import called
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.parameters import called
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.chains.input.alignment import full_vector
 from markov_exact.chains.states import NumberedStates

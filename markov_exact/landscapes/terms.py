@@ -11,7 +11,7 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import ZERO, Expression
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.errors import InputError
 from markov_exact.landscapes.levels import LIMB_BITS, Levels, rank_constants, rank_multiples
 from markov_exact.limits import require_affordable

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.chains.passage.descent import Descent, Theorem
 from markov_exact.chains.passage.runtime_bound import extreme_rate, runtime_bound
 from markov_exact.errors import InputError

@@ -10,19 +10,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from markov_exact.arithmetic.formula import for_user
-from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.rounded_fractions import (
+from markov_exact.arithmetic.input.formula import for_user
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.rounded_fractions import (
     is_long_binary,
     refusing_rounded,
     require_unrounded,
 )
+from markov_exact.arithmetic.kinds import Kind
 from markov_exact.caching import cached_property
 from markov_exact.chains.continuous.chain import AnyChain
-from markov_exact.chains.input.exploration import moves_of
-from markov_exact.chains.input.other_randomness import Watch
 from markov_exact.chains.input.starts import read_start
+from markov_exact.chains.rules.exploration import moves_of
+from markov_exact.chains.rules.other_randomness import Watch
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.modelling.landscape_keys import whole_or_formula

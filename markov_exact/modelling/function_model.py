@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
-from markov_exact.chains.input.exploration import moves_of
 from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.rules.exploration import moves_of
 from markov_exact.errors import InputError, excerpt
 from markov_exact.modelling.family import Family
 from markov_exact.modelling.model import Model

@@ -14,7 +14,7 @@ from markov_exact.arithmetic.decimals import decimal_text, read_rational
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import apply, rational
-from markov_exact.arithmetic.parameters import listed
+from markov_exact.arithmetic.input.parameters import listed
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import whole_number
 

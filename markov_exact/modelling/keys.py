@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.input.parser import declaring
+from markov_exact.arithmetic.input.provisos import assume
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
+from markov_exact.arithmetic.input.substitution import expanded
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.parser import declaring
-from markov_exact.arithmetic.provisos import assume
-from markov_exact.arithmetic.reading import is_infinity, read_number
-from markov_exact.arithmetic.substitution import expanded
 from markov_exact.chains.continuous.chain import AnyChain, ContinuousChain
 from markov_exact.chains.input.starts import UNIFORM, read_start
 from markov_exact.chains.states import NumberedStates

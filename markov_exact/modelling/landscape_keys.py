@@ -11,7 +11,7 @@ from typing import Any
 
 from markov_exact import landscapes
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.errors import FormatError, InputError, unknown_name
 from markov_exact.landscapes.landscape import Landscape
 

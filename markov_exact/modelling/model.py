@@ -7,17 +7,17 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
+from markov_exact.arithmetic.input.parameters import at_step, changes_with_time
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.parameters import at_step, changes_with_time
-from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
-from markov_exact.chains.input.exploration import MAX_STATES, explore, read_marks, roots_of
-from markov_exact.chains.input.other_randomness import trusting
 from markov_exact.chains.input.starts import UNIFORM
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Partition
 from markov_exact.chains.passage.first_passage import FirstPassage
+from markov_exact.chains.rules.exploration import MAX_STATES, explore, read_marks, roots_of
+from markov_exact.chains.rules.other_randomness import trusting
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import ListedStates, States
 from markov_exact.errors import InputError

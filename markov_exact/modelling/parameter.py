@@ -8,10 +8,10 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any, Self
 
-from markov_exact.arithmetic.formula import UserNumber, for_user
-from markov_exact.arithmetic.parameters import constant_sign, read_probability
-from markov_exact.arithmetic.provisos import assume
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.formula import UserNumber, for_user
+from markov_exact.arithmetic.input.parameters import constant_sign, read_probability
+from markov_exact.arithmetic.input.provisos import assume
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.errors import InputError, unknown_name
 from markov_exact.landscapes.landscape import as_landscape
 from markov_exact.limits import whole_number

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from markov_exact.arithmetic.parameters import STEP, varies
-from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.arithmetic.input.parameters import STEP, varies
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.modelling.parameter import REQUIRED, Parameter, Sort
 

@@ -13,8 +13,8 @@ from flint import fmpq
 
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import Expression, apply, rational, symbol
-from markov_exact.arithmetic.parameters import STEP, at_step, constant_sign
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.parameters import STEP, at_step, constant_sign
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.values import Number
 from markov_exact.errors import InputError
 from markov_exact.limits import whole_number

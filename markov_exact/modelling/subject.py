@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from markov_exact.arithmetic.expression import Expression, apply
-from markov_exact.arithmetic.parser import declaring
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.rounded_fractions import is_long_binary, refusing_rounded
+from markov_exact.arithmetic.input.parser import declaring
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.rounded_fractions import is_long_binary, refusing_rounded
 from markov_exact.caching import cached_property
 from markov_exact.chains.continuous.chain import AnyChain, ContinuousChain
 from markov_exact.chains.state_sets import StateSet, read_target

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.parameters import read_probability
+from markov_exact.arithmetic.input.parameters import read_probability
 from markov_exact.limits import whole_number
 from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.modelling.parameter import Parameter, Sort

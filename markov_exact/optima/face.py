@@ -14,12 +14,12 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.interval import dyadic_value
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.taylor import TaylorModel
+from markov_exact.arithmetic.series.taylor import TaylorModel
 from markov_exact.caching import cached_property
-from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.box_scope import BoxScope
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_scope import ExactScope
+from markov_exact.claims.statements.piecewise.algebras import Formulas
 from markov_exact.claims.statements.points import Point
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.optima.clusters import Extent, clusters

@@ -10,10 +10,10 @@ from flint import arb, fmpq
 
 from markov_exact.arithmetic.decimals import decimal_text
 from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.input.parser import declaring
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.interval import Interval, dyadic_value, outward_text
-from markov_exact.arithmetic.parser import declaring
 from markov_exact.arithmetic.precision import bits_for, read_digits, working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.claims.evidence import place_text
 from markov_exact.claims.statements.box_scope import faces
 from markov_exact.claims.statements.cases import Case

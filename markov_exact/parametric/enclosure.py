@@ -15,7 +15,7 @@ from typing import Any
 from flint import arb, ctx, fmpq
 
 from markov_exact.arithmetic.expression import OPERATORS, Expression, rational, symbol
-from markov_exact.arithmetic.taylor import TaylorModel
+from markov_exact.arithmetic.series.taylor import TaylorModel
 from markov_exact.caching import cached_property
 from markov_exact.parametric.cells import Cell
 from markov_exact.parametric.reach import NotEnclosed

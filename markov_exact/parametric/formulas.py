@@ -13,7 +13,7 @@ from flint import arb, fmpq, fmpq_mpoly_ctx, fmpz_mpoly
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import LEAVES, OPERATORS, Expression
 from markov_exact.arithmetic.rational_function import Atoms, RationalFunction
-from markov_exact.arithmetic.taylor import TaylorModel
+from markov_exact.arithmetic.series.taylor import TaylorModel
 from markov_exact.parametric.cells import Cell
 from markov_exact.parametric.enclosure import Enclosure
 from markov_exact.parametric.near_ends import applied

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 from flint import arb, fmpq
 
-from markov_exact.arithmetic.taylor import Exponents, TaylorModel
+from markov_exact.arithmetic.series.taylor import Exponents, TaylorModel
 from markov_exact.limits import magnitude, require_affordable, watched
 from markov_exact.linalg.rounding.taylor_arrays import (
     ABSENT,

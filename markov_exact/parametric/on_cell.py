@@ -12,7 +12,7 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS, Arithmetic, Array
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.taylor import TaylorModel
+from markov_exact.arithmetic.series.taylor import TaylorModel
 from markov_exact.limits import checkpoint
 from markov_exact.parametric.cells import Cell
 from markov_exact.parametric.enclosure import Enclosure

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from markov_exact.arithmetic.formula import BranchOnSymbolError
+from markov_exact.arithmetic.input.formula import BranchOnSymbolError
 from markov_exact.errors import MarkovError, TooLargeError, UndecidedError
 from markov_exact.limits import step_limit
 

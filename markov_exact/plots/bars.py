@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.arithmetic.reading import is_infinity
+from markov_exact.arithmetic.input.reading import is_infinity
 from markov_exact.chains.input.alignment import is_series
 from markov_exact.chains.results import Distribution, StateValues
 from markov_exact.errors import InputError, TooLargeError, excerpt

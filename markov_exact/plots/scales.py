@@ -18,8 +18,8 @@ from matplotlib.ticker import Formatter, LogFormatter, LogLocator, MaxNLocator
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.arithmetic.interval import Interval, nearest_float
-from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.chains.input.alignment import is_series
 from markov_exact.chains.states import ListedStates
 from markov_exact.errors import FloatRangeError, InputError, excerpt

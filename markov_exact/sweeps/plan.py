@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any, Self
 
 from markov_exact.arithmetic.encoding import to_json
-from markov_exact.arithmetic.parameters import listed
+from markov_exact.arithmetic.input.parameters import listed
 from markov_exact.arithmetic.precision import read_digits
 from markov_exact.chains.continuous.chain import AnyChain
 from markov_exact.errors import InputError

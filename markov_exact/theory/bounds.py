@@ -21,10 +21,15 @@ from flint import fmpq
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import Inputs, evaluate_number
 from markov_exact.arithmetic.expression import ONE, Expression, apply, overlap_polynomial
+from markov_exact.arithmetic.input.parameters import (
+    Beta,
+    constant_sign,
+    read_beta,
+    read_probability,
+)
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind, floats_among
-from markov_exact.arithmetic.parameters import Beta, constant_sign, read_beta, read_probability
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import require_affordable, whole_number

@@ -12,8 +12,8 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import apply, symbol
-from markov_exact.arithmetic.parameters import STEP, varies
-from markov_exact.arithmetic.reading import is_infinity
+from markov_exact.arithmetic.input.parameters import STEP, varies
+from markov_exact.arithmetic.input.reading import is_infinity
 from markov_exact.arithmetic.values import Number
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.starts import UNIFORM

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import ZERO, Expression, apply, symbol
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.scales import NotAPowerError
+from markov_exact.arithmetic.series.scales import NotAPowerError
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError
 from markov_exact.landscapes.landscape import Landscape

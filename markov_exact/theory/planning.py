@@ -10,7 +10,7 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS
 from markov_exact.arithmetic.encoding import number_text
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import Expression, apply
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number
 from markov_exact.caching import cached_property

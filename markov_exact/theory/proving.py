@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from markov_exact.arithmetic.parser import defining
+from markov_exact.arithmetic.input.parser import defining
 from markov_exact.proof.search import statements
 from markov_exact.proof.search.statements import DEFAULT_BUDGET
 from markov_exact.proof.verdict import Verdict

@@ -11,8 +11,8 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Scalar
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply
+from markov_exact.arithmetic.input.parameters import Beta, constant_sign
 from markov_exact.arithmetic.kinds import refuse_symbols
-from markov_exact.arithmetic.parameters import Beta, constant_sign
 from markov_exact.arithmetic.values import Quotient, publish_array
 from markov_exact.caching import cached_property
 from markov_exact.chains.contraction.coefficients import dobrushin

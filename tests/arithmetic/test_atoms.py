@@ -1,7 +1,7 @@
 import pytest
 
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number
 
 
 @pytest.mark.parametrize(

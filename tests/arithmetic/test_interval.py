@@ -18,8 +18,8 @@ import markov_exact as mx
 from markov_exact.arithmetic.encoding import number_text, to_json
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.exact import Exact
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import PrecisionTooLow, refine
-from markov_exact.arithmetic.reading import read_number
 
 
 def random_interval(rng):

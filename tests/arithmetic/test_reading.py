@@ -12,8 +12,8 @@ from helpers import assert_digits
 
 import markov_exact as mx
 from markov_exact.arithmetic.evaluation import evaluate_expression
-from markov_exact.arithmetic.parser import parse_comparisons
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.parser import parse_comparisons
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.signs import is_zero, sign
 
 

@@ -8,8 +8,8 @@ import sympy
 from helpers import assert_digits
 
 import markov_exact as mx
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.separation import separation_bits
 from markov_exact.arithmetic.signs import is_zero, provably_zero, sign
 

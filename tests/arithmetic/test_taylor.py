@@ -4,9 +4,9 @@ import mpmath
 import pytest
 from flint import arb, fmpq
 
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.taylor import TaylorModel
+from markov_exact.arithmetic.series.taylor import TaylorModel
 
 FORMULAS = [
     "x*y - y**3 + 1/(x + y)",

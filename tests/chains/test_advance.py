@@ -13,8 +13,8 @@ from scipy.stats import binom
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FLOATS, Balls, FloatsExhausted
 from markov_exact.arithmetic.expression import ONE
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.passage.passage_law import _float_arrivals

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import markov_exact as mx
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.partitions import Singletons
 from markov_exact.chains.transient.dominant_term import stays_above_from

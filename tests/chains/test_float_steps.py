@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import Balls
 from markov_exact.arithmetic.evaluation import Inputs
-from markov_exact.arithmetic.parameters import read_probability
+from markov_exact.arithmetic.input.parameters import read_probability
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.operators import TransitionOperator, Weights

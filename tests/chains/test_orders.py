@@ -12,9 +12,9 @@ import sympy
 from helpers import seeds
 
 import markov_exact as mx
-from markov_exact.arithmetic.leading_terms import Terms
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.scales import Scale
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.series.leading_terms import Terms
+from markov_exact.arithmetic.series.scales import Scale
 from markov_exact.linalg.solve.block_elimination import BlockFactors, beside_leak
 
 TINY = Fraction(1, 10**40)

@@ -21,7 +21,7 @@ from helpers import assert_digits, random_rows, slow
 
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FloatsExhausted
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.float_bounds import Bounds
 

@@ -5,7 +5,7 @@ from flint import arb, fmpq
 
 import markov_exact as mx
 from markov_exact.arithmetic.balls import enclose
-from markov_exact.arithmetic.parser import parse_expression
+from markov_exact.arithmetic.input.parser import parse_expression
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.proof.kernel.domains import read_range
 from markov_exact.proof.kernel.goals import conditions

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from flint import fmpq
 
-from markov_exact.arithmetic.parser import parse_expression
+from markov_exact.arithmetic.input.parser import parse_expression
 from markov_exact.errors import MarkovError
 from markov_exact.proof.kernel import inference
 from markov_exact.proof.kernel.goals import Goal

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import markov_exact as mx
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import rational
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.cli.app import app
 from markov_exact.errors import MarkovError
 from markov_exact.proof.kernel.checker import FORMAT, is_valid

@@ -13,8 +13,8 @@ from helpers import seeds, slow
 
 import markov_exact as mx
 from markov_exact.arithmetic.expression import ZERO
-from markov_exact.arithmetic.parser import Relation
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.parser import Relation
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.proof.kernel.goals import Goal
 from markov_exact.proof.kernel.inference import InvalidStep
 from markov_exact.proof.kernel.polynomials import expanded

@@ -11,7 +11,7 @@ import mpmath
 import pytest
 from flint import fmpq
 
-from markov_exact.arithmetic.parser import parse_comparisons, parse_expression
+from markov_exact.arithmetic.input.parser import parse_comparisons, parse_expression
 from markov_exact.claims.second_opinion.numbers import literal
 from markov_exact.errors import MarkovError
 from markov_exact.proof.kernel.lemmas import LEMMAS

@@ -3,7 +3,7 @@ import pytest
 from helpers import slow
 
 from markov_exact.arithmetic.evaluation import evaluate_expression
-from markov_exact.arithmetic.parameters import Beta
+from markov_exact.arithmetic.input.parameters import Beta
 from markov_exact.claims.checking import check
 from markov_exact.claims.evidence import Evidence, Instance
 from markov_exact.claims.second_opinion.comparison import cross_check

@@ -13,13 +13,13 @@ from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import ZERO, symbol
 from markov_exact.claims.checking import check
 from markov_exact.claims.second_opinion.comparison import cross_check
-from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.cases import Block
 from markov_exact.claims.statements.exact_scope import ExactScope
 from markov_exact.claims.statements.intervals import Decomposition
-from markov_exact.claims.statements.piecewise import Pieces, polynomials
+from markov_exact.claims.statements.piecewise.algebras import Formulas
+from markov_exact.claims.statements.piecewise.functions import Pieces, polynomials
+from markov_exact.claims.statements.piecewise.roots import Line
 from markov_exact.claims.statements.points import Point, Scope
-from markov_exact.claims.statements.roots import Line
 from markov_exact.claims.statements.sampling import grid as spread_points
 from markov_exact.claims.statements.specification import Condition, Specification
 from markov_exact.claims.verification import verify

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from markov_exact.arithmetic.parameters import Beta
+from markov_exact.arithmetic.input.parameters import Beta
 from markov_exact.claims.verification import verify
 from markov_exact.cli import main
 

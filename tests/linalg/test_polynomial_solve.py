@@ -9,7 +9,7 @@ from reference import oracle
 
 import markov_exact as mx
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.linalg.solve.exact import polynomial_solve, series_solve
 from markov_exact.linalg.solve.problems import RateSystem
 from markov_exact.linalg.solve.systems import solve_balance, solve_leaky

@@ -8,8 +8,8 @@ import sympy
 
 import markov_exact as mx
 from markov_exact.arithmetic.expression import ONE, ZERO, rational
+from markov_exact.arithmetic.input.parameters import at_step, read_beta, read_probability, varies
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.parameters import at_step, read_beta, read_probability, varies
 
 
 def test_ranges_are_decided_exactly():

@@ -3,8 +3,8 @@
 import pytest
 
 from markov_exact.arithmetic.arithmetics import RATIONALS, Balls
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.models.evolutionary.flips import IndependentFlips, ResampledFlips
 
 

@@ -1,8 +1,8 @@
 import pytest
 from flint import arb, fmpq
 
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.claims.statements.box_scope import BoxScope
 from markov_exact.claims.statements.cases import Block
 from markov_exact.claims.statements.points import Point

@@ -12,8 +12,8 @@ import markov_exact as mx
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import apply, rational, symbol
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.claims.statements.box_scope import BoxScope
 from markov_exact.claims.statements.cases import Block

@@ -21,13 +21,6 @@ from markov_exact.chains.facade.orders import OrderMethods
 from markov_exact.chains.facade.quasi_stationary import QuasiStationaryMethods
 from markov_exact.chains.facade.structure import StructureMethods
 from markov_exact.chains.facade.substitution import SubstitutionMethods
-from markov_exact.chains.input.exploration import (
-    MAX_STATES,
-    TransitionRule,
-    explore_rates,
-    read_marks,
-    roots_of,
-)
 from markov_exact.chains.input.matrix_input import read_matrix, read_transitions
 from markov_exact.chains.input.rates import about_rates
 from markov_exact.chains.input.reading import Reading
@@ -36,6 +29,13 @@ from markov_exact.chains.input.starts import UNIFORM, checked_start, read_start
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.passage import hitting
 from markov_exact.chains.results import Distribution, StateValues
+from markov_exact.chains.rules.exploration import (
+    MAX_STATES,
+    TransitionRule,
+    explore_rates,
+    read_marks,
+    roots_of,
+)
 from markov_exact.chains.structure.rounded_input import on_support
 from markov_exact.chains.symbol_values import SymbolValues
 from markov_exact.chains.transient.continuous import evolve, read_times

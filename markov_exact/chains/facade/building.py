@@ -7,15 +7,15 @@ from functools import partial
 from typing import Any, Self
 
 from markov_exact.chains.facade.base import ChainBase
-from markov_exact.chains.input.exploration import (
+from markov_exact.chains.input.starts import checked_start
+from markov_exact.chains.rules.exploration import (
     MAX_STATES,
     TransitionRule,
     explore,
     read_marks,
     roots_of,
 )
-from markov_exact.chains.input.simulators import MAX_SIMULATED_STATES, Enumeration, Step, start_law
-from markov_exact.chains.input.starts import checked_start
+from markov_exact.chains.rules.simulators import MAX_SIMULATED_STATES, Enumeration, Step, start_law
 from markov_exact.errors import InputError, excerpt
 
 

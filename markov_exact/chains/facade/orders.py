@@ -11,7 +11,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.exact import exact
 from markov_exact.arithmetic.expression import ONE, Expression
-from markov_exact.arithmetic.leading_terms import Terms
+from markov_exact.arithmetic.series.leading_terms import Terms
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.facade.base import ChainBase, Target
 from markov_exact.chains.orders.rare_rates import scale_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from markov_exact.arithmetic.expression import ONE
-from markov_exact.arithmetic.parameters import read_probability
+from markov_exact.arithmetic.input.parameters import read_probability
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains.facade.base import ChainBase
 from markov_exact.chains.input.rewards import RewardLevels

@@ -15,11 +15,11 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array, FloatsExhausted
 from markov_exact.arithmetic.exact import Exact, to_fmpq
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
-from markov_exact.arithmetic.formula import Formula
+from markov_exact.arithmetic.input.formula import Formula
+from markov_exact.arithmetic.input.positivity import may_vanish_on_a_range, require_positive
+from markov_exact.arithmetic.input.reading import read_number, scalars
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.positivity import may_vanish_on_a_range, require_positive
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number, scalars
 from markov_exact.arithmetic.signs import is_zero, sign, without_branches
 from markov_exact.errors import ExpressionError, NotStochasticError, UndecidedError
 

@@ -13,8 +13,8 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO, Expression
+from markov_exact.arithmetic.input.reading import read_number, scalars
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.reading import read_number, scalars
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.alignment import align, is_frame, require_indexed
 from markov_exact.chains.input.numerals import require_text_meant

@@ -14,9 +14,9 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, Arithmetic, Array, FloatsExhausted
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.leading_terms import Cancellation, Exponents, Terms
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.scales import Scale, symbols_in
+from markov_exact.arithmetic.series.leading_terms import Cancellation, Exponents, Terms
+from markov_exact.arithmetic.series.scales import Scale, symbols_in
 from markov_exact.chains.operators import TransitionOperator, Weights, is_built_in
 from markov_exact.errors import InputError, TooLargeError, unknown_name
 from markov_exact.limits import watched

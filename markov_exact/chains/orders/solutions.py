@@ -11,8 +11,8 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import RATIONALS, Array
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.leading_terms import Terms
-from markov_exact.arithmetic.scales import Scale
+from markov_exact.arithmetic.series.leading_terms import Terms
+from markov_exact.arithmetic.series.scales import Scale
 from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.orders.cycles import Hierarchy, field_of, groups

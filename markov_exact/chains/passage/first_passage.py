@@ -19,9 +19,9 @@ from markov_exact.arithmetic.evaluation import (
     evaluate_number,
 )
 from markov_exact.arithmetic.expression import Expression, apply
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import read_digits
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, Quotient, at_most_one, publish_array
 from markov_exact.caching import cached_property

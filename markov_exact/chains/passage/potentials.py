@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.chains.input.alignment import full_vector
 from markov_exact.chains.input.numerals import require_text_meant
 from markov_exact.chains.partitions import Partition, Singletons, require_listable

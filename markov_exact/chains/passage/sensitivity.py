@@ -9,8 +9,8 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs, evaluate, exact_arithmetic
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.float_bounds import solve, subtracting

@@ -13,9 +13,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from markov_exact.arithmetic.exact import exact
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.scales import Scale, varying_symbol
+from markov_exact.arithmetic.series.scales import Scale, varying_symbol
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, Quotient, publish
 from markov_exact.chains.results import Distribution, StateValues

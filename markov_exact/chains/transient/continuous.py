@@ -13,8 +13,8 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, LOOSE_FLOATS, Arithmetic, Array, Floats
 from markov_exact.arithmetic.evaluation import Inputs, evaluate
 from markov_exact.arithmetic.expression import Expression, apply
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Quotient, publish_array
 from markov_exact.chains.input.starts import Start

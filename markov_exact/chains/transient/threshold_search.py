@@ -18,9 +18,9 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Scalar
 from markov_exact.arithmetic.evaluation import Inputs, Source, evaluate_number, exact_arithmetic
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import MAX_EXTRA_BITS, PrecisionTooLow, refine
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.transient.power_lower_bounds import Ladder, require_levels

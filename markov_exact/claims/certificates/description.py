@@ -11,13 +11,13 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
 from markov_exact.arithmetic.expression import ZERO, Expression, symbol
-from markov_exact.arithmetic.parser import Relation, declaring
+from markov_exact.arithmetic.input.parser import Relation, declaring
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
-from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.cases import Block, Case
 from markov_exact.claims.statements.exact_quantities import split_name
 from markov_exact.claims.statements.exact_scope import ExactScope
+from markov_exact.claims.statements.piecewise.algebras import Formulas
 from markov_exact.claims.statements.proving import spans_of
 from markov_exact.limits import magnitude, require_affordable, watched
 from markov_exact.modelling.subject import Subject

@@ -11,7 +11,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, FUNCTIONS, RATIONALS, Arithmetic, Array
 from markov_exact.arithmetic.encoding import to_json
-from markov_exact.arithmetic.parser import Relation, declaring
+from markov_exact.arithmetic.input.parser import Relation, declaring
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.structure import graph

@@ -12,7 +12,7 @@ import mpmath
 import numpy as np
 from mpmath import fdot, fprod, fsum, mpf
 
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.claims.second_opinion.chain import LiteralChain, require_small

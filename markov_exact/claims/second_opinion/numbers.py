@@ -10,7 +10,7 @@ import mpmath
 from flint import fmpq
 
 from markov_exact.arithmetic.expression import OPERATORS, Expression
-from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.errors import MarkovError
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.errors import (
     ExpressionError,
     InputError,

@@ -14,10 +14,10 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.expression import Expression, symbol
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.claims.evidence import SIGNS
-from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import split_name
 from markov_exact.claims.statements.exact_scope import ExactScope
+from markov_exact.claims.statements.piecewise.algebras import Formulas
 from markov_exact.modelling.registry import find_quantity
 from markov_exact.parametric.cells import Cell, cells_of
 from markov_exact.parametric.enclosure import Enclosure

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from markov_exact.arithmetic.expression import Expression, rational, symbol
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.scales import Scale
-from markov_exact.arithmetic.substitution import expanded
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.substitution import expanded
+from markov_exact.arithmetic.series.scales import Scale
 from markov_exact.arithmetic.values import publish
 from markov_exact.chains.continuous.chain import AnyChain
 from markov_exact.claims.evidence import place_text

@@ -13,18 +13,18 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
 from markov_exact.arithmetic.expression import Expression, symbol
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.operators import DerivedOperator, TransitionOperator
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.results import StateValues
-from markov_exact.claims.statements.algebras import Algebra
-from markov_exact.claims.statements.dominance import contending_pairs
-from markov_exact.claims.statements.moduli import MAX_FACTOR_DEGREE, other_factors
-from markov_exact.claims.statements.piecewise import Pieces
+from markov_exact.claims.statements.piecewise.algebras import Algebra
+from markov_exact.claims.statements.piecewise.dominance import contending_pairs
+from markov_exact.claims.statements.piecewise.functions import Pieces
+from markov_exact.claims.statements.piecewise.moduli import MAX_FACTOR_DEGREE, other_factors
 from markov_exact.limits import require_affordable
 from markov_exact.linalg.eigen.polynomials import Factor
 from markov_exact.modelling.drift_quantities import BOUNDS, RATES, descent_of

@@ -11,8 +11,8 @@ from typing import Any
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.expression import Expression, apply, linear_terms, symbol
-from markov_exact.arithmetic.provisos import Proviso, noting
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.provisos import Proviso, noting
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.chains.symbol_values import exact_entries

@@ -15,9 +15,9 @@ from flint import fmpq
 
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, symbol
 from markov_exact.caching import cached_property
-from markov_exact.claims.statements.algebras import Formulas
 from markov_exact.claims.statements.exact_quantities import in_basic_terms
 from markov_exact.claims.statements.exact_scope import ExactScope
+from markov_exact.claims.statements.piecewise.algebras import Formulas
 from markov_exact.claims.statements.proving import prove_in_scope
 from markov_exact.claims.statements.trial import Trial
 from markov_exact.errors import InputError

@@ -14,21 +14,26 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, apply, symbol
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.leading_terms import Cancellation, LeadingTerm, Terms, leading_term
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.scales import NotAPowerError, Scale, symbols_in
+from markov_exact.arithmetic.series.leading_terms import (
+    Cancellation,
+    LeadingTerm,
+    Terms,
+    leading_term,
+)
+from markov_exact.arithmetic.series.scales import NotAPowerError, Scale, symbols_in
 from markov_exact.arithmetic.signs import sign
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.orders.results import StateOrders
 from markov_exact.chains.stationary.asymptotics import LeadingOrder
 from markov_exact.claims.evidence import SIGNS
-from markov_exact.claims.statements.algebras import Algebra
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import ExactChain
 from markov_exact.claims.statements.exact_scope import ExactScope
+from markov_exact.claims.statements.piecewise.algebras import Algebra
 from markov_exact.modelling.subject import Subject
 from markov_exact.parametric.reach import OutOfReach
 from markov_exact.parametric.reductions import MASSES

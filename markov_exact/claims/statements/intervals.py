@@ -21,10 +21,10 @@ from markov_exact.arithmetic.factoring import factored
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_scope import ExactScope
-from markov_exact.claims.statements.moduli import crossings, with_squared_roots
-from markov_exact.claims.statements.piecewise import Pieces, Piecewise, polynomials
+from markov_exact.claims.statements.piecewise.functions import Pieces, Piecewise, polynomials
+from markov_exact.claims.statements.piecewise.moduli import crossings, with_squared_roots
+from markov_exact.claims.statements.piecewise.roots import Line, Root
 from markov_exact.claims.statements.points import Point
-from markov_exact.claims.statements.roots import Line, Root
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.linalg.eigen.polynomials import Factor
 from markov_exact.parametric.reach import OutOfReach

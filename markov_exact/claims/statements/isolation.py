@@ -5,7 +5,7 @@ from __future__ import annotations
 from markov_exact.arithmetic.values import publish
 from markov_exact.claims.evidence import SIGNS, Instance
 from markov_exact.claims.statements.intervals import Decomposition
-from markov_exact.claims.statements.roots import Root
+from markov_exact.claims.statements.piecewise.roots import Root
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.claims.statements.trial import Trial
 from markov_exact.errors import MarkovError, TooLargeError, UndecidedError

@@ -13,18 +13,18 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply, rational, symbol
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
 from markov_exact.arithmetic.precision import bits_for, rough_enclosure, working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.caching import cached_property
 from markov_exact.chains.reductions import Preserves, reduced
 from markov_exact.claims.evidence import SIGNS, Instance, sign_beside_infinity
-from markov_exact.claims.statements.algebras import Constants
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_quantities import ExactChain, in_basic_terms, split_name
-from markov_exact.claims.statements.moduli import exact_slem
+from markov_exact.claims.statements.piecewise.algebras import Constants
+from markov_exact.claims.statements.piecewise.moduli import exact_slem
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.errors import ExpressionError, InputError, UndecidedError
 from markov_exact.modelling.registry import compute_quantity, find_quantity

@@ -9,10 +9,10 @@ from itertools import chain, islice
 
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import ZERO, Expression, apply
-from markov_exact.arithmetic.parser import Relation
-from markov_exact.claims.statements.algebras import Formulas
+from markov_exact.arithmetic.input.parser import Relation
 from markov_exact.claims.statements.cases import Case
 from markov_exact.claims.statements.exact_scope import ExactScope
+from markov_exact.claims.statements.piecewise.algebras import Formulas
 from markov_exact.claims.statements.points import Scope
 from markov_exact.claims.statements.specification import Condition
 from markov_exact.claims.statements.trial import Refuted, Trial

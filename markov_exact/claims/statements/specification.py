@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.expression import PI, Expression, linear_terms
-from markov_exact.arithmetic.parser import Relation, declaring, parse_comparisons
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.substitution import expanded, replaced
+from markov_exact.arithmetic.input.parser import Relation, declaring, parse_comparisons
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.substitution import expanded, replaced
 from markov_exact.claims.statements.axes import at_key
 from markov_exact.claims.statements.cases import Block
 from markov_exact.errors import InputError, MarkovError, excerpt, unknown_name

@@ -15,7 +15,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, SMALLEST_FLOAT, Array
 from markov_exact.arithmetic.expression import ZERO
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.remainders import balanced_sum
 from markov_exact.chains.input.sums import rough_numbers

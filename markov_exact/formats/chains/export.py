@@ -19,10 +19,10 @@ from markov_exact.arithmetic.decimals import (
 )
 from markov_exact.arithmetic.evaluation import evaluate, evaluate_expression, exact_arithmetic
 from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.input.parser import parse_expression
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.parser import parse_expression
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Number, Quotient, publish_array
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain

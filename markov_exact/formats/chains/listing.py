@@ -16,7 +16,7 @@ from flint import fmpq, fmpz
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, symbol
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.chain import MarkovChain

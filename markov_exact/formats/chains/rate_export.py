@@ -7,8 +7,8 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.exact import to_fmpq
+from markov_exact.arithmetic.input.parser import parse_expression
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.parser import parse_expression
 from markov_exact.chains.continuous.chain import ContinuousChain
 from markov_exact.formats.chains.export import Export, rational_text
 from markov_exact.formats.fields import distinct

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import read_digits
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.results import Distribution

@@ -7,7 +7,7 @@ from typing import Any
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO, Expression
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator

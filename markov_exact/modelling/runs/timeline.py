@@ -13,10 +13,10 @@ from flint import arb
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.input.parameters import STEP, at_step, varies
+from markov_exact.arithmetic.input.reading import is_infinity
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
-from markov_exact.arithmetic.parameters import STEP, at_step, varies
 from markov_exact.arithmetic.precision import is_narrow, working_precision
-from markov_exact.arithmetic.reading import is_infinity
 from markov_exact.errors import InputError
 from markov_exact.limits import checkpoint
 from markov_exact.modelling.schedules import Schedule, formula_of

@@ -12,18 +12,18 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.chains.input.draws import (
+from markov_exact.chains.input.starts import read_start
+from markov_exact.chains.random_states import draw_start, require_numbers
+from markov_exact.chains.rules.draws import (
     RandomSource,
     listed,
     read_chance,
     read_count,
     read_weights,
 )
-from markov_exact.chains.input.exploration import USER_FAULTS, naming_state, roots_of
-from markov_exact.chains.input.other_randomness import Watch
-from markov_exact.chains.input.simulators import Step, hashable_result, normalised
-from markov_exact.chains.input.starts import read_start
-from markov_exact.chains.random_states import draw_start, require_numbers
+from markov_exact.chains.rules.exploration import USER_FAULTS, naming_state, roots_of
+from markov_exact.chains.rules.other_randomness import Watch
+from markov_exact.chains.rules.simulators import Step, hashable_result, normalised
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import ListedStates
 from markov_exact.errors import InputError, MarkovError, TooLargeError, excerpt, unknown_name

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
-from markov_exact.arithmetic.parameters import Beta
+from markov_exact.arithmetic.input.parameters import Beta
 from markov_exact.caching import cached_property
 from markov_exact.landscapes.levels import Levels
 from markov_exact.linalg.rounding.float_step import compounded

@@ -9,7 +9,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats
 from markov_exact.arithmetic.evaluation import Inputs
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator

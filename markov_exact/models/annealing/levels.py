@@ -6,7 +6,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs
-from markov_exact.arithmetic.parameters import Beta
+from markov_exact.arithmetic.input.parameters import Beta
 from markov_exact.caching import cached_property
 from markov_exact.landscapes.landscape import Landscape
 from markov_exact.models.annealing.proposals import MultiFlip, SingleFlip

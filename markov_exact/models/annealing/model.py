@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from markov_exact.arithmetic.expression import ONE, Expression
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
-from markov_exact.chains.input.exploration import moves_of
+from markov_exact.chains.rules.exploration import moves_of
 from markov_exact.errors import InputError
 from markov_exact.landscapes.landscape import Landscape, as_landscape
 from markov_exact.modelling.model import Model

@@ -19,8 +19,8 @@ from markov_exact.arithmetic.arithmetics import (
 )
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.input.parameters import Beta
 from markov_exact.arithmetic.kinds import floats_among
-from markov_exact.arithmetic.parameters import Beta
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.caching import cached_property
 from markov_exact.chains.operators import TransitionOperator, Weights

@@ -10,7 +10,7 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs
-from markov_exact.arithmetic.parameters import Beta
+from markov_exact.arithmetic.input.parameters import Beta
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.operators import TransitionOperator, Weights
 from markov_exact.chains.reductions import Reduction

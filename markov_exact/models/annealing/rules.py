@@ -13,8 +13,8 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FLOATS, Array
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
-from markov_exact.arithmetic.parameters import Beta
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.parameters import Beta
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.caching import cached_property
 from markov_exact.errors import InputError, unknown_name

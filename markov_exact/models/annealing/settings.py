@@ -10,9 +10,14 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.parameters import Beta, constant_sign, read_beta, read_probability
-from markov_exact.arithmetic.provisos import assume
-from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.arithmetic.input.parameters import (
+    Beta,
+    constant_sign,
+    read_beta,
+    read_probability,
+)
+from markov_exact.arithmetic.input.provisos import assume
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.caching import cached_property
 from markov_exact.errors import InputError
 from markov_exact.landscapes.gibbs import float_beta

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
-from markov_exact.arithmetic.formula import for_user
-from markov_exact.arithmetic.parameters import called, read_probability
-from markov_exact.arithmetic.provisos import assume
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.formula import for_user
+from markov_exact.arithmetic.input.parameters import called, read_probability
+from markov_exact.arithmetic.input.provisos import assume
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.models.evolutionary.flips import (

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.expression import ZERO, apply
-from markov_exact.arithmetic.parameters import read_probability
+from markov_exact.arithmetic.input.parameters import read_probability
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.random_states import Rows, require_numbers
 from markov_exact.chains.states import BitStrings

@@ -13,8 +13,8 @@ import numpy as np
 from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import InputError, excerpt, unknown_name
 from markov_exact.limits import magnitude, require_affordable, watched

@@ -11,7 +11,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import evaluate_number
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
-from markov_exact.arithmetic.parameters import (
+from markov_exact.arithmetic.input.parameters import (
     changes_with_time,
     read_probability,
 )
@@ -19,8 +19,8 @@ from markov_exact.arithmetic.values import Number
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.input.counting_order import in_counting_order
-from markov_exact.chains.input.exploration import moves_of
 from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.rules.exploration import moves_of
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import BitStrings
 from markov_exact.errors import InputError, unknown_name

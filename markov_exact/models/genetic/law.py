@@ -22,8 +22,8 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
+from markov_exact.arithmetic.input.parameters import Beta, read_beta, read_probability
 from markov_exact.arithmetic.kinds import Kind, floats_among
-from markov_exact.arithmetic.parameters import Beta, read_beta, read_probability
 from markov_exact.caching import cached_property
 from markov_exact.chains.operators import Weights
 from markov_exact.chains.rounded_entries import rounded_balls, rounded_rationals

@@ -11,12 +11,12 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import FloatsExhausted
 from markov_exact.arithmetic.expression import ZERO, Expression
-from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
-from markov_exact.arithmetic.kinds import Kind, refuse_symbols
-from markov_exact.arithmetic.parameters import (
+from markov_exact.arithmetic.input.parameters import (
     changes_with_time,
     read_beta,
 )
+from markov_exact.arithmetic.interval import DEFAULT_DIGITS, Interval
+from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.values import Number
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain

@@ -13,8 +13,8 @@ from flint import fmpq
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, RATIONALS, Arithmetic, Array
 from markov_exact.arithmetic.evaluation import Inputs
 from markov_exact.arithmetic.expression import ZERO, Expression
+from markov_exact.arithmetic.input.parameters import read_probability
 from markov_exact.arithmetic.kinds import refuse_symbols
-from markov_exact.arithmetic.parameters import read_probability
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator, Weights

@@ -13,10 +13,10 @@ from flint import fmpq
 
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, rational
+from markov_exact.arithmetic.input.parameters import STEP, Beta, constant_sign
+from markov_exact.arithmetic.input.positivity import require_positive
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.parameters import STEP, Beta, constant_sign
-from markov_exact.arithmetic.positivity import require_positive
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.landscapes.landscape import Landscape, as_landscape
 from markov_exact.limits import require_affordable, watched

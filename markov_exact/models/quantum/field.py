@@ -16,9 +16,9 @@ from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import ZERO, Expression, rational, symbol
-from markov_exact.arithmetic.parameters import STEP, called, constant_sign, listed
+from markov_exact.arithmetic.input.parameters import STEP, called, constant_sign, listed
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import is_narrow, working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.caching import cached_property
 from markov_exact.errors import InputError, excerpt

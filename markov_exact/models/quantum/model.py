@@ -10,8 +10,8 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Array
 from markov_exact.arithmetic.evaluation import evaluate
-from markov_exact.arithmetic.parameters import listed
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.parameters import listed
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.values import Number, publish_array
 from markov_exact.caching import cached_property
 from markov_exact.chains.input.starts import UNIFORM

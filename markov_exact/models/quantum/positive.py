@@ -20,9 +20,9 @@ from markov_exact.arithmetic.evaluation import (
     exact_arithmetic,
 )
 from markov_exact.arithmetic.expression import PI, Expression
-from markov_exact.arithmetic.parameters import constant_sign
+from markov_exact.arithmetic.input.parameters import constant_sign
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import read_digits
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.arithmetic.values import Number, publish_array
 from markov_exact.caching import cached_property

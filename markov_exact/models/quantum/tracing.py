@@ -21,9 +21,9 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from markov_exact.arithmetic.balls import enclose
 from markov_exact.arithmetic.expression import Expression, apply, rational, symbol
-from markov_exact.arithmetic.parser import MAX_DEPTH
+from markov_exact.arithmetic.input.parser import MAX_DEPTH
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.errors import InputError, excerpt
 from markov_exact.models.quantum.series import TIME
 

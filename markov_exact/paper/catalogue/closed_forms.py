@@ -15,7 +15,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from markov_exact.arithmetic.parser import defining
+from markov_exact.arithmetic.input.parser import defining
 from markov_exact.claims.claim import Check, Claim
 from markov_exact.claims.evidence import Evidence, Result
 from markov_exact.proof.search.statements import replay

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from markov_exact.arithmetic.expression import ZERO
+from markov_exact.arithmetic.input.parser import Relation
 from markov_exact.arithmetic.interval import Interval
-from markov_exact.arithmetic.parser import Relation
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.claims.evidence import Evidence, Instance, Result

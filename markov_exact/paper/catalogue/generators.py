@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from markov_exact.arithmetic.calculus import derivative
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.claims.claim import claim
 from markov_exact.claims.evidence import Result
 from markov_exact.paper.catalogue import cases

@@ -15,9 +15,9 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import FUNCTIONS, RATIONALS, Array
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.exact import exact
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.values import publish
 from markov_exact.caching import cached_property
 from markov_exact.chains.perron import matrix_eigenvalues

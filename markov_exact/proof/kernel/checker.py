@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from markov_exact.arithmetic.parser import declaring
+from markov_exact.arithmetic.input.parser import declaring
 from markov_exact.errors import MarkovError, OutOfTimeError
 from markov_exact.limits import checkpoint
 from markov_exact.proof.kernel.domains import over_rational_ends, read_domain, sequent_of

@@ -10,8 +10,8 @@ from flint import fmpq
 
 from markov_exact.arithmetic.evaluation import evaluate_expression
 from markov_exact.arithmetic.expression import ZERO, Expression, symbol
-from markov_exact.arithmetic.parser import Relation, declaring
-from markov_exact.arithmetic.reading import is_infinity, read_number
+from markov_exact.arithmetic.input.parser import Relation, declaring
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError, excerpt
 from markov_exact.proof.kernel.goals import Fact, between

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.balls import enclose, shown_sign
 from markov_exact.arithmetic.expression import Expression, rational
-from markov_exact.arithmetic.parser import Relation
+from markov_exact.arithmetic.input.parser import Relation
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import ExpressionError, UndecidedError

@@ -25,7 +25,7 @@ from markov_exact.arithmetic.expression import (
     rational,
     symbol,
 )
-from markov_exact.arithmetic.parser import MAX_DEPTH, parse_expression
+from markov_exact.arithmetic.input.parser import MAX_DEPTH, parse_expression
 from markov_exact.arithmetic.precision import working_precision
 from markov_exact.errors import MarkovError
 from markov_exact.proof.kernel import polynomials

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.expression import Expression, symbol
-from markov_exact.arithmetic.parser import Relation, declaring
+from markov_exact.arithmetic.input.parser import Relation, declaring
 from markov_exact.proof.kernel.domains import Span, read_domain
 from markov_exact.proof.kernel.inference import require
 from markov_exact.proof.kernel.matrices import RULES, Premises

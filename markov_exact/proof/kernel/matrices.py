@@ -12,7 +12,7 @@ from itertools import combinations_with_replacement
 from typing import Any, TypeAlias
 
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply, symbol
-from markov_exact.arithmetic.parser import Relation
+from markov_exact.arithmetic.input.parser import Relation
 from markov_exact.arithmetic.rational_function import RationalFunction, to_univariate
 from markov_exact.limits import watched
 from markov_exact.proof.kernel.goals import conditions

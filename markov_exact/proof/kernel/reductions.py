@@ -19,7 +19,12 @@ from markov_exact.arithmetic.expression import (
     options_of,
     symbol,
 )
-from markov_exact.arithmetic.parser import MAX_DEPTH, declaring, parse_comparisons, parse_expression
+from markov_exact.arithmetic.input.parser import (
+    MAX_DEPTH,
+    declaring,
+    parse_comparisons,
+    parse_expression,
+)
 from markov_exact.proof.kernel import inference
 from markov_exact.proof.kernel.goals import ORDER, Fact, Goal, between, claim
 from markov_exact.proof.kernel.inference import Step, require

@@ -18,7 +18,7 @@ from markov_exact.arithmetic.expression import (
     rational,
 )
 from markov_exact.arithmetic.factoring import factored
-from markov_exact.arithmetic.parser import MAX_DEPTH
+from markov_exact.arithmetic.input.parser import MAX_DEPTH
 from markov_exact.errors import TooLargeError
 from markov_exact.proof.kernel.polynomials import as_function
 
@@ -47,7 +47,7 @@ def _length(formula: Expression) -> int:
 def gathered(formula: Expression) -> Expression:
     """Return a sum with its equal terms gathered, or the formula itself if it has none.
 
-    >>> from markov_exact.arithmetic.parser import parse_expression as read
+    >>> from markov_exact.arithmetic.input.parser import parse_expression as read
     >>> gathered(read("x + exp(y) - x/2"))
     Expression('1/2*x + exp(y)')
     """
@@ -63,7 +63,7 @@ def gathered(formula: Expression) -> Expression:
 def substituted(formula: Expression, name: str, value: Expression) -> Expression:
     """Put `value` for a variable, and cancel inside functions, so that equal parts look alike.
 
-    >>> from markov_exact.arithmetic.parser import parse_expression as read
+    >>> from markov_exact.arithmetic.input.parser import parse_expression as read
     >>> substituted(read("log(p/q) + (p/q)**n"), "p", read("q"))
     Expression('1')
     """

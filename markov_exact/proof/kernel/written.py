@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from markov_exact.arithmetic.expression import OPERATORS, PI, Expression, apply, symbol
-from markov_exact.arithmetic.parser import FUNCTIONS, RELATIONS, Relation, parse_expression
+from markov_exact.arithmetic.input.parser import FUNCTIONS, RELATIONS, Relation, parse_expression
 from markov_exact.errors import ExpressionError
 
 _NODES_AS_TEXT = 150

@@ -10,7 +10,7 @@ from flint import fmpq
 from markov_exact.arithmetic.decimals import decimal_text
 from markov_exact.arithmetic.exact import exact
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.parser import Relation
+from markov_exact.arithmetic.input.parser import Relation
 from markov_exact.errors import excerpt
 from markov_exact.proof.kernel.checker import (
     FORMAT,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from markov_exact.arithmetic.expression import PI, ZERO, Expression, rational, symbol
-from markov_exact.arithmetic.parser import RELATIONS, Relation, declaring, parse_comparisons
+from markov_exact.arithmetic.input.parser import RELATIONS, Relation, declaring, parse_comparisons
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import InputError, excerpt
 from markov_exact.proof.kernel.domains import Span, read_domain

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from markov_exact.arithmetic.parser import Relation, declaring
-from markov_exact.arithmetic.reading import read_number
+from markov_exact.arithmetic.input.parser import Relation, declaring
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.values import publish
 from markov_exact.errors import ExpressionError
 from markov_exact.limits import checkpoint, whole_number

@@ -25,7 +25,7 @@ _MAX_DIAGONALS = 4
 def roots_in(formula: Expression, name: str) -> list[Expression]:
     """Return values of a variable, in the others, at which undoing functions finds a factor zero.
 
-    >>> from markov_exact.arithmetic.parser import parse_expression
+    >>> from markov_exact.arithmetic.input.parser import parse_expression
     >>> roots_in(parse_expression("y*(log(x) - 1)"), "x")
     [Expression('exp(1)')]
     """

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 from flint import fmpq
 
 from markov_exact.arithmetic.expression import Expression, rational
-from markov_exact.chains.input.draws import Chance
 from markov_exact.chains.input.remainders import balanced_sum
+from markov_exact.chains.rules.draws import Chance
 
 _EXPONENT_BITS = 48
 

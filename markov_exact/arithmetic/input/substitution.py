@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.parser import MAX_DEPTH, MAX_LENGTH
+from markov_exact.arithmetic.input.parser import MAX_DEPTH, MAX_LENGTH
 from markov_exact.errors import InputError, TooLargeError
 
 
 def expanded(formulas: Mapping[str, Expression]) -> dict[str, Expression]:
     """Return the formulas with each one's name replaced by it in the others.
 
-    >>> from markov_exact.arithmetic.reading import read_number
+    >>> from markov_exact.arithmetic.input.reading import read_number
     >>> expanded({"w": read_number("mu**b"), "b": read_number(2)})["w"]
     Expression('mu**2')
     """

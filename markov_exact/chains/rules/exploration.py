@@ -20,13 +20,12 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.evaluation import exact_arithmetic
 from markov_exact.arithmetic.exact import Exact
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
-from markov_exact.arithmetic.formula import Formula
+from markov_exact.arithmetic.input.formula import Formula
+from markov_exact.arithmetic.input.parameters import constant_sign
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.rounded_fractions import require_unrounded
 from markov_exact.arithmetic.kinds import Kind
-from markov_exact.arithmetic.parameters import constant_sign
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.rounded_fractions import require_unrounded
 from markov_exact.chains.input.entries import Entries, read_entries
-from markov_exact.chains.input.other_randomness import Watch
 from markov_exact.chains.input.rates import NO_REST, about_rates
 from markov_exact.chains.input.remainders import (
     REST,
@@ -38,6 +37,7 @@ from markov_exact.chains.input.rewards import read_rewards
 from markov_exact.chains.input.starts import UNIFORM
 from markov_exact.chains.input.stochastic import first_wrong_sum
 from markov_exact.chains.operators import TransitionOperator
+from markov_exact.chains.rules.other_randomness import Watch
 from markov_exact.chains.state_sets import StateSet, read_labels
 from markov_exact.chains.states import ListedStates, States
 from markov_exact.chains.stored import StoredOperator, dense_if_full

@@ -18,10 +18,10 @@ from markov_exact.arithmetic.expression import (
     options_of,
     rational,
 )
+from markov_exact.arithmetic.input.positive_point import never_positive
+from markov_exact.arithmetic.input.provisos import assume
 from markov_exact.arithmetic.near_ties import ROUGH_BITS
-from markov_exact.arithmetic.positive_point import never_positive
 from markov_exact.arithmetic.precision import working_precision
-from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.rational_function import RationalFunction
 from markov_exact.arithmetic.signs import is_zero, trial_points
 from markov_exact.errors import (

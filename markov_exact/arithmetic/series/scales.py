@@ -13,8 +13,8 @@ from flint import fmpq
 
 from markov_exact.arithmetic.exact import to_fmpq
 from markov_exact.arithmetic.expression import Expression, apply, symbol
+from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.rational_function import Atoms, RationalFunction
-from markov_exact.arithmetic.reading import read_number
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.errors import InputError, excerpt, unknown_name
 

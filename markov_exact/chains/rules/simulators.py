@@ -13,9 +13,10 @@ from flint import fmpq, fmpz
 
 from markov_exact.arithmetic.exact import Exact
 from markov_exact.arithmetic.expression import Expression, rational
-from markov_exact.arithmetic.formula import for_user
-from markov_exact.arithmetic.provisos import assume
-from markov_exact.chains.input.draws import (
+from markov_exact.arithmetic.input.formula import for_user
+from markov_exact.arithmetic.input.provisos import assume
+from markov_exact.chains.input.remainders import balanced_sum
+from markov_exact.chains.rules.draws import (
     Chance,
     RandomSource,
     listed,
@@ -23,12 +24,11 @@ from markov_exact.chains.input.draws import (
     read_count,
     read_weights,
 )
-from markov_exact.chains.input.exploration import USER_FAULTS, naming_state
-from markov_exact.chains.input.other_randomness import Watch, other_randomness
-from markov_exact.chains.input.path_weights import Factors, Weight
-from markov_exact.chains.input.plain_values import likeness
-from markov_exact.chains.input.remainders import balanced_sum
-from markov_exact.chains.input.surroundings import Surroundings
+from markov_exact.chains.rules.exploration import USER_FAULTS, naming_state
+from markov_exact.chains.rules.other_randomness import Watch, other_randomness
+from markov_exact.chains.rules.path_weights import Factors, Weight
+from markov_exact.chains.rules.plain_values import likeness
+from markov_exact.chains.rules.surroundings import Surroundings
 from markov_exact.errors import InputError, MarkovError, TooLargeError, excerpt
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 

@@ -22,8 +22,8 @@ from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.chains.facade.base import ChainBase
 from markov_exact.chains.reductions import Preserves, reduced
-from markov_exact.claims.statements.piecewise import MAX_DEGREE, polynomials
-from markov_exact.claims.statements.roots import Line
+from markov_exact.claims.statements.piecewise.functions import MAX_DEGREE, polynomials
+from markov_exact.claims.statements.piecewise.roots import Line
 from markov_exact.limits import checkpoint
 from markov_exact.linalg.eigen.polynomials import Factor, characteristic_factors, enclose_roots
 from markov_exact.parametric.posynomials import over_one_denominator

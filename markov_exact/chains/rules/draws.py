@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 from flint import fmpq
 
 from markov_exact.arithmetic.expression import Expression
-from markov_exact.arithmetic.parameters import constant_sign, read_probability
-from markov_exact.arithmetic.provisos import assume
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.rounded_fractions import require_unrounded
+from markov_exact.arithmetic.input.parameters import constant_sign, read_probability
+from markov_exact.arithmetic.input.provisos import assume
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.rounded_fractions import require_unrounded
 from markov_exact.errors import InputError, excerpt
 from markov_exact.limits import magnitude, require_affordable, whole_number
 

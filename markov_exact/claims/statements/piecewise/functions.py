@@ -12,8 +12,8 @@ from flint import fmpz_poly
 
 from markov_exact.arithmetic.expression import OPERATORS, apply, rational
 from markov_exact.arithmetic.rational_function import RationalFunction, to_univariate
-from markov_exact.claims.statements.algebras import Algebra
-from markov_exact.claims.statements.roots import Line, Root
+from markov_exact.claims.statements.piecewise.algebras import Algebra
+from markov_exact.claims.statements.piecewise.roots import Line, Root
 from markov_exact.parametric.reach import OutOfReach
 
 MAX_DEGREE = 2000

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 from markov_exact.arithmetic.exact import Exact
 from markov_exact.arithmetic.expression import Expression, apply, rational
-from markov_exact.arithmetic.parameters import constant_sign
-from markov_exact.arithmetic.provisos import assume, is_noting
-from markov_exact.arithmetic.reading import read_number
-from markov_exact.arithmetic.rounded_fractions import require_unrounded
+from markov_exact.arithmetic.input.parameters import constant_sign
+from markov_exact.arithmetic.input.provisos import assume, is_noting
+from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.rounded_fractions import require_unrounded
 from markov_exact.arithmetic.values import publish
 from markov_exact.errors import InputError, UndecidedError, unknown_name
 

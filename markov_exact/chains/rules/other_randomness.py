@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from markov_exact.chains.input.surroundings import Surroundings
+from markov_exact.chains.rules.surroundings import Surroundings
 from markov_exact.errors import InputError
 from markov_exact.limits import watched
 

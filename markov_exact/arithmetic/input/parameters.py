@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression, apply, rational
+from markov_exact.arithmetic.input.positive_point import never_positive
+from markov_exact.arithmetic.input.positivity import require_positive
+from markov_exact.arithmetic.input.provisos import assume
+from markov_exact.arithmetic.input.reading import is_infinity, read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.arithmetic.positive_point import never_positive
-from markov_exact.arithmetic.positivity import require_positive
-from markov_exact.arithmetic.provisos import assume
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.reading import is_infinity, read_number
 from markov_exact.arithmetic.signs import sign
 from markov_exact.errors import ExpressionError, InputError, TooLargeError, excerpt
 

@@ -13,7 +13,7 @@ from flint import fmpq, fmpz
 
 from markov_exact.arithmetic.exact import infinite_sign, to_fmpq
 from markov_exact.arithmetic.expression import Expression, binary_number, rational
-from markov_exact.arithmetic.parser import parse_expression
+from markov_exact.arithmetic.input.parser import parse_expression
 from markov_exact.errors import ExpressionError, excerpt
 
 

@@ -20,7 +20,7 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS, Arithmetic
 from markov_exact.arithmetic.exact import exact, to_fmpq
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.rational_function import RationalFunction
-from markov_exact.arithmetic.scales import Scale
+from markov_exact.arithmetic.series.scales import Scale
 from markov_exact.arithmetic.signs import is_zero, sign
 from markov_exact.errors import InputError, NotStochasticError, excerpt
 

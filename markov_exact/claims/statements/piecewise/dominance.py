@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.claims.statements.piecewise import polynomials
-from markov_exact.claims.statements.roots import Line
+from markov_exact.claims.statements.piecewise.functions import polynomials
+from markov_exact.claims.statements.piecewise.roots import Line
 from markov_exact.parametric.posynomials import over_one_denominator
 from markov_exact.proof.kernel.polynomials import on_half_line
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from markov_exact.chains.input.plain_values import likeness
+from markov_exact.chains.rules.plain_values import likeness
 
 _MOST_PARTS = 200  # of one object, and objects; larger ones are tables that are only read
 _LIBRARIES = sys.stdlib_module_names | {"markov_exact", "mpmath", "numpy", "scipy", "sympy"}

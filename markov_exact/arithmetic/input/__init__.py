@@ -1,0 +1,1 @@
+"""Reading the numbers and formulas that a user gives."""

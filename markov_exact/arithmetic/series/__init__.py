@@ -1,0 +1,1 @@
+"""Arithmetics of leading terms and of Taylor models."""

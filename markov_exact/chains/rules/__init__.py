@@ -1,0 +1,1 @@
+"""Chains from a rule or a simulator, found by search from the start."""

@@ -1,0 +1,1 @@
+"""Piecewise rational functions of one variable, cut at exact roots."""
