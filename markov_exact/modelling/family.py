@@ -188,8 +188,8 @@ def _is_word(value: Any, keys: Mapping[str, Any]) -> bool:
             )
         return bool(words)
     if isinstance(value, str):
-        words = (word.strip() for word in value.split(","))
-        return all(word.isidentifier() and word not in {*keys, "pi"} for word in words)
+        parts = (part.strip() for part in value.split(","))
+        return all(part.isidentifier() and part not in {*keys, "pi"} for part in parts)
     if isinstance(value, range | np.ndarray):
         return False
     try:
