@@ -1,13 +1,12 @@
 from . import landscapes as landscapes
 from . import plots as plots
 from .arithmetic.exact import Exact as Exact
-from .arithmetic.formula import formula as formula
+from .arithmetic.input.formula import formula as formula
 from .arithmetic.interval import ComplexInterval as ComplexInterval
 from .arithmetic.interval import Interval as Interval
 from .chains.chain import MarkovChain as MarkovChain
 from .chains.continuous.chain import ContinuousChain as ContinuousChain
 from .chains.continuous.passage import ContinuousPassage as ContinuousPassage
-from .chains.input.draws import RandomSource as RandomSource
 from .chains.input.remainders import REST as REST
 from .chains.input.starts import UNIFORM as UNIFORM
 from .chains.orders.results import StateOrders as StateOrders
@@ -21,6 +20,7 @@ from .chains.perron import matrix_eigenvalues as matrix_eigenvalues
 from .chains.perron import perron_root as perron_root
 from .chains.results import Distribution as Distribution
 from .chains.results import StateValues as StateValues
+from .chains.rules.draws import RandomSource as RandomSource
 from .chains.state_sets import StateSet as StateSet
 from .chains.stationary.asymptotics import LeadingOrder as LeadingOrder
 from .chains.stationary.asymptotics import derivative as derivative
