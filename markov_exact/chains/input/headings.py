@@ -28,6 +28,7 @@ _HINTS = {
     **dict.fromkeys(["end", "final", "second", "later", "dest", "post"], 1),
     **dict.fromkeys(["col", "following", "followup", "future", "successor"], 1),
 }
+_FILLERS = {"state", "status", "node", "id"}
 _AXES = ("row", "rows", "column", "columns")
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 # A number, a Chinese or Japanese character, or a word, of which camelCase has several.
@@ -85,24 +86,28 @@ def order_of(first: str, second: str) -> Order:
     before, after = (time_of(" ".join(part)) for part in own)
     if (before or 0) <= (after or 0):
         return Order.FORWARD if (before or 0) < (after or 0) else Order.UNKNOWN
-    # Targets seldom come first, so one word is not enough against a heading that is not understood.
-    is_sure = (before is not None or not own[0]) and (after is not None or not own[1])
+    # Targets seldom come first, so it takes headings that are understood whole: "after surgery"
+    # may well be before "today".
+    is_sure = (left ^ right) - _FILLERS <= _TIMES.keys()
     return Order.BACKWARD if is_sure and first and second else Order.MAYBE_BACKWARD
 
 
 def says_by_columns(remark: str) -> bool:
-    """Return whether a title or a remark seems to say that the columns hold the sources.
+    """Return whether a title or a remark may say that the columns hold the sources.
 
     >>> says_by_columns("From (columns) to (rows)"), says_by_columns("from row to column")
     (True, False)
     >>> says_by_columns("Columns: current state"), says_by_columns("Columns: current; rows: old")
     (True, False)
     """
-    found = words(remark)
+    found = words(re.sub("(Row|Column) Labels", "", remark))  # Excel's words on every pivot table
     axes = [word.startswith("column") for word in found if word in _AXES]
     when = [_TIMES[word] for word in found if word in _TIMES and word not in _AXES]
+    when = when or [_HINTS[word] for word in found if word in _HINTS]
+    if not when:  # it says something of rows or columns that is not understood
+        return bool(axes)
     # "Current" is the source, unless something earlier is named too.
-    return bool(axes and when) and axes[0] == (when[0] == min(*when, 0))
+    return bool(axes) and axes[0] == (when[0] == min(*when, 0))
 
 
 def says_targets_first(remark: str) -> bool:

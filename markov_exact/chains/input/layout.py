@@ -29,7 +29,7 @@ from markov_exact.chains.input.margins import (
     may_be_a_margin,
     may_hold_totals,
 )
-from markov_exact.chains.input.quantities import check_corner, check_remarks
+from markov_exact.chains.input.quantities import check_corner, check_heading, check_remarks
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import Cells
 from markov_exact.errors import FormatError, excerpt
@@ -83,8 +83,8 @@ def lay_out(table: HeadedCells, reading: Reading) -> Placed:
         raise FormatError("A row or a column has no name, and holds no totals; give it a name.")
     _refuse_other_margins(inner, reading)
     sides = match_sides(inner.side, inner.top, inner.may_number)
-    for heading in (table.corner, table.quantity) if reading.rates else ():
-        check_corner(heading)
+    if reading.rates:
+        check_corner(table.corner)
     if reading.convention is None:
         reading = _directed(inner, sides, reading)
 
@@ -92,8 +92,9 @@ def lay_out(table: HeadedCells, reading: Reading) -> Placed:
     def moves() -> Cells:
         return inner.placed(sides).transposed() if reading.by_columns else inner.placed(sides)
 
-    around = [table.corner, table.quantity, *table.captions, *sides.affixes, *table.remarks]
-    check_remarks(around, "", moves, reading)
+    check_heading(table.quantity, False, moves, reading)
+    around = [table.corner, *table.captions, *sides.affixes, *table.remarks]
+    check_remarks(around, table.quantity, moves, reading)
     lines = (sides.columns, sides.rows) if reading.by_columns else (sides.rows, sides.columns)
     EndStates(sides.names, *lines, reading).check_matrix(moves, table.is_crosstab)
     return Placed(sides.names, sides.rows, sides.columns, inner.cells, reading)

@@ -27,6 +27,7 @@ from markov_exact.chains.input.alignment import (
 )
 from markov_exact.chains.input.entries import Entries, read_coded_entries, read_entries
 from markov_exact.chains.input.frames import read_frame
+from markov_exact.chains.input.numerals import require_plain_cells
 from markov_exact.chains.input.rates import read_rates
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.remainders import REST, read_probabilities
@@ -58,8 +59,8 @@ def is_by_columns(convention: str) -> bool:
 def read_matrix(matrix: Any, names: Names, reading: Reading) -> tuple[TransitionOperator, States]:
     """Return the operator and states of nested lists or mappings, an array or a DataFrame."""
     names = axis_names(names) if has_levels(names) else names
-    if is_series(matrix) and matrix.index.nlevels == 2 and None not in matrix.index.names:
-        matrix = matrix.to_frame(_series_heading(matrix))  # its levels may tell the direction
+    if is_series(matrix) and matrix.index.nlevels == 2:
+        matrix = _as_list(matrix)
     if is_frame(matrix):
         return _from_frame(matrix, names, reading)
     if hasattr(matrix, "tocoo"):
@@ -229,12 +230,19 @@ def _is_sequence(value: Any) -> bool:
     return isinstance(value, Sequence | np.ndarray) and not isinstance(value, str | bytes)
 
 
-def _series_heading(series: Any) -> Any:
-    return "weight" if series.name in (None, *series.index.names) else series.name
+def _as_list(series: Any) -> Any:
+    """Return numbers by pair as a frame, if names may tell their direction or what they are."""
+    has_heading = series.name not in (None, *series.index.names)
+    if None in series.index.names:
+        if not has_heading:
+            return series
+        series = series.rename_axis(["from", "to"])
+    return series.to_frame(series.name if has_heading else "weight")
 
 
 def _from_frame(frame: Any, names: Names, reading: Reading) -> tuple[TransitionOperator, States]:
     own, rows, columns, values, reading = read_frame(frame, reading)
+    require_plain_cells(values, "The DataFrame")
     states = read_states(own, len(own) if own else _square_size(values.shape))
     if values.ndim == 2 and has_levels(frame.index) and frame.index[0] in states:
         states = LevelledStates(states, frame.index.names)

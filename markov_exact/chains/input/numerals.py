@@ -1,8 +1,4 @@
-"""Refuse a function that takes a state such as "2" for the number that it spells.
-
-A table's names are text unless all are integers. Python then finds ``"2" == 2`` false and makes
-``12 * "2"`` twelve digits, without complaint.
-"""
+"""Text that looks like a number, and would be taken for another one without complaint."""
 
 from __future__ import annotations
 
@@ -13,11 +9,33 @@ from itertools import islice
 from numbers import Number
 from typing import Any, NoReturn
 
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.states import States
-from markov_exact.errors import InputError, excerpt
+from markov_exact.errors import FormatError, InputError, excerpt
 
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 _MOST_PROBED = 1000
+# These would pass as arithmetic: dates, the negative numbers of accounting, ranges, and powers of
+# ten that lost their superscript.
+NOT_ARITHMETIC = re.compile(
+    r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}|\([0-9.,]+\)|[0-9.]+-|(?:[0-9.]+\*)?[0-9]+-[0-9]+"
+)
+
+
+def no_plain_number(place: str, cell: str) -> FormatError:
+    """Return the error for a cell that is `NOT_ARITHMETIC`."""
+    return FormatError(
+        f"{place}: {excerpt(cell)} is not a plain number; write one such as -5 or 2e-3. If a "
+        "spreadsheet made a date of a fraction, format the cells as text and type it again."
+    )
+
+
+def require_plain_cells(cells: Array, place: str) -> None:
+    """Hold the text in a pandas object, which mostly comes of a file, to the rule for files."""
+    if cells.dtype == object:
+        for text in dict.fromkeys(cell for cell in cells.flat if isinstance(cell, str)):
+            if NOT_ARITHMETIC.fullmatch(text.strip().removesuffix("%")):
+                raise no_plain_number(place, text)
 
 
 class _TakenForNumber(BaseException):
@@ -45,7 +63,11 @@ class _Numeral(str):
 
 
 def require_text_meant(function: Callable[[Any], Any], states: States) -> None:
-    """Try a user's function on the states that are numerals, and ignore what it returns."""
+    """Refuse a function that takes a state such as "2" for the number that it spells.
+
+    A table's names are text unless all are integers. Python then finds ``"2" == 2`` false, and
+    makes twelve digits of ``12 * "2"``.
+    """
     probed = list(islice(states, _MOST_PROBED))
     if not all(isinstance(state, str) for state in probed):
         return  # the function has good reason to meet numbers

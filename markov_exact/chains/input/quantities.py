@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.headings import times, words
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.stochastic import RATES
@@ -30,6 +31,7 @@ _HARMLESS |= {"annual", "yearly", "monthly", "weekly", "daily", "hourly"}
 _PAYOFFS = {"cost", "costs", "price", "revenue", "profit", "reward", "utility"}
 _NO_WEIGHTS = {*_PAYOFFS, "id", "index", "year", "month", "date", "period", "time", "duration"}
 _NO_WEIGHTS |= {"days", "hours", "minutes", "timestamp", "mtbf", "mttf", "mttr", "age", "distance"}
+_NO_WEIGHTS |= {"day", "week", "quarter", "cycle", "step", "wave", "tenure"}
 _DESCRIBING = {"name", "label", "event", "action", "transition", "reaction", "id", "index"}
 _DESCRIBING |= {"description", "comment", "note", "notes", "unnamed"}
 
@@ -83,9 +85,10 @@ def is_quantity(name: Any) -> bool:
 def check_heading(
     heading: str, comes_first: bool, cells: Callable[[], Cells], reading: Reading
 ) -> None:
-    """Check the heading of a list's numbers. One that `comes_first` stands where an id would."""
+    """Check the heading of a table's numbers. One that `comes_first` stands where an id would."""
     found = {word for word in words(heading) if not word.isdigit()}
-    may_be_an_id = comes_first and found and found.isdisjoint(WEIGHT_WORDS)
+    is_unknown = found and found.isdisjoint(WEIGHT_WORDS)
+    may_be_an_id = is_unknown and (comes_first or _may_number(cells().weights))
     if reading.rates:
         if heading and not heading.isdigit():  # a year, or pandas' number for a column
             _require_understood(heading, _MAY_BE_RATES)
@@ -102,6 +105,12 @@ def check_heading(
         may_leave = not cells().has_loops() and cells().row_sums().max(initial=0) < 1
         if may_leave or _is_said(_CHANCES, heading) or _is_said(_PERCENT, heading):
             _require_laws(heading, cells())
+
+
+def _may_number(weights: Array) -> bool:
+    """Return whether numbers are a run of integers, in any order, as those of records are."""
+    run = np.unique(weights)
+    return len(run) == len(weights) > 2 and run[0] % 1 == 0 and bool(np.all(np.diff(run) == 1))
 
 
 def check_corner(corner: str) -> None:

@@ -16,8 +16,8 @@ from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.input.reading import read_number, scalars
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number, publish
-from markov_exact.chains.input.alignment import align, is_frame, require_indexed
-from markov_exact.chains.input.numerals import require_text_meant
+from markov_exact.chains.input.alignment import align, is_frame, is_series, require_indexed
+from markov_exact.chains.input.numerals import require_plain_cells, require_text_meant
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
@@ -45,6 +45,8 @@ def _placed(reward: Any, states: States) -> tuple[Array, Array]:
         require_listable(reward.states.size)
         reward = dict(zip(reward.states, map(reward.levels.__getitem__, reward.ranks), strict=True))
     places, values = align(reward, states, "The reward").entries()
+    if is_series(reward) or is_frame(reward):
+        require_plain_cells(values, "The reward")
     order = np.argsort(places, kind="stable")
     return places[order], values[order]
 

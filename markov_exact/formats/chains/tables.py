@@ -202,7 +202,11 @@ def _end_names(grid: Grid, rows: list[Row], ends: Ends) -> tuple[list[str], Arra
 
 
 def _not_whole(row: Row) -> FormatError:
-    return at_line(row.line, f"{excerpt(row.cells)} is not a whole edge; complete it.")
+    return at_line(
+        row.line,
+        f"{excerpt(row.cells)} is not a whole edge; complete it. If a blank repeats the name above "
+        "it, fill it in, or save from pandas with merge_cells=False.",
+    )
 
 
 def write_table(export: Export, path: Path, delimiter: str) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from markov_exact.chains.input.headings import time_of
+from markov_exact.chains.input.numerals import NOT_ARITHMETIC, no_plain_number
 from markov_exact.errors import ExpressionError, FormatError, excerpt
 from markov_exact.formats.files import (
     at_line,
@@ -49,11 +50,6 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"),
     ",": re.compile(r"[-+]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"),
 }
-# These would pass as arithmetic: dates, the negative numbers of accounting, ranges, and powers of
-# ten that lost their superscript.
-_NOT_ARITHMETIC = re.compile(
-    r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}|\([0-9.,]+\)|[0-9.]+-|(?:[0-9.]+\*)?[0-9]+-[0-9]+"
-)
 
 
 class Row(NamedTuple):
@@ -114,7 +110,7 @@ class Grid:
             read_formula(from_spreadsheet_text(cell), (*self.options.symbols, *self.note.symbols))
         except ExpressionError:
             return False
-        return not _NOT_ARITHMETIC.fullmatch(cell)
+        return not NOT_ARITHMETIC.fullmatch(cell)
 
     def is_word(self, cell: str) -> bool:
         """Return whether a cell is filled with something other than a value."""
@@ -139,12 +135,8 @@ class Grid:
         mark = self.options.decimal or self._decimal_mark(bare)
         texts = []
         for position, (cell, text) in enumerate(zip(cells, bare, strict=True)):
-            if _NOT_ARITHMETIC.fullmatch(text) and not (mark and _GROUPED[mark].fullmatch(text)):
-                raise FormatError(
-                    f"{place(position)}: {excerpt(cell)} is not a plain number; write one such as "
-                    "-5 or 2e-3. If a spreadsheet made a date of a fraction, format the cells as "
-                    "text and type it again."
-                )
+            if NOT_ARITHMETIC.fullmatch(text) and not (mark and _GROUPED[mark].fullmatch(text)):
+                raise no_plain_number(place(position), cell)
             if mark is None and _DOUBTFUL.fullmatch(text):
                 raise FormatError(
                     f"{place(position)}: the mark in {excerpt(cell)} may separate decimals or "
