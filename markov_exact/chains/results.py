@@ -29,7 +29,7 @@ from markov_exact.chains.read_only import ReadOnly
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States, preview
 from markov_exact.chains.symbol_values import SymbolValues, as_expression, symbols_of
-from markov_exact.errors import InputError, UnknownNameError, unknown_name
+from markov_exact.errors import InputError, NoUniqueAnswerError, UnknownNameError, unknown_name
 from markov_exact.limits import checkpoint, magnitude
 from markov_exact.linalg.rounding.float_step import ERROR_ALLOWED
 
@@ -364,6 +364,13 @@ class Distribution(StateValues):
             raise unknown_name("reward", f, self._rewards)
         levels = RewardLevels(self._rewards[f] if isinstance(f, str) else f, self.states)
         return expectation(self.entries, self.partition, levels, self._again, self._error)
+
+    def mean(self) -> Number:
+        """Raise `NoUniqueAnswerError`: the mean of a law is its `expectation` of some function."""
+        raise NoUniqueAnswerError(
+            "A law's probabilities always average 1/n. For the mean state call "
+            "expectation(lambda state: state), or give another function of the state."
+        )
 
     def subs(self, values: Mapping[Any, Any], *, digits: int | None = None) -> Distribution:
         """Return a chain's symbolic law with `values`, by name or sympy `Symbol`, put in.

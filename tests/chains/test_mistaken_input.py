@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import markov_exact as mx
 
@@ -125,3 +126,73 @@ def test_only_headings_understood_whole_turn_a_table(side, top):
         mx.MarkovChain(counts.rename_axis(index=side, columns=top), normalize=True)
     turned = mx.MarkovChain(counts.rename_axis(index="next_state", columns="from"), normalize=True)
     assert turned.matrix()[0, 1] == Fraction(1, 4)
+
+
+def test_a_rule_sorts_states_that_are_numbers():
+    def search(zeros):
+        return [(zeros - 1, Fraction(zeros, 3)), (zeros, mx.REST)]
+
+    chain = mx.MarkovChain.from_rule(search, 3)
+    assert list(chain.states) == [0, 1, 2, 3]
+    assert chain.first_passage(np.arange(4) == 0).mean() == Fraction(11, 2)  # 3 (1 + 1/2 + 1/3)
+    assert chain.expected_rewards([0, 1, 2, 3], {0})[3] == 9
+
+    def serve(n):
+        return [(min(n + 1, 3), 1), (max(n - 1, 0), 2)]
+
+    queue = mx.ContinuousChain.from_rule(serve, 2, rewards={"n": [0, 1, 2, 3]})
+    assert queue.stationary_distribution().expectation("n") == Fraction(4 + 2 * 2 + 3, 15)
+
+
+def test_rounding_opens_no_move_through_rest():
+    def spread(rest):
+        return lambda s: [(t, 1 / 3) for t in (1, 2, 3)] + [(rest, mx.REST)] if s == 0 else [(0, 1)]
+
+    with pytest.raises(mx.InputError, match="but for rounding"):
+        mx.MarkovChain.from_rule(spread("stuck"), 0)
+    with pytest.raises(mx.InputError, match="but for rounding"):
+        mx.MarkovChain([[1 / 3, 2 / 3, mx.REST], [1, 0, 0], [0, 0, 1]])
+    assert mx.MarkovChain.from_rule(spread(0), 0).period() == 2
+    assert mx.MarkovChain([[mx.REST, 1 / 3, 2 / 3], [1, 0, 0], [1, 0, 0]]).period() == 2
+    assert mx.MarkovChain({0: {1: 1 / 3, 2: 2 / 3, 0: mx.REST}, 1: {0: 1}, 2: {0: 1}}).period() == 2
+    assert mx.MarkovChain([[mx.REST, 1 - 2.0**-40], [1, 0]]).period() == 1
+
+
+def test_a_distance_is_no_test():
+    with pytest.raises(mx.InputError, match="True or False"):
+        mx.MarkovChain(np.eye(4)).hitting_times(lambda k: 3 - k)
+
+
+def test_repeated_short_integers_do_not_wrap_around(tmp_path):
+    places = [0] * 301 + [1], [0] * 300 + [1, 0]
+    counts = scipy.sparse.coo_array((np.ones(302, np.uint8), places))
+    scipy.sparse.save_npz(path := tmp_path / "counts.npz", counts)
+    for chain in (mx.MarkovChain(counts, normalize=True), mx.read_chain(path, normalize=True)):
+        assert chain.matrix()[0, 1] == Fraction(1, 301)
+
+
+def test_a_law_has_no_mean_of_its_own():
+    with pytest.raises(mx.NoUniqueAnswerError, match="expectation"):
+        mx.MarkovChain([[0, 1], [1, 0]]).stationary_distribution().mean()
+
+
+@pytest.mark.parametrize("form", [float, Fraction])
+def test_a_tiny_chance_of_arriving_in_time(form):
+    tiny = Fraction(2) ** -30
+    rows = [[1 - 2 * tiny, tiny, 0, tiny], [Fraction(1, 2), Fraction(1, 2) - tiny, tiny, 0]]
+    rows = np.array([*rows, [0, 0, 1, 0], [0, 0, 0, 1]], object)
+    expected = [np.linalg.matrix_power(rows, t)[0, 2] for t in (0, 2, 10)]
+    passage = mx.MarkovChain(np.frompyfunc(form, 1, 1)(rows).tolist()).first_passage([2], 0)
+    assert passage.probability(within=[0, 2, 10]) == pytest.approx(expected, rel=1e-9, abs=0)
+    given = passage.given_arrival().probability(within=10)
+    ever = 2 * tiny / (1 + 4 * tiny)  # h = g/2, where (1/2 + tiny) g = h/2 + tiny
+    assert given == pytest.approx(expected[2] / ever, rel=1e-9, abs=0)
+
+
+def test_a_law_on_a_grid_has_the_grids_shape():
+    def walk(point):
+        x, y = point
+        return [((min(x + 1, 1), y), 1), ((0, y), 2), ((x, (y + 1) % 3), 1)]
+
+    law = mx.ContinuousChain.from_rule(walk, (1, 2)).stationary_distribution()
+    assert np.array(law).reshape(2, 3).tolist() == [[Fraction(2, 9)] * 3, [Fraction(1, 9)] * 3]

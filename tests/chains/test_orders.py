@@ -41,7 +41,7 @@ def assert_like_solves(chain, at_point, target, is_unique=True):
         for state in list(chain.states)[:: 1 + chain.n_states // 70]:
             assert_near(found[state], values[state])
         for summary in ("mean", "largest", "smallest"):
-            assert_near(getattr(found, summary)(), getattr(values, summary)())
+            assert_near(getattr(found, summary)(), getattr(mx.StateValues, summary)(values))
 
 
 FORMS = [

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from flint import arb, fmpq
 
-from markov_exact.arithmetic.arithmetics import Arithmetic, Array, Floats, FloatsExhausted, Scalar
+from markov_exact.arithmetic.arithmetics import Arithmetic, Floats, FloatsExhausted, Scalar
 from markov_exact.arithmetic.evaluation import (
     Inputs,
     evaluate_expression,
@@ -27,7 +26,7 @@ from markov_exact.arithmetic.signs import sign
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains.input.starts import Start
 from markov_exact.chains.operators import TransitionOperator
-from markov_exact.chains.passage.first_passage import _ARRIVED, _SAFE_MASS, FirstPassage
+from markov_exact.chains.passage.first_passage import _SAFE_MASS, FirstPassage
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.transient.continuous import read_times, transcendental
 from markov_exact.chains.transient.falling import InArithmetic
@@ -58,22 +57,6 @@ class ContinuousPassage(FirstPassage):
     ) -> None:
         super().__init__(operator, target, start)
         self._rate = rate
-
-    def probability(self, within: Any = None, *, digits: int | None = None) -> Number:
-        """Return the probability of ever being in the target, or else P(T <= `within`).
-
-        That keeps its digits however small it is. Several times give a list.
-
-        Examples
-        --------
-        >>> import markov_exact as mx
-        >>> T = mx.ContinuousChain([[0, 2], [0, 0]]).first_passage([1], start=0)
-        >>> T.probability(), T.probability(within=1, digits=5)
-        (Exact(1, 1), Interval(0.86466))
-        """
-        if within is None:
-            return super().probability(digits=digits)
-        return self._at(within, self._arrived, digits, "The chance of arriving in time")
 
     def tail(self, time: Any, *, digits: int | None = None) -> Number:
         """Return P(T > time), with all its digits however small. Several times give a list.
@@ -150,10 +133,6 @@ class ContinuousPassage(FirstPassage):
         # T adds up N exponential waits, so Var T = (Var N + E N) / rate**2.
         rate = arithmetic.number(self._rate)
         return (super()._variance(arithmetic) + super()._mean(arithmetic)) / rate / rate
-
-    def _arrived(self, arithmetic: Arithmetic) -> Array:
-        """Return 1 for each state of the stopped chain that is in the target, and else 0."""
-        return arithmetic.array((self._system.marks[self._kept] == _ARRIVED).astype(np.int64))
 
     def _at_once(self, arithmetic: Arithmetic) -> Scalar:
         masses = self._stopped_start(arithmetic) * self._arrived(arithmetic)

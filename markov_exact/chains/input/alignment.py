@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.chains.input.entries import summed_entries
 from markov_exact.chains.input.headings import plain_name, typed_names
 from markov_exact.chains.partitions import index_array, require_listable
 from markov_exact.chains.states import ListedStates, NumberedStates, States
@@ -252,8 +253,7 @@ def _align_unnamed(data: Any, states: States | None, what: str, ndim: int) -> Al
         raise InputError(f"{what} must be a mapping by name, or {wanted}, not {found}.")
     states = NumberedStates(size) if states is None else states
     if hasattr(data, "tocoo"):
-        sparse = data.tocoo(copy=True)
-        sparse.sum_duplicates()
+        sparse = summed_entries(data)
         return Aligned(states, (sparse.row, sparse.col)[-ndim:], sparse.data)
     values = np.asarray(data)
     if values.dtype == object:

@@ -106,6 +106,15 @@ def read_coded_entries(table: list[Any], codes: Array, indptr: Array, place: Pla
     return entries._replace(kind=kind, doubles=doubles[codes], epsilon=epsilon)
 
 
+def summed_entries(matrix: Any) -> Any:
+    """Return a SciPy matrix as a new COO array, with its repeated entries added up."""
+    listed = matrix.tocoo(copy=True)
+    if listed.dtype.kind in "iu" and listed.dtype.itemsize < 8:  # a sum would wrap around
+        listed.data = listed.data.astype(np.int64)
+    listed.sum_duplicates()
+    return listed
+
+
 def read_entry(value: Any) -> Expression:
     """Return one entry, which as text may be a percentage."""
     is_percentage = isinstance(value, str) and value.rstrip().endswith("%")

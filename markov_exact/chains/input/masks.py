@@ -54,7 +54,7 @@ def _passing(test: Callable[[Any], Any], states: States) -> list[int]:
                 f"The test fails at state {excerpt(state)} ({type(error).__name__}: {error}); "
                 "make it return True or False for every state."
             ) from error
-        if not isinstance(verdict, Integral | np.bool_):
+        if not isinstance(verdict, Integral | np.bool_) or verdict not in (0, 1):
             raise InputError(
                 f"The test gives {excerpt(verdict)} at state {excerpt(state)}; "
                 "make it return True or False."

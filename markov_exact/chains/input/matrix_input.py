@@ -25,7 +25,12 @@ from markov_exact.chains.input.alignment import (
     positions,
     require_unmasked,
 )
-from markov_exact.chains.input.entries import Entries, read_coded_entries, read_entries
+from markov_exact.chains.input.entries import (
+    Entries,
+    read_coded_entries,
+    read_entries,
+    summed_entries,
+)
 from markov_exact.chains.input.frames import read_frame
 from markov_exact.chains.input.numerals import require_plain_cells
 from markov_exact.chains.input.rates import read_rates
@@ -64,8 +69,7 @@ def read_matrix(matrix: Any, names: Names, reading: Reading) -> tuple[Transition
     if is_frame(matrix):
         return _from_frame(matrix, names, reading)
     if hasattr(matrix, "tocoo"):
-        sparse = matrix.tocoo(copy=True)
-        sparse.sum_duplicates()
+        sparse = summed_entries(matrix)
         states = read_states(names, _square_size(sparse.shape))
         return read_transitions(sparse.row, sparse.col, sparse.data, states, reading), states
     if has_names(matrix):
@@ -136,7 +140,8 @@ def read_transitions(
             return _entry_name(states, int(sources[given]), int(targets[given]))
 
         if table is None:
-            return read_probabilities(data[layout.data], layout.indptr, place), layout
+            raw = data[layout.data]
+            return read_probabilities(raw, layout.indptr, place, layout.indices), layout
         return read_coded_entries(table, data[layout.data], layout.indptr, place), layout
 
     def transposed() -> tuple[Entries, Array]:
@@ -179,9 +184,11 @@ def _naming_rates(diagonal: Array | list[Any], table: list[Any] | None) -> Itera
 def read_law(values: Array, name: Callable[[int], Any]) -> tuple[Array, Array, Kind, bool]:
     """Check a start distribution; return where it is not zero, its weights there, and its kind."""
     indptr = np.array([0, len(values)])
-    entries = read_probabilities(
-        values, indptr, lambda i: f"The start's entry for {excerpt(name(i))}"
-    )
+
+    def place(position: int) -> str:
+        return f"The start's entry for {excerpt(name(position))}"
+
+    entries = read_probabilities(values, indptr, place, np.full(len(values), -1))
     if wrong := first_wrong_sum(entries, indptr):
         raise NotStochasticError(
             f"The start's probabilities sum to {wrong[1]}, not 1; divide them by their total."

@@ -15,7 +15,7 @@ from markov_exact.arithmetic.kinds import Kind, combined_kind
 from markov_exact.arithmetic.signs import is_zero
 from markov_exact.chains.input.entries import Entries, read_coded_entries, read_entries, read_entry
 from markov_exact.chains.input.remainders import Remainder, balanced_sum, without_rounding
-from markov_exact.chains.input.stochastic import NORMALIZE
+from markov_exact.chains.input.stochastic import NORMALIZE, sum_rounding
 from markov_exact.chains.states import States
 from markov_exact.chains.uniformised import ExactRates, FloatRates, Uniformised
 from markov_exact.errors import ExpressionError, InputError, NotStochasticError, excerpt
@@ -162,7 +162,7 @@ class _Generator:
             sums = LOOSE_FLOATS.array([exit_rate(row) for row in rows.tolist()])
         with np.errstate(all="ignore"):
             sums = sums if doubles is None else segment_sums(doubles, indptr)[rows]
-            share = max(entries.epsilon, 2.0**-52) * (8 + 2 * np.sqrt(np.diff(indptr)[rows]))
+            share = sum_rounding(max(entries.epsilon, 2.0**-52), indptr)[rows]
             fits = np.abs(LOOSE_FLOATS.array(stated) + sums) <= share * sums
         return np.asarray((fits & np.isfinite(sums)) | (stated == 0))
 

@@ -12,7 +12,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.arithmetic.expression import ONE, ZERO, Expression
 from markov_exact.chains.input.entries import Entries, Place, read_entries
-from markov_exact.chains.input.stochastic import first_wrong_sum
+from markov_exact.chains.input.stochastic import first_wrong_sum, sum_rounding
 from markov_exact.errors import InputError, NotStochasticError
 from markov_exact.linalg.matrices import segment_sums
 
@@ -29,8 +29,13 @@ class Remainder(Enum):
 REST = Remainder.REST
 
 
-def read_probabilities(raw: Array | list[Any], indptr: Array, place: Place) -> Entries:
-    """Return `read_entries`, with each `REST` replaced by what its row lacks of 1."""
+def read_probabilities(
+    raw: Array | list[Any], indptr: Array, place: Place, targets: Array | None = None
+) -> Entries:
+    """Return `read_entries`, with each `REST` replaced by what its row lacks of 1.
+
+    `targets` has the column of each entry, or is None for a full matrix.
+    """
     is_numeric = isinstance(raw, np.ndarray) and raw.dtype != object
     if Remainder not in (types := set() if is_numeric else set(map(type, raw))):
         return read_entries(raw, indptr, place, types)
@@ -51,7 +56,17 @@ def read_probabilities(raw: Array | list[Any], indptr: Array, place: Place) -> E
     lacking = (scales - segment_sums(values, indptr))[rows]
     values[rests] = np.maximum(lacking, 0)
     if entries.doubles is not None:
-        entries.doubles[rests] = values[rests] / scales[rows]
+        shares = (values[rests] / scales[rows]).astype(float)
+        # These rows are whole without their REST, by the rule for any row of floats.
+        is_noise = (lacking > 0) & (shares <= sum_rounding(entries.epsilon, indptr)[rows])
+        columns = rests - indptr[rows] if targets is None else targets[rests]
+        for position in rests[is_noise & (columns != rows)].tolist():
+            raise InputError(
+                f"{place(position)} is REST, but the floats beside it sum to 1 but for rounding, "
+                "which would decide whether it is 0; give it a number, or the others exactly."
+            )
+        values[rests[is_noise]] = 0
+        entries.doubles[rests] = shares * ~is_noise
     entries = entries._replace(values=values, scales=scales)
     # Floats may pass 1 by a rounding, as they may in a row without REST.
     others = np.ones(len(scales), dtype=bool)

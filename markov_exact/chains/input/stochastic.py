@@ -29,6 +29,11 @@ RATES = (
 _LARGEST_TOTAL = 1e308
 
 
+def sum_rounding(epsilon: float, indptr: Array) -> Array:
+    """Return the share of each row's sum that honest rounding may leave, in floats of one type."""
+    return np.asarray(epsilon * (8 + 2 * np.sqrt(indptr[1:] - indptr[:-1])))
+
+
 def first_wrong_sum(
     entries: Entries, indptr: Array, exempt: Array | None = None
 ) -> tuple[int, str] | None:
@@ -39,9 +44,7 @@ def first_wrong_sum(
             sums = segment_sums(entries.doubles, indptr)
         if np.abs(sums - 1).max(initial=0) <= 8 * entries.epsilon:
             return None
-        # What honest rounding leaves in a row that was normalised or multiplied out in its type.
-        allowed = entries.epsilon * (8 + 2 * np.sqrt(indptr[1:] - indptr[:-1]))
-        wrong = checked & (np.abs(sums - 1) > allowed)
+        wrong = checked & (np.abs(sums - 1) > sum_rounding(entries.epsilon, indptr))
         return (row := int(wrong.argmax()), repr(float(sums[row]))) if wrong.any() else None
     if entries.scales is not None:
         # No tolerance: a leak, however small, changes long-run behaviour.

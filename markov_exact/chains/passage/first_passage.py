@@ -90,11 +90,13 @@ class FirstPassage:
         self._start, self._inputs = start, Inputs.of(operator, start)
         self._is_given_arrival = False
 
-    def probability(self, *, digits: int | None = None) -> Number:
-        """Return the probability of ever being in the target.
+    def probability(self, within: Any = None, *, digits: int | None = None) -> Number:
+        """Return the probability of ever being in the target, or else P(T <= `within`).
 
         Parameters
         ----------
+        within : optional
+            A time, or several for a list. Unlike ``1 - tail(t)``, a tiny answer keeps its digits.
         digits : int, optional
             Proved digits of an `Interval` (15 by default). On floats, it asks for intervals.
 
@@ -102,9 +104,11 @@ class FirstPassage:
         --------
         >>> import markov_exact as mx
         >>> T = mx.MarkovChain([["1/2", "1/8", "3/8"], [0, 1, 0], [0, 0, 1]]).first_passage([1], 0)
-        >>> T.probability()
-        Exact(1, 4)
+        >>> T.probability(), T.probability(within=2)
+        (Exact(1, 4), Exact(3, 16))
         """
+        if within is not None:
+            return self._at(within, self._arrived, digits, "The chance of arriving in time")
 
         def compute(arithmetic: Arithmetic) -> Array:
             chance = 1 if self._is_given_arrival else self._arrival(arithmetic)
@@ -201,11 +205,7 @@ class FirstPassage:
         >>> T.tail([0, 2]), T.tail(10**6, digits=5)
         ([Exact(1, 1), Exact(4, 9)], Interval(5.5074e-176092))
         """
-        listed, is_many = one_or_several("t", t)
-        times = list(map(_read_steps, listed))
-        source = self._source(digits, max(times, default=0))
-        found = self._chances_at(times, self._waiting, source, digits, "The tail")
-        return found if is_many else found[0]
+        return self._at(t, self._waiting, digits, "The tail")
 
     def quantile(self, q: Any, *, digits: int | None = None) -> int | float:
         """Return the least t with P(T <= t) >= q, or `math.inf`. It is exact whatever `digits`.
@@ -378,6 +378,10 @@ class FirstPassage:
         chances[system.moving] = self._chances(arithmetic)
         return chances[self._kept]
 
+    def _arrived(self, arithmetic: Arithmetic) -> Array:
+        """Return 1 for each state of the stopped chain that is in the target, and else 0."""
+        return arithmetic.array((self._system.marks[self._kept] == _ARRIVED).astype(np.int64))
+
     def _scale(self, arithmetic: Arithmetic) -> Scalar:
         return self._arrival(arithmetic) if self._is_given_arrival else arithmetic.number(1)
 
@@ -395,6 +399,13 @@ class FirstPassage:
         return means_at(
             Advance(self._stopped, law, times, arithmetic, self._is_poisson, values, reserve)
         )
+
+    def _at(self, time: Any, counted: InArithmetic, digits: int | None, what: str) -> Number:
+        listed, is_many = one_or_several("t", time)
+        times = list(map(_read_steps, listed))
+        source = self._source(digits, max(times, default=0))
+        found = self._chances_at(times, counted, source, digits, what)
+        return found if is_many else found[0]
 
     def _chances_at(
         self, times: list[Any], counted: InArithmetic, source: Inputs, digits: int | None, what: str

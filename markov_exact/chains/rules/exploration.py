@@ -75,6 +75,23 @@ class FoundMoves(NamedTuple):
         move = excerpt(self.states[target]) if target >= 0 else "a move"
         return f"From state {excerpt(source)}: the chance of {move}"
 
+    def in_rising_order(self) -> FoundMoves:
+        """Sort the states if they compare, since arrays by state will be meant in that order."""
+        names = list(self.states)
+        try:
+            order = np.array(sorted(range(len(names)), key=names.__getitem__))
+        except TypeError:
+            return self
+        if np.all(np.diff(order) > 0):
+            return self
+        counts = np.diff(self.indptr)[order]
+        indptr = np.append(0, np.cumsum(counts))
+        moves = np.arange(indptr[-1]) + np.repeat(self.indptr[order] - indptr[:-1], counts)
+        targets = np.append(np.argsort(order), -1)[self.targets[moves]]
+        weights = list(map(self.weights.__getitem__, moves.tolist()))
+        states = ListedStates([names[place] for place in order.tolist()])
+        return FoundMoves(states, indptr, targets, weights)
+
     def is_repeated_by(self, rule: TransitionRule, source: int) -> bool:
         """Return whether the rule gives the same moves out of a state again, in any order."""
         state, row = self.states[source], slice(*self.indptr[source : source + 2])
@@ -129,13 +146,13 @@ def explore(
     exact: bool = False,
     max_states: int = MAX_STATES,
 ) -> tuple[StoredOperator, States]:
-    """Return the chain on the states that `roots` lead to, in the order in which they are met.
+    """Return the chain on the states that `roots` lead to, sorted, or else as they are met.
 
     If the roots are `closed`, a move to any other state is an error. If `exact`, a float is.
     """
     watch = Watch([rule])
     moves = Explorer(roots, closed, max_states).moves(rule)
-    entries = read_probabilities(moves.weights, moves.indptr, moves.place)
+    entries = read_probabilities(moves.weights, moves.indptr, moves.place, moves.targets)
     moves.require_repeatable(rule, watch)
     if exact and entries.kind in (Kind.FLOAT, Kind.SYMBOLIC):
         _refuse_floats(moves)
@@ -216,7 +233,8 @@ class Explorer:
                 self._require_affordable(state)
         require_unrounded(weights)
         states = ListedStates.of_positions(self._places)
-        return FoundMoves(states, np.array(ends), np.array(targets, dtype=np.int64), weights)
+        found = FoundMoves(states, np.array(ends), np.array(targets, dtype=np.int64), weights)
+        return found if self._closed else found.in_rising_order()
 
     def _admit(self, state: Any, successor: Any, weight: Any) -> int:
         """Return the place of a state that is met for the first time, or -1 for a zero weight."""
@@ -267,7 +285,7 @@ class Explorer:
             target = self._targets[first + index]
             return f"the chance of {excerpt(self._states[target] if target >= 0 else successor)}"
 
-        entries = read_probabilities(row, np.array([0, len(row)]), name)
+        entries = read_probabilities(row, np.array([0, len(row)]), name, np.full(len(row), -1))
         return bool(entries.nonzero()[position - first])
 
     def _require_affordable(self, state: Any) -> None:

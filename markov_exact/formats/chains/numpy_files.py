@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from markov_exact.arithmetic.arithmetics import Array
+from markov_exact.chains.input.entries import summed_entries
 from markov_exact.errors import FormatError
 from markov_exact.formats.chains.export import Export
 from markov_exact.formats.chains.listing import Listing
@@ -92,7 +93,7 @@ def _sparse(arrays: dict[str, Array]) -> Listing:
         if data.dtype.kind != "i" or not 0 <= data.min() <= data.max() < len(texts):
             raise FormatError("Its codes do not match its texts; write the file again.")
     else:
-        matrix.sum_duplicates()
+        matrix = summed_entries(matrix)
     note = Note.from_text(arrays["note"].tobytes().decode()) if "note" in arrays else Note()
     return Listing(size, matrix.row, matrix.col, matrix.data, texts, note=note)
 
