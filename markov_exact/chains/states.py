@@ -101,6 +101,8 @@ class ListedStates(States):
     def __init__(self, names: Iterable[Hashable]) -> None:
         listed: Callable[[], list[Hashable]] = getattr(names, "tolist", lambda: list(names))
         self._names = listed()
+        if getattr(names, "ndim", 1) == 2 and hasattr(names, "tolist"):  # a row for each state
+            self._names = list(map(tuple, self._names))  # type: ignore[arg-type]
         self.size = len(self._names)
         try:
             self._positions = {name: i for i, name in enumerate(self._names)}

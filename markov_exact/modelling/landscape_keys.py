@@ -12,6 +12,7 @@ from typing import Any
 from markov_exact import landscapes
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.signs import without_branches
 from markov_exact.errors import FormatError, InputError, unknown_name
 from markov_exact.landscapes.landscape import Landscape
 
@@ -113,7 +114,8 @@ def _named_landscape(description: str, numbers: Mapping[str, Expression]) -> Lan
 
 def whole_or_formula(number: Expression) -> int | Expression:
     """Return a whole number as an `int`, which counts need."""
-    value = number.value
+    settled = None if number.symbols else without_branches(number)  # such as ceil(log(4))
+    value = (number if settled is None else settled).value
     return int(value.p) if value is not None and value.q == 1 else number
 
 

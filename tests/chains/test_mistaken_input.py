@@ -196,3 +196,12 @@ def test_a_law_on_a_grid_has_the_grids_shape():
 
     law = mx.ContinuousChain.from_rule(walk, (1, 2)).stationary_distribution()
     assert np.array(law).reshape(2, 3).tolist() == [[Fraction(2, 9)] * 3, [Fraction(1, 9)] * 3]
+
+
+def test_habits_from_numpy():
+    chain = mx.MarkovChain([[0, 1], [0, 1]], np.array([[1, 2], [3, 4]]))
+    assert dict(chain.hitting_times([(3, 4)])) == {(1, 2): 1, (3, 4): 0}
+    with pytest.raises(mx.InputError, match="give the mask"):
+        chain.hitting_times(np.where([False, True]))
+    with pytest.raises(mx.InputError, match="weights="):
+        mx.MarkovChain.from_step(lambda _, rng: rng.choice([0, 1], p=[0.5, 0.5]), 0)

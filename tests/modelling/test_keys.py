@@ -208,3 +208,10 @@ def test_a_number_beside_a_word_does_not_arrive_as_text():
     with pytest.raises(mx.InputError, match="as text"):
         swept(scaled_coin, "runtime", {"p": ["1/4", "adaptive"]}, target="heads")
     assert swept(scaled_coin, "runtime", {"p": [F(1, 4), "adaptive"]}, target="heads") == [4, 3]
+
+
+@pytest.mark.parametrize(("formula", "count"), [("ceil(log(L))", 2), ("floor(log2(2*L))", 3)])
+def test_a_count_may_round_a_logarithm(formula, count):
+    keys = {"landscape": "onemax", "mu": "1/L", "offspring": formula}
+    model = mx.EvolutionaryAlgorithm(mx.landscapes.onemax(4), mu="1/4", offspring=count)
+    assert swept("ea", "runtime", {"L": [4]}, **keys) == [model.runtime().mean()]

@@ -28,6 +28,7 @@ FUNCTIONS: dict[str, int | None] = {
     "min": None,
 }
 _ALIASES = {"ln": "log", "Abs": "abs", "Min": "min", "Max": "max", "ceiling": "ceil"}
+_BASES = {"log2": 2, "log10": 10}
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"}
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 RELATIONS = tuple(_RELATIONS.values())
@@ -179,9 +180,11 @@ class _Reader:
                 return defined[name](*args)
             except TypeError as error:
                 raise self.error(f"in the call of {name}, {error}") from None
+        if name in _BASES and len(args) == 1:
+            return apply("log", *args) / apply("log", rational(_BASES[name]))
         if name not in FUNCTIONS:
             known = [*FUNCTIONS, *defined]
-            raise self.error(str(unknown_name("function", word, known)).rstrip("."))
+            raise self.error(str(unknown_name("function", word, known)).rstrip(".?"))
         count = FUNCTIONS[name]
         if len(args) != count if count else len(args) < 2:
             raise self.error(f"{name} takes {count or 'two or more'} argument(s), not {len(args)}")

@@ -24,6 +24,8 @@ def member_positions(members: Any, states: States) -> list[int]:
         return _passing(members, states)
     if not isinstance(members, Mapping | np.ndarray) and not hasattr(members, "shape"):
         members = list(members)
+        if any(isinstance(member, np.ndarray) and member.ndim for member in members[:1]):
+            raise InputError("An array is no state; in place of np.where(mask), give the mask.")
     if not _is_mask(members, states):
         return sorted(set(map(states.index, members)))
     if is_frame(members) and members.to_numpy().dtype != bool:  # even 0 and 1 might list states

@@ -368,6 +368,10 @@ def naming_state(state: tuple[Any, ...], error: Exception) -> MarkovError:
     what = f"The moves from state {excerpt(state[0])}" if state else "The draws of the start"
     if isinstance(error, ZeroDivisionError):
         return InputError(f"{what} fail: a division by zero; treat that case apart.")
+    if "keyword argument" in str(error) and "choice()" in str(error):
+        return InputError(
+            f"{what} fail: write rng.choice(items, weights=...) for one weighted draw."
+        )
     return InputError(
         f"{what} fail ({type(error).__name__}: {error}). States must be hashable, such as tuples; "
         "a rule yields pairs (state, chance), and a step(state, rng) returns a state. Exact "

@@ -23,7 +23,7 @@ class LiftedPush(NamedTuple):
     """A `push` of lifted columns. It adds `rounding` to their error, and loses `loss`.
 
     If it is one sparse product, `forward` is the factor, and no state up to x leads past
-    ``reach[x]``. States are mostly numbered as they were found, or along a line, so a law from
+    ``reach[x]``. States are mostly numbered along a line, or as they were found, so a law from
     one start then lies for a while on the first few.
     """
 

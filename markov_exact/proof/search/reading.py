@@ -50,6 +50,8 @@ def read_conjecture(statement: Any, domain: Any, hypotheses: Any = ()) -> Conjec
             raise InputError(
                 f"The domain gives no interval for {excerpt(name)}; add one, such as '(0, 1]', "
                 "'(-inf, inf)', or '1..inf' for integers."
+                + " For Euler's number write exp(1)."
+                * (name in ("e", "E"))
             )
         spans[name] = Span()
     ends = [end for span in spans.values() for end in span[:2] if end is not None]
