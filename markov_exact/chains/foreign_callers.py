@@ -15,6 +15,7 @@ from typing import Any
 
 from markov_exact.chains.input.alignment import axis_names, find_state, is_numbered
 from markov_exact.chains.states import States
+from markov_exact.errors import InputError
 
 
 def is_matplotlib(caller: FrameType) -> bool:
@@ -34,16 +35,20 @@ def pandas_axis(caller: FrameType, states: States) -> Sequence[Any] | None:
         return None
     names = list(index)  # of a new DataFrame, perhaps given afresh by the user
     if type(index).__name__ == "RangeIndex" and is_numbered(names):
-        names = _first_result_states(caller.f_back)
+        _require_one_order(caller.f_back, states)
+        return None
     return names if any(find_state(name, states) is not None for name in names) else None
 
 
-def _first_result_states(builder: FrameType | None) -> list[Any]:
-    """Where pandas numbers the rows, the first result among the columns sets their order."""
-    if builder is None or builder.f_code.co_name != "_homogenize":
-        return []
-    results = (x for x in builder.f_locals.get("data", ()) if hasattr(x, "_operand"))
-    return next((list(result.states) for result in results), [])
+def _require_one_order(builder: FrameType | None, states: States) -> None:
+    """Where pandas numbers the rows, nothing shows which order a column of names has."""
+    is_dict = builder is not None and builder.f_code.co_name == "_homogenize"
+    for column in builder.f_locals.get("data", ()) if builder and is_dict else ():
+        if hasattr(column, "_operand") and column.states != states:
+            raise InputError(
+                "These results list their states in different orders, and the table has no index "
+                "to match them by; give each as its to_pandas(), or pass index=."
+            )
 
 
 def _package(caller: FrameType) -> str:

@@ -132,6 +132,10 @@ class ListedStates(States):
             return None
 
 
+class Blocks(ListedStates):
+    """The states of a lumped chain: tuples of those of another."""
+
+
 class BitStrings(States):
     """All strings of `length` bits in counting order, cut by ``|`` into words of `word` bits.
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.values import Number
+from markov_exact.modelling.keys import require_one_epsilon
 from markov_exact.modelling.quantity import Compute, Needs, Quantity, size, stationary_mass
 from markov_exact.modelling.subject import Subject
 
@@ -54,6 +55,7 @@ def _from_start(method: str, stays_exact: bool = False) -> Compute:
 
 
 def _mixing_time(subject: Subject, _digits: int | None) -> int:
+    require_one_epsilon(subject.names_in_formulas(), subject.type)
     return int(subject.chain.mixing_time(subject.asked("epsilon")))
 
 

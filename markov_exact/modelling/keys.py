@@ -128,6 +128,15 @@ def _holds_numbers(key: str, value: Any, sort: Sort) -> bool:
     )
 
 
+def require_one_epsilon(used: Collection[str], family: Family) -> None:
+    """Refuse a mixing time if its key `epsilon` is among the names `used` by the model too."""
+    if "epsilon" in used and "epsilon" not in family.parameters:
+        raise InputError(
+            "The key epsilon is the distance at which mixing_time is read, and the model uses it "
+            "too; give the model's variable another name."
+        )
+
+
 def check_keys(axes: Mapping[str, Collection[Any]], family: Family) -> None:
     """Refuse the keys of a sweep or a command if one is missing, unused, or an interval."""
     for key, values in axes.items():

@@ -20,6 +20,7 @@ from markov_exact.modelling.keys import (
     as_float_kind,
     formula_table,
     may_mention,
+    names_used,
     read_count,
     read_numbers,
     with_arguments,
@@ -81,6 +82,13 @@ class Subject:
         if default is not None:
             self.defaults[name] = default
         return default
+
+    def names_in_formulas(self) -> set[str]:
+        """Return the names that the model's keys mention."""
+        asked = self.type.questions.keys() - self.type.parameters.keys()
+        return names_used(
+            {key: [x] for key, x in self._keys.items() if key not in asked}, self.type
+        )
 
     def with_keys(self, key: str, formula: Expression) -> Expression:
         """Return the formula of a `key` with the other keys put in, all of which must be numbers.

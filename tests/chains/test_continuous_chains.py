@@ -193,7 +193,6 @@ def test_the_gap_goes_by_real_parts():
         pandas.DataFrame(GENERATOR, list("abc"), list("abc"))[["c", "a", "b"]],
         pandas.DataFrame(RATES, list("abc"), list("abc")),
         pandas.DataFrame(EDGES, columns=["from", "to", "rate"]),
-        pandas.DataFrame(EDGES, columns=["from", "to", "rate"]).assign(note="x"),
     ],
 )
 def test_forms_of_input(rates):
@@ -350,5 +349,5 @@ def test_many_float_rates_with_subnormal_ones_stay_in_floats(monkeypatch, reach)
 
 def test_a_count_beside_rates_is_refused():
     edges = pandas.DataFrame(EDGES, columns=["from", "to", "rate"]).assign(count=1)
-    with pytest.raises(mx.FormatError, match="may qualify the rates"):
+    with pytest.raises(mx.FormatError, match="further column qualifies"):
         mx.ContinuousChain(edges)

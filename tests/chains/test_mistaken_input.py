@@ -205,3 +205,57 @@ def test_habits_from_numpy():
         chain.hitting_times(np.where([False, True]))
     with pytest.raises(mx.InputError, match="weights="):
         mx.MarkovChain.from_step(lambda _, rng: rng.choice([0, 1], p=[0.5, 0.5]), 0)
+
+
+def test_a_function_of_the_state_does_not_meet_a_block():
+    def toss(_, rng):
+        return rng.bernoulli("1/3"), rng.bernoulli("1/3")
+
+    lumped = mx.MarkovChain.from_step(toss, (0, 0), labels={"both": all}).lump()
+    assert lumped.first_passage("both").mean() == 9
+    for ask in (lumped.first_passage, lumped.stationary_distribution().expectation):
+        with pytest.raises(mx.InputError, match="before lumping"):
+            ask(all)
+
+
+def test_a_reward_that_fails():
+    with pytest.raises(mx.InputError, match="any one state"):
+        mx.MarkovChain([[1]]).discounted_rewards(lambda source, target: 1, "1/2")
+
+
+def test_a_column_does_not_go_by_position():
+    law = mx.MarkovChain([[0, 1], ["1/2", "1/2"]], ["sick", "well"]).stationary_distribution()
+    table = pd.DataFrame({"state": ["well", "sick"], "cost": [0, 30]})
+    with pytest.raises(mx.InputError, match="set_index"):
+        law.expectation(table.cost)
+    assert law.expectation(table.set_index("state").cost) == 10
+
+
+def test_results_in_two_orders_need_an_index():
+    rows = {"a": {"b": 1}, "b": {"b": 1}}
+    one, other = (mx.MarkovChain(rows, order).hitting_times(["b"]) for order in ("ab", "ba"))
+    with pytest.raises(mx.InputError, match="different orders"):
+        pd.DataFrame({"state": list("ba"), "one": one, "other": other})
+    assert pd.DataFrame({"one": one, "other": other}, list("ba")).loc["a"].tolist() == [1, 1]
+
+
+def test_end_states_that_only_the_columns_lack(tmp_path):
+    (path := tmp_path / "counts.csv").write_text(",well,sick\nwell,8,1\nsick,3,7\ndead,1,2\n")
+    with pytest.raises(mx.InputError, match="direction is in doubt"):
+        mx.read_chain(path, normalize=True, absorbing=True)
+    chain = mx.read_chain(path, normalize=True, absorbing=True, convention="columns")
+    assert chain.limit_distribution("well")["dead"] == 1
+
+
+def test_the_order_of_a_mean_time_is_from_the_start():
+    rows = [["1 - p**2", 0, "p**2"], [0, "1 - p", "p"], [0, 0, 1]]
+    order = mx.MarkovChain(rows, start={1: "1/3", 2: "2/3"}).hitting_time_orders([2]).mean()
+    assert (order.coefficient, order.exponent) == (Fraction(1, 3), -1)
+
+
+def test_a_continued_run_and_a_rate_by_energy():
+    annealer = mx.SimulatedAnnealing(mx.landscapes.trap(2), beta="n")
+    with pytest.raises(mx.InputError, match="in one call"):
+        annealer.run(3, annealer.run(3)).hit_probability("optimal")
+    with pytest.raises(mx.InputError, match="is a schedule"):
+        mx.EvolutionaryAlgorithm(mx.landscapes.onemax(3), mu=lambda energy: 1 / (energy + 2))

@@ -40,8 +40,9 @@ def assert_like_solves(chain, at_point, target, is_unique=True):
     for found, values in pairs:
         for state in list(chain.states)[:: 1 + chain.n_states // 70]:
             assert_near(found[state], values[state])
-        for summary in ("mean", "largest", "smallest"):
-            assert_near(getattr(found, summary)(), getattr(mx.StateValues, summary)(values))
+        for summary in ("largest", "smallest"):
+            assert_near(getattr(found, summary)(), getattr(values, summary)())
+    assert_near(times.mean(), at_point.first_passage(target).mean())
 
 
 FORMS = [

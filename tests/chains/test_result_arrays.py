@@ -79,7 +79,7 @@ def test_named_operands_are_matched_by_name(pi):
     assert (pi @ pd.DataFrame({"cost": costs, "tip": costs / 10}))["tip"] == pytest.approx(4)
     mirrored = mx.MarkovChain(P[::-1, ::-1], states[::-1]).stationary_distribution()
     assert np.allclose(np.asarray(pi - mirrored, float), 0)
-    both = pd.DataFrame({"pi": pi, "mirrored": mirrored})
+    both = pd.DataFrame({"pi": pi, "mirrored": mirrored}, pd.Index(list(states)))
     assert list(both["pi"]) == LAW and list(both["mirrored"]) == LAW
     for stranger in (costs.set_axis(["x", "y"]), frame.set_axis(["x", "y"]), costs.iloc[:1]):
         with pytest.raises(mx.InputError, match="other operand"):

@@ -31,10 +31,6 @@ def read(tmp_path):
         *(f"# {x}|{MATRIX}" for x in ("Table 10: M/M/1/10", "time unit: hours", "n = 1000 pumps")),
         *(f"{x}|{MATRIX}" for x in ("Continuous-time model", "Observed over 5 years")),
         f"# fitted to failure times|from,to,rate{RATES}",
-        "from,to,rate,note|u,d,4,per year|d,u,20,1/yr",
-        "from,to,rate per day,note|u,d,4,4 per day|d,u,20,",
-        "from,to,rate,event|u,d,4,u/d|d,u,20,annual inspection",
-        "from,to,rate,note|u,d,4,|d,u,20,a second pump starts",
         ",u,d,days|u,0,4,0|d,20,0,1|days,1,0,0",
     ],
 )
@@ -63,7 +59,7 @@ def test_a_title_that_speaks_against_plain_rates(read, title):
 
 
 @pytest.mark.parametrize(
-    "notes", [("per year", "per day"), ("", "20 a day"), ("days", "yr"), ("%", "%")]
+    "notes", [("per year", "per day"), ("", "20 a day"), ("p.a.", "p.m."), ("MTTF", "MTTR")]
 )
 def test_a_note_that_gives_a_rate_its_own_unit(read, notes):
     with pytest.raises(mx.FormatError, match="share one unit"):

@@ -215,3 +215,21 @@ def test_a_count_may_round_a_logarithm(formula, count):
     keys = {"landscape": "onemax", "mu": "1/L", "offspring": formula}
     model = mx.EvolutionaryAlgorithm(mx.landscapes.onemax(4), mu="1/4", offspring=count)
     assert swept("ea", "runtime", {"L": [4]}, **keys) == [model.runtime().mean()]
+
+
+def test_epsilon_is_not_both_a_rate_and_the_distance_of_mixing():
+    def flip(name):
+        return [[f"1 - {name}", name], [name, f"1 - {name}"]]
+
+    # The least t with 0.98**t / 2 <= 1/4 is 35.
+    assert (
+        mx.check("mixing_time == 35", model="chain", chain=flip("p"), p="1/100").status == "checked"
+    )
+    keys = {"chain": flip("epsilon"), "epsilon": "1/100"}
+    with pytest.raises(mx.InputError, match="another name"):
+        mx.check("mixing_time == 35", model="chain", **keys)
+    keys = {"landscape": "trap", "L": 2, "w": "epsilon"}
+    with pytest.raises(mx.InputError, match="another name"):
+        mx.check("mixing_time > 0", model="sa", epsilon="1/100", **keys)
+    result = mx.sweep("sa", "mixing_time", {"epsilon": ["1/100"]}, workers=1, **keys)
+    assert "another name" in result.errors[0]["error"]

@@ -18,7 +18,7 @@ from markov_exact.chains.partitions import Coarsened, in_order_of_appearance, re
 from markov_exact.chains.passage.passage_system import marks_of
 from markov_exact.chains.reductions import Preserves, Reduction, reduced
 from markov_exact.chains.state_sets import StateSet
-from markov_exact.chains.states import ListedStates
+from markov_exact.chains.states import Blocks
 from markov_exact.chains.structure import lumping
 from markov_exact.chains.structure.rounded_input import read_rtol
 from markov_exact.errors import InputError, excerpt, unknown_name
@@ -177,7 +177,7 @@ class LumpingMethods(ChainBase):
             of_state = in_order_of_appearance(of_state)
             blocks[reduction.partition.assignment()] = of_state
         members = np.fromiter(self.states, object)[np.argsort(of_state, kind="stable")]
-        states = ListedStates(map(tuple, np.split(members, np.cumsum(np.bincount(of_state))[:-1])))
+        states = Blocks(map(tuple, np.split(members, np.cumsum(np.bincount(of_state))[:-1])))
         partition = Coarsened(reduction.partition, blocks)
         labels = {
             name: StateSet(states, whole)

@@ -131,7 +131,7 @@ class OrderMethods(ChainBase):
         -------
         StateOrders
             A mapping, with `math.inf` where the target may be missed. Its ``mean()`` is the order
-            from a uniform start, and ``largest()`` that from the worst.
+            from the chain's start, and ``largest()`` that from the worst.
 
         Examples
         --------
@@ -144,7 +144,7 @@ class OrderMethods(ChainBase):
         scale = scale_of(reduction.small, symbol, along)
         marks = marks_of([goal], reduction) > 0
         times = HittingTimes(reduction.small, marks, scale, 1 / self._rate)
-        return StateOrders(self.states, times, reduction.partition)
+        return StateOrders(self.states, times, reduction.partition, self.start)
 
     def critical_height(
         self,

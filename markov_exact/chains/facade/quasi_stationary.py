@@ -52,8 +52,7 @@ class QuasiStationaryMethods(ChainBase):
         ------
         NoUniqueAnswerError
             If there are several such laws, or none. Each class outside the target whose Perron root
-            is above those of all that it leads to gives one: put those that you do not want in the
-            target.
+            is above those of all that it leads to gives one.
         UndecidedError
             If irrational entries leave open whether two such roots are equal.
 

@@ -74,7 +74,7 @@ class RewardMethods(ChainBase):
             What a step out of each state earns, of any sign: the name of one of `rewards`, a
             function of the state, a mapping, or a list in state order.
         discount
-            A number or a symbol.
+            A factor, such as "1/1.035" for a rate of 3.5% in each step; or a symbol.
         digits : int, optional
             Proved digits of an `Interval` (15 by default). On floats, it asks for intervals.
 

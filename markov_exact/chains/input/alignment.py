@@ -106,7 +106,15 @@ def align(data: Any, states: States | None, what: str, ndim: int = 1) -> Aligned
         return _align_rows(data, states, what)
     names, values = _names_and_values(data)
     states = ListedStates(names) if states is None else states
-    return Aligned(states, (positions(names, states, what, is_series(data)),), values)
+    places = positions(names, states, what, is_series(data))
+    is_column = isinstance(names, range) and isinstance(data.name, str)
+    if is_column and len(names) > 1 and find_state(0, states) is None:
+        raise InputError(
+            f"{what} is the column {excerpt(data.name)} of a table whose rows have no names, and "
+            "need not be in the order of the states; call set_index() with the column of states "
+            "first, or to go by position, pass its to_numpy()."
+        )
+    return Aligned(states, (places,), values)
 
 
 def full_vector(data: Any, states: States, what: str) -> Array:

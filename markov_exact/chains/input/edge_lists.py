@@ -27,7 +27,6 @@ from markov_exact.chains.input.quantities import (
     RATE_WORDS,
     WEIGHT_WORDS,
     check_heading,
-    check_notes,
     check_remarks,
     is_no_weight,
 )
@@ -169,12 +168,14 @@ def find_weights(
     and `rough` gives them as floats.
     """
     others = [j for j, x in enumerate(headings) if j not in ends[:2] and (x or not any(headings))]
-    as_rates = [j for j in others if RATE_WORDS & set(words(headings[j]))]
     EndStates(names, *(edges[::-1] if reading.by_columns else edges), reading).check_list()
-    if reading.rates and len(others) != 1:  # no sums can tell which column is meant
-        if len(as_rates) != 1:
-            raise FormatError("Give the rates in a column, the only one headed 'rate'.")
-        others = as_rates
+    if reading.rates and len(others) != 1:
+        # No sums can tell which column is meant, or what another says of each rate.
+        raise FormatError(
+            "Give just three columns: the two states, and one headed 'rate'. All rates must share "
+            "one unit and have no factor, and a mean time t is the rate 1/t; convert any that a "
+            "further column qualifies, and then delete that column."
+        )
     if not others and not reading.normalize:
         raise FormatError(f"The edges have no weights; pass {NORMALIZE} for the random walk.")
     weights = others[0] if others else None
@@ -202,9 +203,6 @@ def find_weights(
         if reading.normalize and not reading.rates and str(column(weights)[0]).endswith("%"):
             remarks = [*remarks, "%"]
         check_remarks(remarks, headings[weights], cells, reading)
-        for j, title in enumerate(headings if reading.rates else ()):
-            if j not in (*ends[:2], weights):
-                check_notes(title, column(j), headings[weights])
     return weights
 
 

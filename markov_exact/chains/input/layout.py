@@ -97,6 +97,11 @@ def lay_out(table: HeadedCells, reading: Reading) -> Placed:
     check_remarks(around, table.quantity, moves, reading)
     lines = (sides.columns, sides.rows) if reading.by_columns else (sides.rows, sides.columns)
     EndStates(sides.names, *lines, reading).check_matrix(moves, table.is_crosstab)
+    # End states were announced, and only by columns are there any.
+    may_turn = reading.convention is None and not times(" ".join([table.corner, *table.captions]))
+    ends_are_rows = reading.absorbing and set(sides.columns) < set(sides.rows)
+    if may_turn and ends_are_rows and not (moves().weights % 1).any():
+        require_direction(moves(), sides.names, reading, ["absorbing"])
     return Placed(sides.names, sides.rows, sides.columns, inner.cells, reading)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from markov_exact.chains.input.alignment import align, full_vector, is_frame, is_numbered, is_series
-from markov_exact.chains.input.numerals import require_text_meant
+from markov_exact.chains.input.numerals import require_states_meant
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.states import States
 from markov_exact.errors import InputError, excerpt
@@ -45,7 +45,7 @@ def member_positions(members: Any, states: States) -> list[int]:
 def _passing(test: Callable[[Any], Any], states: States) -> list[int]:
     """Return the positions of the states that pass a user's test."""
     require_listable(states.size)
-    require_text_meant(test, states)
+    require_states_meant(test, states)
     chosen = []
     for index, state in enumerate(states):
         checkpoint()

@@ -10,7 +10,7 @@ from numbers import Number
 from typing import Any, NoReturn
 
 from markov_exact.arithmetic.arithmetics import Array
-from markov_exact.chains.states import States
+from markov_exact.chains.states import Blocks, States
 from markov_exact.errors import FormatError, InputError, excerpt
 
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
@@ -62,12 +62,17 @@ class _Numeral(str):
     __rmul__ = __mul__
 
 
-def require_text_meant(function: Callable[[Any], Any], states: States) -> None:
-    """Refuse a function that takes a state such as "2" for the number that it spells.
+def require_states_meant(function: Callable[[Any], Any], states: States) -> None:
+    """Refuse a function that takes a state such as "2" for a number, or a block for a state.
 
     A table's names are text unless all are integers. Python then finds ``"2" == 2`` false, and
     makes twelve digits of ``12 * "2"``.
     """
+    if isinstance(states, Blocks):
+        raise InputError(
+            "The states of a lumped chain are blocks, so a function of the state would see a tuple "
+            "of states; make it a label or a reward before lumping, or name the blocks."
+        )
     probed = list(islice(states, _MOST_PROBED))
     if not all(isinstance(state, str) for state in probed):
         return  # the function has good reason to meet numbers

@@ -32,8 +32,6 @@ _PAYOFFS = {"cost", "costs", "price", "revenue", "profit", "reward", "utility"}
 _NO_WEIGHTS = {*_PAYOFFS, "id", "index", "year", "month", "date", "period", "time", "duration"}
 _NO_WEIGHTS |= {"days", "hours", "minutes", "timestamp", "mtbf", "mttf", "mttr", "age", "distance"}
 _NO_WEIGHTS |= {"day", "week", "quarter", "cycle", "step", "wave", "tenure"}
-_DESCRIBING = {"name", "label", "event", "action", "transition", "reaction", "id", "index"}
-_DESCRIBING |= {"description", "comment", "note", "notes", "unnamed"}
 
 _UNITS = {"second": "s|sec", "minute": "min", "hour": "h|hr", "day": "d|daily", "week": "wk"}
 _UNITS |= {"month": "mo", "quarter": "qtr", "year": "y|yr|annum|annual", "millisecond": "ms"}
@@ -133,31 +131,6 @@ def check_remarks(
     elif reading.normalize and not are_weights:
         for remark in remarks:
             _require_weights(remark, cells)
-
-
-def check_notes(title: str, notes: Sequence[Any], heading: str) -> None:
-    """Refuse a column that may give the rates under `heading` their own units or factors."""
-    if title and _DESCRIBING.isdisjoint(words(title)):
-        raise FormatError(
-            f"The column {excerpt(title)} may qualify the rates, which must share one unit; "
-            "convert them if it does, and delete it or head it 'note'."
-        )
-    texts = dict.fromkeys(note if isinstance(note, str) else "" for note in notes)
-    units = {text: _units(text) for text in texts}
-    # A unit that only some rows name is an exception, unless the heading names it too.
-    shared = _units(heading) or set.intersection(*units.values())
-    for text, named in units.items():
-        if named - shared or _SCALED.search(_without_units(text)):
-            raise FormatError(
-                f"By the note {excerpt(text)}, a rate may have a scale or a unit of its own, but "
-                "all must share one unit; convert them if so, and delete the notes."
-            )
-
-
-def _units(text: str) -> set[str]:
-    spaced = re.sub(r"(\d|once|twice|times) (an?|each) ", " per ", _spaced(text).lower())
-    found = [*_PER_TIME.finditer(spaced), _BARE_UNIT.fullmatch(spaced.removesuffix(" rate"))]
-    return {name for match in found if match for name in _UNITS if match[name]}
 
 
 def _spaced(text: str) -> str:

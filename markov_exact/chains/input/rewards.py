@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -17,12 +17,12 @@ from markov_exact.arithmetic.input.reading import read_number, scalars
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.alignment import align, is_frame, is_series, require_indexed
-from markov_exact.chains.input.numerals import require_plain_cells, require_text_meant
+from markov_exact.chains.input.numerals import require_plain_cells, require_states_meant
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States
-from markov_exact.errors import ExpressionError, InputError, excerpt
+from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
 
 # Equal integers become one object, which `RewardLevels` then reads once.
 _shared = lru_cache(maxsize=4096)(publish)
@@ -39,8 +39,8 @@ def _placed(reward: Any, states: States) -> tuple[Array, Array]:
     """Return the rising positions of the states that have a reward, and the rewards as given."""
     if callable(reward):
         require_listable(states.size)
-        require_text_meant(reward, states)
-        return np.arange(states.size), np.fromiter(map(reward, states), object, states.size)
+        require_states_meant(reward, states)
+        return np.arange(states.size), _called(reward, states)
     if hasattr(reward, "levels") and hasattr(reward, "ranks"):  # a landscape's exact energies
         require_listable(reward.states.size)
         reward = dict(zip(reward.states, map(reward.levels.__getitem__, reward.ranks), strict=True))
@@ -49,6 +49,18 @@ def _placed(reward: Any, states: States) -> tuple[Array, Array]:
         require_plain_cells(values, "The reward")
     order = np.argsort(places, kind="stable")
     return places[order], values[order]
+
+
+def _called(reward: Callable[[Any], Any], states: States) -> Array:
+    try:
+        return np.fromiter(map(reward, states), object, states.size)
+    except MarkovError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The reward fails ({type(error).__name__}: {error}); it must take any one state, and "
+            "give what a step out of it earns on average."
+        ) from error
 
 
 def _amount(state: Any, value: Any) -> Number:

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from markov_exact.arithmetic.arithmetics import FUNCTIONS, Array
+from markov_exact.arithmetic.arithmetics import FUNCTIONS, RATIONALS, Array
 from markov_exact.arithmetic.exact import exact
 from markov_exact.arithmetic.values import Number, Quotient, publish
+from markov_exact.chains.input.starts import UNIFORM, read_start
 from markov_exact.chains.orders.solutions import Solution
 from markov_exact.chains.partitions import Partition
 from markov_exact.chains.results import StateValues
 from markov_exact.chains.state_sets import StateSet, read_target
 from markov_exact.chains.states import States
 from markov_exact.chains.stationary.asymptotics import LeadingOrder
+from markov_exact.errors import InputError
 
 
 class StateOrders(StateValues):
@@ -29,10 +31,13 @@ class StateOrders(StateValues):
 
     scale: str
     _solution: Solution
+    _start: Any
 
-    def __init__(self, states: States, solution: Solution, partition: Partition) -> None:
+    def __init__(
+        self, states: States, solution: Solution, partition: Partition, start: Any = UNIFORM
+    ) -> None:
         super().__init__(states, Quotient(np.empty(0, object)), partition)
-        vars(self).update(_solution=solution, scale=str(solution.rates.scale))
+        vars(self).update(_solution=solution, _start=start, scale=str(solution.rates.scale))
         orders = (
             self._leading(count, partial(_of_block, solution, block, self._share(block)))
             for block, count in enumerate(solution.counts.tolist())
@@ -44,8 +49,13 @@ class StateOrders(StateValues):
         return self.entries.numerators[block]
 
     def mean(self) -> Any:
-        """Return the order of the average over all states."""
-        return self._total(self.partition.sizes, self.states.size)
+        """Return the order of the average over the states; for times, under the chain's start."""
+        start = read_start(self._start, self.states)
+        if not start.is_rational:
+            raise InputError("The start has no rational chances; take the order of each state.")
+        masses = start.masses(self.partition, RATIONALS)
+        divisor = math.lcm(*(int(mass.denominator) for mass in masses))
+        return self._total(np.fromiter((int(x * divisor) for x in masses), object), divisor)
 
     def largest(self) -> Any:
         """Return the order of the largest number of any state.

@@ -10,7 +10,7 @@ import numpy as np
 from markov_exact.arithmetic.expression import ZERO, Expression, rational
 from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.chains.input.alignment import full_vector
-from markov_exact.chains.input.numerals import require_text_meant
+from markov_exact.chains.input.numerals import require_states_meant
 from markov_exact.chains.partitions import Partition, Singletons, require_listable
 from markov_exact.chains.states import States
 from markov_exact.errors import ExpressionError, InputError, excerpt, unknown_name
@@ -44,7 +44,7 @@ def read_potential(
         return _from_formula(read_number(given, "potential"), states, named, rewards)
     elif callable(given):
         require_listable(states.size)
-        require_text_meant(given, states)
+        require_states_meant(given, states)
         given = [_called(given, state) for state in watched(states)]
     else:
         given = full_vector(given, states, "The potential").tolist()

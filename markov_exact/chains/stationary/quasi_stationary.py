@@ -174,7 +174,8 @@ class QuasiStationary:
             )
             raise NoUniqueAnswerError(
                 f"The quasi-stationary law is not unique: the class of {first} gives one, and that "
-                f"of {second} another. To keep one class, put all other states in target=."
+                f"of {second} another. For one start, follow its law in time, given survival. A "
+                "larger target= asks another question, in which more states kill."
             )
         return last
 

@@ -17,7 +17,7 @@ from markov_exact.claims.statements.axes import at_key
 from markov_exact.claims.statements.cases import Block
 from markov_exact.errors import InputError, MarkovError, excerpt, unknown_name
 from markov_exact.modelling.family import Family
-from markov_exact.modelling.keys import sort_of
+from markov_exact.modelling.keys import require_one_epsilon, sort_of
 from markov_exact.modelling.parameter import Sort
 from markov_exact.modelling.registry import find_family, quantities_of
 from markov_exact.proof.kernel.ranges import Range
@@ -135,6 +135,8 @@ class Specification:
         if block.family is not None:
             with at_key("model"):
                 block.family.require_keys(block.axes)
+            if "mixing_time" in used:
+                require_one_epsilon(own, block.family)
         for name in sorted(own - {*block.variables, *({"L"} & set(block.parameters))}):
             with at_key(name):
                 if name == "energy" and "mutation" in block.parameters:

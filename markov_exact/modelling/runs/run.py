@@ -144,6 +144,11 @@ class Run:
         >>> print(*run.hit_probability("has_optimum"))
         0 19/100 3439/10000
         """
+        if self.course.previous is not None:
+            raise InputError(
+                "This run continues another, and knows nothing of the hits in that one; run all "
+                "the steps in one call."
+            )
         return self.course.hit_probability(self._target(target))
 
     def mean_energy(self) -> Array:

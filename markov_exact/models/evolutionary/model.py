@@ -108,6 +108,12 @@ class EvolutionaryAlgorithm(OnStrings, Model):
     def validate(self) -> None:
         if self.mu is not None and not self.mutation.takes_rate:
             raise InputError(f"The mutation {self.mutation} takes no mu; leave mu out.")
+        code = getattr(self.given.get("mu"), "__code__", None)
+        if code is not None and "energy" in code.co_varnames[: code.co_argcount]:
+            raise InputError(
+                "A function given as mu is a schedule in the step number; for a rate that depends "
+                "on the energy, pass mutation=mutations.standard(function)."
+            )
         if not self.varying:
             _ = self.generation
 

@@ -134,7 +134,7 @@ def test_a_run_continues_and_pickles(how):
     first = pickle.loads(pickle.dumps(model().run(2, "01|10", **how)))
     second = model().run(2, first, **how)
     assert distance(second.final, names, laws[-1]) <= second.error_bound
-    assert second.hit_probability(["10|01"])[0] == pytest.approx(laws[2][names.index("10|01")])
+    assert second.probability(["10|01"])[0] == pytest.approx(laws[2][names.index("10|01")])
 
 
 def test_callables_schedules_and_symbols():
