@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import numbers
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -108,7 +109,7 @@ class MarkovChain(
     def from_networkx(
         cls,
         graph: Any,
-        weight: str = "weight",
+        weight: str | None = "weight",
         labels: Mapping[str, Iterable[Any]] | None = None,
         *,
         convention: str | None = None,
@@ -121,9 +122,8 @@ class MarkovChain(
         ----------
         graph
             A networkx `Graph`, whose edges count both ways, or a `DiGraph`.
-        weight : str
-            The attribute. With `normalize`, an edge without it weighs 1, which gives the random
-            walk.
+        weight : str or None
+            The attribute. With `normalize`, None or a graph with no numbers gives the random walk.
         labels, convention, normalize, absorbing
             As for `MarkovChain`. By columns, moves go against the edges.
 
@@ -141,11 +141,17 @@ class MarkovChain(
         """
         if not hasattr(graph, "is_multigraph") or graph.is_multigraph():
             raise InputError("Give a networkx Graph or DiGraph, with parallel edges merged.")
-        for source, target, value in graph.edges(data=weight):
-            if value is None and not normalize:
+        edges = graph.edges(data=True)
+        has_numbers = any(
+            isinstance(x, numbers.Number) for *_, edge in edges for x in edge.values()
+        )
+        is_walk = normalize and (weight is None or (weight == "weight" and not has_numbers))
+        for source, target, edge in () if is_walk else edges:
+            if weight not in edge:
                 raise InputError(
                     f"The edge from {excerpt(source)} to {excerpt(target)} has no {weight!r}; "
-                    "name the attribute with weight=, or pass normalize=True for the random walk."
+                    "name the attribute with weight=, or pass weight=None and normalize=True for "
+                    "the random walk."
                 )
         rows = {x: {y: edge.get(weight, 1) for y, edge in graph.adj[x].items()} for x in graph}
         labels = graph.graph.get("labels") if labels is None else labels

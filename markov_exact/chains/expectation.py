@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -109,9 +110,12 @@ def _has_both_signs(f: RewardLevels) -> bool:
 
 
 def _total_size(partition: Partition, f: RewardLevels, masses: Array) -> float:
-    """Return the sum of the moduli of the terms."""
+    """Return the sum of the moduli of the terms, or infinity if that is past the floats."""
 
     def compute(arithmetic: Arithmetic) -> Scalar:
         return abs(_terms(masses, partition, f, arithmetic)).sum(initial=arithmetic.number(0))
 
-    return float(evaluate_number(compute, Inputs(Kind.FLOAT, False)))
+    try:
+        return float(evaluate_number(compute, Inputs(Kind.FLOAT, False)))
+    except FloatRangeError:
+        return math.inf

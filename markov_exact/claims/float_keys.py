@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from markov_exact.arithmetic.input.rounded_fractions import before_rounding
+from markov_exact.arithmetic.input.rounded_fractions import as_meant, before_rounding
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.chains.chain import MarkovChain
 from markov_exact.landscapes.landscape import Landscape
 
 _MOST_STATES, _MOST_ENTRIES = 256, 2**16
-_LONGEST_DENOMINATOR, _ROUNDING = 10**4, 1e-13  # 1 - 0.999 is off by many units
 _OF_STATES = ("states", "labels", "target")  # where a float is a name
 
 
@@ -58,9 +57,7 @@ class Unrounding:
         elif not isfinite(number):
             return number
         else:
-            short = Fraction(number).limit_denominator(_LONGEST_DENOMINATOR)
-            if abs(short - number) > _ROUNDING * abs(number):
-                short = Fraction(repr(float(number)))
+            short = as_meant(number)
         if short != number:
             self.first = self.first or (number, short)
         return short

@@ -16,6 +16,7 @@ from markov_exact.arithmetic.input.rounded_fractions import (
     is_long_binary,
     refusing_rounded,
     require_unrounded,
+    unrounded,
 )
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.caching import cached_property
@@ -24,6 +25,7 @@ from markov_exact.chains.input.starts import read_start
 from markov_exact.chains.rules.exploration import moves_of
 from markov_exact.chains.rules.other_randomness import Watch
 from markov_exact.chains.stored import StoredOperator
+from markov_exact.chains.structure.rounded_input import require_same_moves
 from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.modelling.model import CHAIN_QUESTIONS, Model
@@ -247,6 +249,9 @@ def _called(
             "claim; write Fraction(1, n) for 1/n, '0.3' for 0.3, and mx.formula for math.exp, "
             "and leave out to_float()."
         )
+    if any(number.op == "float" for number in numbers.values()):
+        meant = partial(_called, function, parameters, unrounded(keys), _floats, ranging)
+        require_same_moves(chain.operator, lambda: meant().operator)
     return chain.to_float() if is_float else chain
 
 

@@ -13,6 +13,7 @@ from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.rules.exploration import moves_of
 from markov_exact.errors import InputError, excerpt
 from markov_exact.modelling.family import Family
+from markov_exact.modelling.keys import names_used
 from markov_exact.modelling.model import Model
 
 
@@ -39,7 +40,13 @@ class FunctionModel(Model):
         for name in family.parameters:
             if hasattr(Model, name) or name in ("function", "given", "varying"):
                 raise InputError(f"A model uses the name {name}; rename that parameter.")
-        given = family.defaults(given) | given
+        defaults = family.defaults(given)
+        if "n" in defaults and "n" in names_used({k: [x] for k, x in given.items()}, family):
+            raise InputError(
+                "In a formula, n may be the step number or the function's own parameter; pass n= "
+                "for that, or for the step give a schedule from mx.schedules, or a function."
+            )
+        given = defaults | given
         told = {
             name: 0 if name in signature and _is_schedule(value, signature[name]) else value
             for name, value in given.items()

@@ -74,7 +74,7 @@ def _from_text(name: str, text: str) -> list[str]:
     if match is None or first is None or last is None:
         parts = text.split(";") if ";" in text else _COMMA_OUTSIDE_BRACKETS.split(text)
         return [part for part in parts if part.strip()]
-    if match["count"] is None and (first.q != 1 or last.q != 1):
+    if match["count"] is None and (first.q != 1 or last.q != 1 or "." in match["last"]):
         raise InputError(f"The range of {name} needs a count of values, as in {text}:10.")
     count = abs(int(last - first)) + 1 if match["count"] is None else int(match["count"])
     count = whole_number(f"The number of values of {name}", count, 1, MAX_POINTS)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from markov_exact.arithmetic.input.parameters import at_step, changes_with_time
 from markov_exact.arithmetic.input.reading import is_infinity, read_number
+from markov_exact.arithmetic.input.rounded_fractions import unrounded
 from markov_exact.arithmetic.kinds import Kind, combined_kind
 from markov_exact.caching import cached_property
 from markov_exact.chains.chain import MarkovChain
@@ -20,6 +23,7 @@ from markov_exact.chains.rules.exploration import MAX_STATES, explore, read_mark
 from markov_exact.chains.rules.other_randomness import trusting
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import ListedStates, States
+from markov_exact.chains.structure.rounded_input import require_same_moves
 from markov_exact.errors import InputError
 from markov_exact.limits import whole_number
 from markov_exact.modelling.parameter import Parameter, Sort
@@ -149,6 +153,10 @@ class Model(Parametrised, ABC):
             raise InputError(f"{type(self).__name__} needs a start() or a list of `states`.")
         roots = roots_of(start)
         operator, states = explore(self.moves, roots, exact=True, max_states=self.max_states)
+        reals = {name: x for name, x in self.given.items() if self.parameters[name].is_real}
+        if any(isinstance(x, float) and math.isfinite(x) for x in reals.values()):
+            meant = partial(self.with_parameters, **unrounded(reals))
+            require_same_moves(operator, lambda: meant()._explored[0])
         return self._in_own_kind(operator), states
 
     def operator_on(self, states: States) -> TransitionOperator:

@@ -94,7 +94,7 @@ class Parametrised:
         Parameters
         ----------
         **changes
-            New values, by the names of the constructor's arguments.
+            New values, by the names of the constructor's arguments. None gives the default.
 
         Returns
         -------
@@ -107,7 +107,6 @@ class Parametrised:
         >>> EvolutionaryAlgorithm([1, 0], mu="1/2").with_parameters(mu="1/10").runtime().mean()
         Exact(5, 1)
         """
-        changes = {name: value for name, value in changes.items() if value is not None}
         twin = object.__new__(type(self))
         if all(name in self.parameters and self.parameters[name].is_real for name in changes):
             vars(twin).update({name: vars(self)[name] for name in vars(self).keys() & self.shared})

@@ -1,7 +1,10 @@
 """Input that Python or rounding would let pass for something else."""
 
+import math
 from fractions import Fraction
+from typing import ClassVar
 
+import networkx
 import numpy as np
 import pandas as pd
 import pytest
@@ -259,3 +262,102 @@ def test_a_continued_run_and_a_rate_by_energy():
         annealer.run(3, annealer.run(3)).hit_probability("optimal")
     with pytest.raises(mx.InputError, match="is a schedule"):
         mx.EvolutionaryAlgorithm(mx.landscapes.onemax(3), mu=lambda energy: 1 / (energy + 2))
+
+
+def test_a_huge_function_of_masses_that_underflow():
+    ones = np.ones(1999)
+    queue = mx.ContinuousChain(scipy.sparse.diags_array([ones, 2 * ones], offsets=[1, -1]))
+    # The mass of k is 2**-(k + 1), but for a factor that is 1 to 600 digits.
+    assert queue.stationary_distribution().expectation(lambda k: 2**k) == pytest.approx(1000)
+
+
+def test_a_float_level_means_what_was_written():
+    assert mx.MarkovChain([["0.1", "0.9"], [0, 1]]).first_passage([1], 0).quantile(0.9) == 1
+    assert mx.MarkovChain([["0.8", "0.2"], ["0.2", "0.8"]]).mixing_time(0.3) == 1
+    race = mx.ContinuousChain({0: {1: 19, 2: 1}}).first_passage([1], 0)
+    assert race.quantile(0.95) == math.inf
+    halving = mx.MarkovChain([["1/2", "1/2"], [0, 1]]).first_passage([1], 0)
+    assert [halving.quantile(1 - 2.0**-k) for k in range(30, 54)] == list(range(30, 54))
+
+
+def fork(p, q):
+    return mx.MarkovChain({0: {0: p, 1: q, 2: mx.REST}, 1: {1: 1}, 2: {2: 1}}, start=0)
+
+
+class Fork(mx.Model):
+    parameters: ClassVar = {name: mx.Parameter.probability(name) for name in "pq"}
+
+    def start(self):
+        return 0
+
+    def moves(self, state):
+        return [(state, 1)] if state else [(0, self.p), (1, self.q), (2, mx.REST)]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda **values: fork("p", "q").subs(values),
+        lambda **values: mx.FunctionModel(fork, **values).chain(),
+        lambda **values: Fork(**values).chain(),
+    ],
+)
+def test_rounded_parameters_open_no_move(build):
+    with pytest.raises(mx.UndecidedError, match="opens a move"):
+        build(p=0.7, q=0.3)
+    assert build(p="0.7", q="0.3").hitting_times([1])[0] == Fraction(10, 3)
+    assert build(p=0.5, q=1e-20).hitting_probabilities([1])[0] == pytest.approx(2e-20, abs=0)
+
+
+def test_rates_that_happen_to_sum_to_one():
+    rows = [("up", "slow", 0.25), ("up", "down", 0.75), ("slow", "up", 1), ("down", "up", 1)]
+    with pytest.raises(mx.InputError, match="headed as rates"):
+        mx.MarkovChain(pd.DataFrame(rows, columns=["from", "to", "rate"]))
+
+
+def test_a_default_n_does_not_freeze_a_schedule():
+    def coin(p, n=1):
+        return mx.MarkovChain([[1 - p, p], [0, 1]], start=0)
+
+    with pytest.raises(mx.InputError, match="step number"):
+        mx.FunctionModel(coin, p="1/(n + 2)")
+    by_step = mx.FunctionModel(coin, p=lambda step: Fraction(1, step + 2))
+    assert by_step.run(3, exact=True).final[1] == Fraction(3, 4)
+    assert mx.FunctionModel(coin, p="1/(n + 2)", n=1).run(1, exact=True).final[1] == Fraction(1, 3)
+
+
+def test_none_gives_a_parameter_its_default():
+    annealer = mx.SimulatedAnnealing([1, 3, 4, 0], beta=0, mu="1/10")
+    # A walk on a square takes 4, 3, 3 and 0 steps to one corner.
+    assert annealer.with_parameters(mu=None).runtime().mean() == Fraction(5, 2)
+    genetic = mx.GeneticAlgorithm([1, 0], M=2, mu="1/10", beta=1)
+    assert genetic.with_parameters(mu=None, beta=None).given == genetic.with_parameters().given
+
+
+def test_decimal_ends_make_no_run_of_integers():
+    with pytest.raises(mx.InputError, match=r"\[0, 1\]"):
+        mx.prove("p*(1 - p) <= 1/5", {"p": "0.0..1.0"})
+    with pytest.raises(mx.InputError):
+        mx.maximize("p*(1 - p)", p="0.0..1.0")
+
+
+@pytest.mark.parametrize("weight", ["weight", "cnt"])
+def test_a_graph_does_not_lose_its_numbers(weight):
+    graph = networkx.from_pandas_edgelist(
+        pairs("Weight", [80, 20, 5, 45]), "from", "to", True, networkx.DiGraph
+    )
+    with pytest.raises(mx.InputError, match="name the attribute"):
+        mx.MarkovChain.from_networkx(graph, weight, normalize=True)
+    for name, share in (("Weight", Fraction(1, 3)), (None, Fraction(1, 2))):
+        chain = mx.MarkovChain.from_networkx(graph, name, normalize=True)
+        assert chain.stationary_distribution()["a"] == share
+
+
+def test_a_filtered_series_is_no_target():
+    chain = mx.MarkovChain([[0, 1, 0], [0, 0, 1], [0, 0, 1]], ["mild", "severe", "dead"])
+    utility = pd.Series([0.8, 0.5, 0], list(chain.states))
+    with pytest.raises(mx.InputError, match="give its index"):
+        chain.hitting_times(utility[utility == 0])
+    assert chain.hitting_times(utility[utility == 0].index)["mild"] == 2
+    with pytest.raises(mx.InputError, match="not a plain number"):
+        chain.expected_rewards({"mild": "4000-6000"}, ["dead"])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from fractions import Fraction
@@ -13,6 +14,7 @@ from markov_exact.errors import InputError
 
 # Of all doubles, about 3 in a billion are the nearest to a fraction this short.
 _LONGEST_DENOMINATOR = 10**4
+_ROUNDING = 1e-13  # 1 - 0.999 is off by many units
 _LONG_BITS, _MOST_CHECKED = 40, 2000
 
 _is_refusing: ContextVar[bool] = ContextVar("is_refusing", default=False)
@@ -31,6 +33,31 @@ def before_rounding(number: Any) -> Fraction | None:
     exact = Fraction(int(number.numerator), int(number.denominator))
     short = exact.limit_denominator(_LONGEST_DENOMINATOR)
     return short if float(short) == exact else None
+
+
+def as_meant(number: float) -> Fraction:
+    """Return the short fraction or decimal that a finite float was most likely written for.
+
+    >>> print(*map(as_meant, (1 - 0.999, 1 / 3, 1e-9, 2.0**-30)))
+    1/1000 1/3 1/1000000000 1/1073741824
+    """
+    exact = Fraction(number)
+    # Rounding seldom leaves so few bits, or 1 less a power of two.
+    if exact.numerator.bit_length() <= _LONG_BITS or (1 - exact).numerator == 1:
+        return exact
+    short = exact.limit_denominator(_LONGEST_DENOMINATOR)
+    # A number such as 1 - 1e-14 is meant to be no integer.
+    is_near = abs(short - exact) <= _ROUNDING * abs(exact) and short.denominator > 1
+    return short if is_near else Fraction(repr(float(number)))
+
+
+def unrounded(values: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Return values by name, with each float `as_meant`, also where it has been read already."""
+    plain = {key: x.args[0] if getattr(x, "op", "") == "float" else x for key, x in values.items()}
+    return {
+        key: as_meant(x) if isinstance(x, float) and math.isfinite(x) else x
+        for key, x in plain.items()
+    }
 
 
 @contextmanager

@@ -7,11 +7,13 @@ from typing import Any, Self
 
 from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.input.rounded_fractions import unrounded
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.chains.facade.base import ChainBase
 from markov_exact.chains.input.starts import checked_start, read_start
 from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.partitions import Singletons
+from markov_exact.chains.structure.rounded_input import require_same_moves
 from markov_exact.chains.symbol_values import SymbolValues, as_expression, exact_entries, symbols_of
 from markov_exact.linalg.matrices import SparseMatrix
 
@@ -63,6 +65,8 @@ class SubstitutionMethods(ChainBase):
         chosen = SymbolValues(values, symbols_of(numbers, self.rewards))
         operator = self.operator if formulas is None else self._operator_at(chosen, formulas)
         if chosen.kind(operator.kind) is Kind.FLOAT:
+            if any(isinstance(x, float) for _, x in values.items()):
+                require_same_moves(operator, lambda: self.subs(unrounded(values)).operator)
             operator = operator.as_float()
         start = {state: chosen.of(mass) for state, mass in masses.items()} or self.start
         named = self.labels, chosen.rewards(self.rewards)

@@ -78,6 +78,14 @@ def _is_mask(members: Any, states: States) -> bool:
             f"The set of states has no value at {excerpt(members.index[members.isna()][0])}; "
             "call fillna(False) on a mask, or dropna() on a list of states."
         )
+    if is_series(members) and members.dtype.kind in "iuf" and 0 < len(members) < states.size:
+        # An unnamed index of integers is what filtering leaves of a table's row numbers.
+        is_by_state = members.index.name is not None or members.index.dtype.kind not in "iu"
+        if is_by_state and all(name in states for name in members.index):
+            raise InputError(
+                "A Series of numbers for some states is no set of states; give its index, or "
+                "True or False for each state."
+            )
     if len(members) == 0 or not all(map(_is_flag, members)):
         return False
     named = [states.name(place) for place in map(states.find, (0, 1)) if place is not None]

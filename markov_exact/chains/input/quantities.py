@@ -90,7 +90,9 @@ def check_heading(
     if reading.rates:
         if heading and not heading.isdigit():  # a year, or pandas' number for a column
             _require_understood(heading, _MAY_BE_RATES)
-    elif found & {*RATE_WORDS, "intensity", "lambda"} and not cells().rows_are_laws():
+    elif found & {*RATE_WORDS, "intensity", "lambda"} and not (
+        cells().rows_are_laws() and cells().has_loops()
+    ):
         raise FormatError(f"The weights are headed as rates; rename them if they are not. {RATES}")
     elif (is_no_weight(heading) or may_be_an_id) and not cells().rows_are_laws():
         raise FormatError(

@@ -16,8 +16,8 @@ from markov_exact.arithmetic.expression import ZERO, Expression
 from markov_exact.arithmetic.input.reading import read_number, scalars
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number, publish
-from markov_exact.chains.input.alignment import align, is_frame, is_series, require_indexed
-from markov_exact.chains.input.numerals import require_plain_cells, require_states_meant
+from markov_exact.chains.input.alignment import align, is_frame, require_indexed
+from markov_exact.chains.input.numerals import NOT_ARITHMETIC, no_plain_number, require_states_meant
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
@@ -45,8 +45,6 @@ def _placed(reward: Any, states: States) -> tuple[Array, Array]:
         require_listable(reward.states.size)
         reward = dict(zip(reward.states, map(reward.levels.__getitem__, reward.ranks), strict=True))
     places, values = align(reward, states, "The reward").entries()
-    if is_series(reward) or is_frame(reward):
-        require_plain_cells(values, "The reward")
     order = np.argsort(places, kind="stable")
     return places[order], values[order]
 
@@ -68,6 +66,8 @@ def _amount(state: Any, value: Any) -> Number:
         return float(value)
     if type(value) is int:
         return _shared(value)
+    if isinstance(value, str) and NOT_ARITHMETIC.fullmatch(value.strip()):
+        raise no_plain_number(f"The reward of {excerpt(state)}", value)
     try:
         return publish(read_number(value))
     except ExpressionError as error:

@@ -89,6 +89,22 @@ def rounding_of(operator: TransitionOperator) -> float:
     return _DOUBLE_ROUNDING
 
 
+def require_same_moves(
+    operator: TransitionOperator, meant: Callable[[], TransitionOperator]
+) -> None:
+    """Refuse a chain from float parameters if it has a move that the `meant` values would not give.
+
+    Such a move is what rounding leaves of a difference, so only a tiny one calls for a look.
+    """
+    if operator.entries is None or screen(operator).data.min() > _DOUBLE_ROUNDING:
+        return
+    if len(edges(meant()).indices) < len(edges(operator).indices):
+        raise UndecidedError(
+            "The rounding of a float parameter opens a move whose chance would else be 0; give "
+            "the values exactly, as in '0.7'."
+        )
+
+
 def decide(
     holds: Callable[[float], bool], operator: TransitionOperator, rtol: float | None, what: str
 ) -> bool:

@@ -17,8 +17,9 @@ import numpy as np
 
 from markov_exact.arithmetic.arithmetics import LOOSE_FLOATS, Arithmetic, Array, Scalar
 from markov_exact.arithmetic.evaluation import Inputs, Source, evaluate_number, exact_arithmetic
-from markov_exact.arithmetic.expression import Expression
+from markov_exact.arithmetic.expression import Expression, rational
 from markov_exact.arithmetic.input.reading import read_number
+from markov_exact.arithmetic.input.rounded_fractions import as_meant
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.precision import MAX_EXTRA_BITS, PrecisionTooLow, refine
 from markov_exact.arithmetic.signs import sign
@@ -37,8 +38,12 @@ _TIE_BITS = 50  # bounds that agree this far, and still hold the threshold, sugg
 
 
 def read_threshold(given: Any, name: str = "epsilon") -> Expression:
-    """Return the exact value of an argument that must lie between 0 and 1."""
+    """Return the exact value of an argument that must lie between 0 and 1.
+
+    A float stands for what was written, or its rounding would decide every tie.
+    """
     value = read_number(given, name).exact()
+    value = rational(as_meant(given)) if isinstance(given, float) else value
     if value.symbols or sign(value) <= 0 or sign(1 - value) <= 0:
         raise InputError(f"{name} must be a number strictly between 0 and 1, not {excerpt(given)}.")
     return value

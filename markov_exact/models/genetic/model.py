@@ -195,6 +195,12 @@ class GeneticAlgorithm(Factored):
             )
         return model
 
+    def with_parameters(self, **changes: Any) -> Self:
+        """As for any `Model`, but None keeps mu, and beta unless a `selection` is given."""
+        kept = {"mu"} if changes.get("selection") else {"mu", "beta"}
+        changes = {name: x for name, x in changes.items() if x is not None or name not in kept}
+        return super().with_parameters(**changes)
+
     def validate(self) -> None:
         if (self.beta is None) == (self.selection is None):
             raise InputError(

@@ -153,7 +153,9 @@ def read_span(name: str, value: Any) -> Span:
     low = None if _infinite_sign(low) < 0 else _end(place, low)
     high = None if _infinite_sign(high) > 0 else _end(place, high)
     span = Span(low, high, has_low and low is not None, has_high and high is not None, is_integer)
-    if is_integer and any(end and end.value and end.value.q != 1 for end in (low, high)):
+    has_point = is_integer and any(re.fullmatch(r"-?\d+\.\d+", end) for end in ends)
+    has_fraction = any(end and end.value and end.value.q != 1 for end in (low, high))
+    if is_integer and (has_point or has_fraction):
         raise InputError(
             f"{excerpt(value)} is a run of integers, so its ends must be integers; for all the "
             f"real numbers between them, write '[{low}, {high}]'."
