@@ -145,9 +145,8 @@ class Numerical:
         return balanced(matrix, self._diagonal), self._diagonal
 
     def _is_lazy(self, operand: Operand) -> bool:
-        return (
-            self._is_stochastic and operand.floats.diagonal().min() * float(operand.scale) > _LAZY
-        )
+        least = float(operand.floats.diagonal().min())  # numpy would warn of 0 times infinity
+        return self._is_stochastic and least * float(operand.scale) > _LAZY
 
 
 def _without_one(balls: list[acb]) -> list[acb]:

@@ -49,7 +49,7 @@ _EFFORTS = (
 )
 _FOR_COPIES = Effort(wanted=48, power=13, basis=100, restarts=3)
 _FEW_TIES, _MOST_GUESSES, _VECTORS_FOR_A_GUESS = 2, 300, 16
-_MOST_ROUNDS = 200  # of Blaschke zeros
+_MOST_ROUNDS, _ROUNDS_FOR_A_GUESS = 200, 40  # of Blaschke zeros; a last try deserves more
 _SLACK = 1.01  # covers the rounding of a bound itself
 _FAINT_NOISE = 1e-8  # above it, residuals in double-doubles are worth their cost
 _ILL_CONDITIONED, _FAR_WORSE = 1e3, 100
@@ -116,7 +116,8 @@ def leading_modulus(
                 depth = 1 - rest / radius
                 scaled = partial(_scaled_product, step, deflate, radius)
                 zeros = Zeros(scaled, depth, shifts.period, solver.clear())
-                is_confirmed = test(_MOST_ROUNDS * len(zeros.round), deflate, zeros, solver.solve)
+                rounds = max(_MOST_ROUNDS, _ROUNDS_FOR_A_GUESS * len(pairs.values))
+                is_confirmed = test(rounds * len(zeros.round), deflate, zeros, solver.solve)
             if is_confirmed:
                 return wanted
         if may_weight:
