@@ -35,20 +35,27 @@ def pandas_axis(caller: FrameType, states: States) -> Sequence[Any] | None:
         return None
     names = list(index)  # of a new DataFrame, perhaps given afresh by the user
     if type(index).__name__ == "RangeIndex" and is_numbered(names):
-        _require_one_order(caller.f_back, states)
+        _require_no_index_needed(caller.f_back, states)
         return None
     return names if any(find_state(name, states) is not None for name in names) else None
 
 
-def _require_one_order(builder: FrameType | None, states: States) -> None:
-    """Where pandas numbers the rows, nothing shows which order a column of names has."""
-    is_dict = builder is not None and builder.f_code.co_name == "_homogenize"
-    for column in builder.f_locals.get("data", ()) if builder and is_dict else ():
-        if hasattr(column, "_operand") and column.states != states:
-            raise InputError(
-                "These results list their states in different orders, and the table has no index "
-                "to match them by; give each as its to_pandas(), or pass index=."
-            )
+def _require_no_index_needed(builder: FrameType | None, states: States) -> None:
+    """Where pandas numbers the rows, only a further column can name them, and in just one order."""
+    if builder is None or builder.f_code.co_name != "_homogenize":
+        return
+    columns = builder.f_locals.get("data", ())
+    results = [column for column in columns if hasattr(column, "_operand")]
+    places = (find_state(row, states) for row in range(states.size))
+    if any(result.states != states for result in results):
+        cause = "These results list their states in different orders"
+    elif len(results) == len(columns) and any(x not in (None, k) for k, x in enumerate(places)):
+        cause = "The row numbers 0, 1, ... would pass for other states than theirs"
+    else:
+        return
+    raise InputError(
+        f"{cause}, and the table has no index; give each result as its to_pandas(), or pass index=."
+    )
 
 
 def _package(caller: FrameType) -> str:

@@ -137,19 +137,19 @@ QUANTITIES = [
     _of_chain("p_target", "P(in the target) after `steps` from the start", _mass_after_steps(True)),
     _of_chain("p_outside_target", "1 - p_target", _mass_after_steps(False)),
     _of_chain("distance", "total variation from pi after `steps`, worst start", _distance),
-    _of_chain("runtime", "mean steps from the start to the target", _from_start("mean")),
+    _of_chain("runtime", "mean time from the start to the target", _from_start("mean")),
     _of_chain(
         "runtime_variance", "the variance of the steps to the target", _from_start("variance")
     ),
     _of_chain("runtime_tail", "the chance that the target takes more than `steps`", _tail),
     _of_chain(
         "hitting_time",
-        "mean steps from the start to the target, exact on any rational chain",
+        "mean time from the start to the target, exact on any rational chain",
         _from_start("mean", stays_exact=True),
     ),
     _of_chain(
         "max_hitting_time",
-        "mean steps to the target, worst start",
+        "mean time to the target, worst start",
         _passage("hitting_times", "largest"),
     ),
     _of_chain(

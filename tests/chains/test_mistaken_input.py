@@ -361,3 +361,55 @@ def test_a_filtered_series_is_no_target():
     assert chain.hitting_times(utility[utility == 0].index)["mild"] == 2
     with pytest.raises(mx.InputError, match="not a plain number"):
         chain.expected_rewards({"mild": "4000-6000"}, ["dead"])
+
+
+@pytest.mark.parametrize("test", [all, lambda x: x[0] == 1, lambda x: x == (1, 1)])
+def test_a_bit_string_is_no_tuple_of_bits(test):
+    searcher = mx.EvolutionaryAlgorithm(mx.landscapes.onemax(2)).chain()
+    breeder = mx.GeneticAlgorithm([1, 0], M=2, mu="1/10", beta=0).chain()
+    for chain in (searcher, breeder):
+        with pytest.raises(mx.InputError, match="is text"):
+            chain.first_passage(test)
+    # At the rate 1/2 each mutant is uniform, and three starts in four must wait for the optimum.
+    for right in (
+        lambda x: all(map(int, x)),
+        lambda x: x[0] == x[-1] == "1",
+        lambda x: "0" not in x,
+    ):
+        assert searcher.first_passage(right).mean() == 3
+
+
+@pytest.mark.parametrize(
+    ("side", "top"), [("after_repair", "before_next_repair"), ("destination", "next_origin")]
+)
+def test_a_heading_of_two_times_turns_no_table(side, top):
+    counts = pd.DataFrame([[1, 3], [0, 1]], list("GW"), list("GW"))
+    with pytest.raises(mx.InputError, match="direction is in doubt"):
+        mx.MarkovChain(counts.rename_axis(index=side, columns=top), normalize=True)
+
+
+def test_end_states_are_not_merged_with_the_rows():
+    rows, ends = ["Trial Basic", "Trial Pro"], ["Paid Basic", "Paid Pro"]
+    table = pd.DataFrame([["0.9", "0.1"], ["0.3", "0.7"]], rows, ends)
+    with pytest.raises(mx.InputError, match="give each a row"):
+        mx.MarkovChain(table, absorbing=True)
+    whole = pd.concat([table, pd.DataFrame(np.eye(2, dtype=int), ends, ends)])
+    assert mx.MarkovChain(whole).limit_distribution(rows[0])[ends[0]] == Fraction(9, 10)
+
+
+def test_several_columns_of_counts_with_no_row_must_be_listed():
+    table = pd.DataFrame([[80, 20, 3, 30], [10, 70, 9, 50]], list("ab"), ["a", "b", "D", "EAD"])
+    with pytest.raises(mx.InputError, match="no sum confirms"):
+        mx.MarkovChain(table, normalize=True, absorbing=True)
+    with pytest.raises(mx.InputError, match="no sum confirms"):
+        mx.ContinuousChain(table.drop(columns="D") * (1 - np.eye(2, 3, dtype=int)))
+    chain = mx.MarkovChain(table, normalize=True, absorbing=["D", "EAD"])
+    assert chain.matrix()[0, 2] == Fraction(3, 133)
+
+
+def test_row_numbers_do_not_pass_for_states():
+    times = mx.MarkovChain([[0, 1], [0, 1]], [1, 2]).hitting_times([2])
+    with pytest.raises(mx.InputError, match="row numbers"):
+        pd.DataFrame({"time": times})
+    assert pd.DataFrame({"time": times.to_pandas()}).loc[1, "time"] == 1
+    assert pd.DataFrame({"state": [1, 2], "time": times}).values.tolist() == [[1, 1], [2, 0]]

@@ -113,10 +113,10 @@ def test_a_square_of_numbers_is_a_matrix_or_a_list(tmp_path, text, options, stat
         ("von,nach,Anzahl\n0,0,9\n0,1,1\n1,0,5", "fits two readings"),
         ("from,to,n\nActive,lapsed,1\nLapsed,Active,5", "one state with 'Lapsed'"),
         ("from,to,n\nA,B,1\nB,A,5\nB,#N/A,2", "a missing value"),
-        (",A,B,D,Churn\nA,90,8,2,0.02\nB,10,20,10,0.25", "'Churn'.* fractions among whole counts"),
+        (",A,B,D,Churn\nA,90,8,2,0.02\nB,10,20,10,0.25", "no sum confirms.*'Churn'"),
         (",A,B,D\nA,.9,.08,.02\nB,.1,.8,.1\nD,0,0,1\nQALY,100,600,0", "but for 'QALY'"),
         ("from,A,B,D,N\nA,90%,8%,2%,250\nB,10%,80%,10%,120", "'250' stands among percentages"),
-        ("from,A,B,D,N\nA,.9,.08,.02,250\nB,.1,.8,.1,120", "'N'.* may be no state"),
+        ("from,A,B,D,N\nA,.9,.08,.02,250\nB,.1,.8,.1,120", "may be no state.*'N'"),
         ("from,Issuers,A,B,D\nA,250,90,8,2\nB,120,10,80,10", "'Issuers'.* may be no state"),
         (",A,B\nA,90%,10\nB,20%,80%", "'10' stands among percentages"),
         ("from,A,B,Good,D\nA,90,8,98,3\nB,5,40,45,5", "'Good'.* may be no state"),
@@ -152,8 +152,8 @@ def test_a_table_in_doubt(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("text", "ends", "message"),
     [
-        (",A,B,D,Price\nA,90,8,2,12.5\nB,10,20,10,3", ["D", "Price"], "fractions among whole"),
-        (",A,B,D,Cost\nA,90,8,2,100\nB,10,20,10,600", ["D", "Cost"], "largest number"),
+        (",A,B,D,Price\nA,90,8,2,12.5\nB,10,20,10,3", ["D", "Price"], "no sum confirms"),
+        (",A,B,D,Cost\nA,90,8,2,100\nB,10,20,10,600", ["D", "Cost"], "no sum confirms"),
         (",A,D,Cost\nA,9,2,3\nD,0,1,4", ["Cost"], None),
         (",A,B,D,Cost\nA,9,8,2,3\nB,1,2,1,4\nD,0,0,1,0", ["Cost"], "another end state has one"),
         (",A,B,QALY\nA,.9,.1,.8\nB,.5,.5,.3", ["QALY"], "probabilities without"),
@@ -186,8 +186,11 @@ def test_the_named_end_states_are_those_without_a_way_out(ends, message):
         mx.MarkovChain(ROWS, absorbing=[0])
 
 
-def test_several_end_states_need_no_names_where_nothing_is_odd(tmp_path):
-    funnel = read(tmp_path, ",lead,demo,won,lost\nlead,1,6,0,3\ndemo,0,0,1,1", **COUNTS)
+def test_several_end_states_need_names_except_in_a_crosstab(tmp_path):
+    text = ",lead,demo,won,lost\nlead,1,6,0,3\ndemo,0,0,1,1"
+    with pytest.raises(mx.InputError, match=r"absorbing=\['won', 'lost'\]"):
+        read(tmp_path, text, **COUNTS)
+    funnel = read(tmp_path, text, normalize=True, absorbing=["won", "lost"])
     assert funnel.hitting_probabilities(["won"])["lead"] == F(1, 3)
     log = pd.Series(list("aaabbb")), pd.Series(["b", "lost", "lost", "won", "lost", "lost"])
     assert mx.MarkovChain(pd.crosstab(*log), **COUNTS).hitting_probabilities(["won"])["a"] == F(

@@ -275,9 +275,11 @@ def test_shuffling_a_named_table_changes_nothing(saved, seed):
             frac=1, random_state=seed + 1, axis=1
         )
         path = saved("t.csv", shuffled.to_csv(index=index))
-        assert moves(mx.read_chain(path, normalize=True, absorbing=True)) == meant
+        ends = [x for x in names if x not in sources]
+        ends = ends if index and len(ends) > 1 else True  # a file does not show a pivot table
+        assert moves(mx.read_chain(path, normalize=True, absorbing=ends)) == meant
         assert moves(mx.MarkovChain(shuffled, normalize=True, absorbing=True)) == meant
-        back = moves(mx.MarkovChain(pd.read_csv(path), normalize=True, absorbing=True))
+        back = moves(mx.MarkovChain(pd.read_csv(path), normalize=True, absorbing=ends))
         # Beside the name of the totals, pandas leaves numbers as text.
         assert back in (meant, {(str(x), str(y)): p for (x, y), p in meant.items()})
 

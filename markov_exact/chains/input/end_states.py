@@ -159,26 +159,20 @@ class EndStates:
         cells = read()
         if not cells.weights.min(initial=0) >= 0 or cells.rows_are_laws():
             return  # the sums of a generator, or of rounded probabilities, do confirm it
-        size, is_inner = len(self.names), self.has_row[cells.columns]
+        is_inner = self.has_row[cells.columns]
         inner, outer = cells.only(is_inner), cells.only(~is_inner)
-        signs = []
-        if not self.reading.rates and inner.weights.max(initial=0) > 1:
+        moves = cells.only(cells.rows != cells.columns)
+        doubted, sign = outer.columns[:0], ""
+        # A lone end is the one that absorbing=True is for, unless its numbers speak against it.
+        if not is_crosstab and (len(self.ends) > 1 or self.reading.rates):
+            doubted, sign = outer.columns, "no sum confirms its numbers"
+        elif not is_crosstab and self.has_row[np.setdiff1d(moves.columns, moves.rows)].any():
+            doubted, sign = outer.columns, "another end state has one"
+        elif not self.reading.rates and inner.weights.max(initial=0) > 1:
             is_odd = (outer.weights % 1 > 0) & ~np.any(inner.weights % 1)
-            signs.append((outer.columns[is_odd], "holds fractions among whole counts"))
-        if not is_crosstab:
-            moves = cells.only(cells.rows != cells.columns)
-            if self.has_row[np.setdiff1d(moves.columns, moves.rows)].any():
-                signs.append((outer.columns, "another end state has one"))
-            # Sample sizes and subtotals do so. A lone end is the one that absorbing=True is for.
-            if len(self.ends) > 1 or self.reading.rates:
-                largest = np.zeros(size)
-                np.maximum.at(largest, cells.rows, cells.weights)
-                tops = np.bincount(outer.columns, outer.weights == largest[outer.rows], size)
-                is_largest = (tops == np.count_nonzero(largest)) & (tops > 1)
-                signs.append((np.flatnonzero(is_largest), "holds the largest number of every row"))
-        for places, sign in signs:
-            for end in np.unique(places).tolist():
-                yield self.names[end], f"{sign}, so it may be no state; if so, delete it"
+            doubted, sign = outer.columns[is_odd], "holds fractions among whole counts"
+        for end in np.unique(doubted).tolist():
+            yield self.names[end], f"{sign}, so it may be no state; if so, delete it"
 
 
 def _misspelt(end: Any, other: str) -> tuple[Any, str]:

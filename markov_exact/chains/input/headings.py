@@ -88,7 +88,11 @@ def order_of(first: str, second: str) -> Order:
         return Order.FORWARD if (before or 0) < (after or 0) else Order.UNKNOWN
     # Targets seldom come first, so it takes headings that are understood whole: "after surgery"
     # may well be before "today".
-    is_sure = (left ^ right) - _FILLERS <= _TIMES.keys()
+    is_clear = all(
+        time is not None or part <= _FILLERS
+        for time, part in zip((before, after), own, strict=True)
+    )
+    is_sure = is_clear and (left ^ right) - _FILLERS <= _TIMES.keys()
     return Order.BACKWARD if is_sure and first and second else Order.MAYBE_BACKWARD
 
 

@@ -21,6 +21,7 @@ from markov_exact.chains.input.headings import (
     says_by_columns,
     shared_sides,
     times,
+    words,
 )
 from markov_exact.chains.input.margins import (
     ends_in_average,
@@ -95,6 +96,8 @@ def lay_out(table: HeadedCells, reading: Reading) -> Placed:
     check_heading(table.quantity, False, moves, reading)
     around = [table.corner, *table.captions, *sides.affixes, *table.remarks]
     check_remarks(around, table.quantity, moves, reading)
+    if reading.absorbing and not reading.rates:
+        _refuse_merged_ends(inner, sides)
     lines = (sides.columns, sides.rows) if reading.by_columns else (sides.rows, sides.columns)
     EndStates(sides.names, *lines, reading).check_matrix(moves, table.is_crosstab)
     # End states were announced, and only by columns are there any.
@@ -103,6 +106,17 @@ def lay_out(table: HeadedCells, reading: Reading) -> Placed:
     if may_turn and ends_are_rows and not (moves().weights % 1).any():
         require_direction(moves(), sides.names, reading, ["absorbing"])
     return Placed(sides.names, sides.rows, sides.columns, inner.cells, reading)
+
+
+def _refuse_merged_ends(table: HeadedCells, sides: Sides) -> None:
+    """Words that all the columns share may be what makes end states of them, as "Paid" does."""
+    shared = " ".join(sides.affixes)
+    if any(len(word) > 1 and not word.isdigit() for word in words(shared)) and not times(shared):
+        raise FormatError(
+            f"The row {excerpt(table.side[0])} and the column {excerpt(table.top[0])} differ in "
+            "words that a whole side shares. If the sides list the same states, name them alike; "
+            "if the columns are other states, give each a row."
+        )
 
 
 def refuse_blanks(is_blank: Array, place: Callable[[int], str], reading: Reading) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from numbers import Number
@@ -13,7 +13,7 @@ from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.states import Blocks, States
 from markov_exact.errors import FormatError, InputError, excerpt
 
-_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?|[01|]+")
 _MOST_PROBED = 1000
 # These would pass as arithmetic: dates, the negative numbers of accounting, ranges, and powers of
 # ten that lost their superscript.
@@ -43,13 +43,24 @@ class _TakenForNumber(BaseException):
 
 
 class _Numeral(str):
-    """Text that objects to being used as a number. Its hash finds that number in a set."""
+    """Text that objects to being used as a number, or as a tuple of bits."""
 
     def __hash__(self) -> int:
-        return hash(float(self))
+        return hash(float(self))  # so that it meets that number in a set
+
+    def __bool__(self) -> bool:
+        if str(self) == "0":
+            raise _TakenForNumber
+        return len(self) > 0
+
+    def __getitem__(self, place: Any) -> _Numeral:
+        return _Numeral(super().__getitem__(place))
+
+    def __iter__(self) -> Iterator[_Numeral]:
+        return map(_Numeral, str(self))
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, Number):
+        if isinstance(other, Number | tuple | list):
             raise _TakenForNumber
         return super().__eq__(other)
 
@@ -65,8 +76,8 @@ class _Numeral(str):
 def require_states_meant(function: Callable[[Any], Any], states: States) -> None:
     """Refuse a function that takes a state such as "2" for a number, or a block for a state.
 
-    A table's names are text unless all are integers. Python then finds ``"2" == 2`` false, and
-    makes twelve digits of ``12 * "2"``.
+    Bit strings are text, and so are a table's names unless all are integers. Python then finds
+    ``"2" == 2`` false and ``all("00")`` true, and makes twelve digits of ``12 * "2"``.
     """
     if isinstance(states, Blocks):
         raise InputError(
@@ -82,6 +93,6 @@ def require_states_meant(function: Callable[[Any], Any], states: States) -> None
                 function(_Numeral(state))
         except _TakenForNumber:
             raise InputError(
-                f"The state {excerpt(state)} is text, and the function takes it for a number; "
-                f"compare with {excerpt(state)}, or convert it with int() or Fraction()."
+                f"The state {excerpt(state)} is text, and the function takes it, or a character of "
+                "it, for a number; compare with text, as in x[0] == '1', or convert it with int()."
             ) from None
