@@ -22,6 +22,7 @@ from markov_exact.arithmetic.arithmetics import (
     FloatsExhausted,
 )
 from markov_exact.arithmetic.evaluation import exact_arithmetic
+from markov_exact.arithmetic.expression import Expression
 from markov_exact.arithmetic.interval import Interval
 from markov_exact.arithmetic.kinds import Kind, refuse_symbols
 from markov_exact.arithmetic.precision import working_precision
@@ -122,6 +123,8 @@ class TransitionOperator(ABC):
     reversal_of: TransitionOperator | None = None
     # The rough length of an entry as a fraction, if a model knows it to be long.
     entry_bits = 64
+    # Formulas that may not be negative, such as a simulator's draws, which the entries can hide.
+    hidden_chances: frozenset[Expression] = frozenset()
 
     def __init__(self, size: int, kind: Kind, is_rational: bool) -> None:
         self.size, self.kind, self.is_rational = size, kind, is_rational

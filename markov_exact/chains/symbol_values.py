@@ -109,6 +109,16 @@ class SymbolValues:
             )
         return dense_if_full(StoredOperator(weights, found.kind, found.is_rational))
 
+    def nonnegative(self, chances: Collection[Expression]) -> frozenset[Expression]:
+        """Return those of some `chances` that keep symbols at the values; none may be negative."""
+        for chance in chances:
+            if constant_sign(self.of(chance)) == -1:
+                raise NotStochasticError(
+                    f"At these values a draw has the negative chance {excerpt(str(chance))}; take "
+                    "other values."
+                )
+        return frozenset(x for x in map(self.of, chances) if x.symbols and not is_zero(x))
+
     def rewards(self, rewards: Rewards) -> Rewards:
         """Return named rewards at the values."""
 

@@ -413,3 +413,57 @@ def test_row_numbers_do_not_pass_for_states():
         pd.DataFrame({"time": times})
     assert pd.DataFrame({"time": times.to_pandas()}).loc[1, "time"] == 1
     assert pd.DataFrame({"state": [1, 2], "time": times}).values.tolist() == [[1, 1], [2, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        ("from (across),a,b|a,8,2|b,5,15", {"normalize": True}, "direction is in doubt"),
+        ("from →,a,b|a,8,2|b,5,15", {"normalize": True}, "direction is in doubt"),
+        ("Failure rates (fpmh)|,a,b|a,0,200|b,0,0", {"rates": True}, "plain rates"),
+        ("from,to,transprob|a,a,.7|a,b,.2|b,a,.1|b,b,.6", {"normalize": True}, "staying put"),
+    ],
+)
+def test_more_words_that_raise_a_question(tmp_path, text, options, words):
+    (path := tmp_path / "table.csv").write_text(text.replace("|", "\n"), encoding="utf-8")
+    with pytest.raises(mx.InputError, match=words):
+        mx.read_chain(path, **options)
+
+
+def test_rewards_and_discounts_as_a_spreadsheet_has_them():
+    chain = mx.MarkovChain([[1]])
+    assert chain.discounted_rewards(["85%"], "1/2")[0] == Fraction(17, 10)
+    with pytest.raises(mx.InputError, match="not a plain number"):
+        chain.discounted_rewards(["n/a"], "1/2")
+    with pytest.raises(mx.InputError, match=r"1/1\.035"):
+        chain.discounted_rewards([1], 1.035)
+
+
+def test_a_draw_that_the_entries_hide_is_still_a_chance():
+    def two_coins(first, second):
+        def step(done, rng):
+            return done or (rng.bernoulli(first) and rng.bernoulli(second))
+
+        return mx.MarkovChain.from_step(step, 0, {"done": [1]})
+
+    chain = two_coins("q/4", "w")
+    assert chain.subs({"q": 1, "w": 1}).first_passage("done").mean() == 4
+    with pytest.raises(mx.NotStochasticError, match="1 - w"):
+        chain.subs({"q": 1}).subs({"w": 2})
+    with pytest.raises(mx.InputError, match="1 - w"):
+        chain.propagate(0, 1).subs({"q": 1, "w": 2})
+    with pytest.raises(mx.InputError):
+        two_coins("p", "1/(2*sqrt(p))").hitting_time_orders("done")
+    assert two_coins("p", "sqrt(p)").hitting_time_orders("done").mean().exponent == Fraction(-3, 2)
+
+
+def test_the_metropolis_rule_on_a_level_move():
+    def annealer(T):
+        def step(x, rng):
+            chance = mx.formula("exp(-d/T)", d=max(0, [0, 0, 1, -1][x + 1] - [0, 0, 1][x]), T=T)
+            return x + rng.bernoulli(chance)
+
+        return mx.MarkovChain.from_step(lambda x, r: x if x == 3 else step(x, r), 0, {"end": [3]})
+
+    # Two sure steps, and one of chance exp(-1/T).
+    assert mx.check("runtime == 2 + exp(1/T)", model=annealer, T="[1, 2]", target="end")

@@ -8,7 +8,7 @@ from numbers import Rational
 from typing import Any, TypeAlias
 
 from markov_exact.arithmetic.exact import Exact
-from markov_exact.arithmetic.expression import Expression, apply, rational
+from markov_exact.arithmetic.expression import ZERO, Expression, apply, rational
 from markov_exact.arithmetic.input.parameters import constant_sign
 from markov_exact.arithmetic.input.provisos import assume, is_noting
 from markov_exact.arithmetic.input.reading import read_number
@@ -163,4 +163,10 @@ def formula(text: str, /, **values: Any) -> UserNumber:
     require_unrounded(values.values())
     number = number.substitute({name: read_number(x, name) for name, x in values.items()})
     assume(number, "defined")
-    return for_user(number)
+    return for_user(number.fold(lambda leaf: leaf, _without_zeros))
+
+
+def _without_zeros(op: str, *args: Expression) -> Expression:
+    """Where it is defined, 0/T is 0, so that exp(-0/T) is plainly 1."""
+    factors = args if op == "mul" else args[:1] if op == "div" else ()
+    return ZERO if ZERO in factors and any(x.symbols for x in args) else apply(op, *args)

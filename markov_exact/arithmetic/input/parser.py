@@ -182,6 +182,10 @@ class _Reader:
                 raise self.error(f"in the call of {name}, {error}") from None
         if name in _BASES and len(args) == 1:
             return apply("log", *args) / apply("log", rational(_BASES[name]))
+        if name == "lg" or (name == "log" and len(args) == 2):
+            raise self.error(
+                "for a logarithm to a base b, write log2(x), log10(x) or log(x)/log(b)"
+            )
         if name not in FUNCTIONS:
             known = [*FUNCTIONS, *defined]
             raise self.error(str(unknown_name("function", word, known)).rstrip(".?"))

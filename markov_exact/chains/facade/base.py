@@ -116,4 +116,4 @@ def _domain(operator: TransitionOperator, start: Start | None) -> set[Expression
     found = set(exact_entries(small).data) if small.kind is Kind.SYMBOLIC else set()
     if start is not None and start.kind is Kind.SYMBOLIC:
         found.update(map(as_expression, start.masses(start.partition, FUNCTIONS)))
-    return found - {ZERO}
+    return (found | operator.hidden_chances) - {ZERO}

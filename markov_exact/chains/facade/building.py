@@ -132,6 +132,7 @@ class BuildingMethods(ChainBase):
         chain = cls.from_rule(
             partial(draws.law, step), first, labels, rewards, max_states=max_states
         )
+        chain.operator.hidden_chances = frozenset(draws.symbolic_chances)
         if draws.has_floats and chain.kind != "symbolic":
             chain.operator = chain.operator.as_float()
             chain.operator.is_rounded = True

@@ -12,8 +12,10 @@ from markov_exact.arithmetic.arithmetics import FUNCTIONS
 from markov_exact.arithmetic.exact import exact
 from markov_exact.arithmetic.expression import ONE, Expression
 from markov_exact.arithmetic.series.leading_terms import Terms
+from markov_exact.arithmetic.series.scales import Scale
 from markov_exact.arithmetic.values import Quotient
 from markov_exact.chains.facade.base import ChainBase, Target
+from markov_exact.chains.operators import TransitionOperator
 from markov_exact.chains.orders.rare_rates import scale_of
 from markov_exact.chains.orders.results import StateOrders, StationaryOrders, members_of
 from markov_exact.chains.orders.solutions import HittingTimes, StationaryMasses, cycles_of
@@ -141,10 +143,17 @@ class OrderMethods(ChainBase):
         """
         goal = self._target(target)
         reduction = reduced(self.operator, Preserves.PASSAGE, [goal])
-        scale = scale_of(reduction.small, symbol, along)
+        scale = self._scale(reduction.small, symbol, along)
         marks = marks_of([goal], reduction) > 0
         times = HittingTimes(reduction.small, marks, scale, 1 / self._rate)
         return StateOrders(self.states, times, reduction.partition, self.start)
+
+    def _scale(self, small: TransitionOperator, symbol: Any, along: Any) -> Scale:
+        """Return the scale of a limit, on which a simulator's draws must be chances too."""
+        scale = scale_of(small, symbol, along)
+        for chance in self.operator.hidden_chances:
+            Terms(scale).number(chance)  # which refuses one that ends up negative
+        return scale
 
     def critical_height(
         self,
@@ -180,7 +189,7 @@ class OrderMethods(ChainBase):
         Exact(2, 1)
         """
         reduction = reduced(self.operator, Preserves.STATIONARY | Preserves.PASSAGE)
-        scale, partition = scale_of(reduction.small, symbol, along), reduction.partition
+        scale, partition = self._scale(reduction.small, symbol, along), reduction.partition
         rates, cycles = cycles_of(reduction.small, scale)
         if target is None:
             depths = cycles.depth[cycles.depth < math.inf]
@@ -193,5 +202,5 @@ class OrderMethods(ChainBase):
 
     def _masses(self, symbol: Any, along: Any) -> tuple[StationaryMasses, Partition]:
         reduction = reduced(self.operator, Preserves.STATIONARY)
-        scale = scale_of(reduction.small, symbol, along)
+        scale = self._scale(reduction.small, symbol, along)
         return StationaryMasses(reduction.small, scale), reduction.partition

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from markov_exact.arithmetic.expression import ONE
+from markov_exact.arithmetic.expression import ONE, Expression
 from markov_exact.arithmetic.input.parameters import read_probability
 from markov_exact.arithmetic.values import Number
 from markov_exact.chains.facade.base import ChainBase
@@ -59,7 +59,7 @@ class RewardMethods(ChainBase):
         >>> MarkovChain([["1/2", "1/2"], [0, 1]]).finite_horizon_rewards([4, 0], steps=3)
         StateValues({0: 7, 1: 0})
         """
-        terms = whole_number("steps", steps), read_probability(discount, "discount")
+        terms = whole_number("steps", steps), _read_discount(discount)
         found = summed_rewards(self.operator, self._reward(reward), *terms, digits)
         return StateValues(self.states, *found)
 
@@ -94,7 +94,7 @@ class RewardMethods(ChainBase):
         >>> MarkovChain([["1/2", "1/2"], [0, 1]]).discounted_rewards([4, 0], "0.9")
         StateValues({0: 80/11, 1: 0})
         """
-        factor = read_probability(discount, "discount")
+        factor = _read_discount(discount)
         if factor.exact() == ONE:
             raise InputError(
                 "discount must be below 1; for a sum without one, call expected_rewards(reward, "
@@ -131,3 +131,12 @@ class RewardMethods(ChainBase):
         Exact(9, 4)
         """
         return asymptotic_variance(self.operator, self._reward(f), digits)
+
+
+def _read_discount(discount: Any) -> Expression:
+    try:
+        return read_probability(discount, "discount")
+    except InputError as error:
+        raise type(error)(
+            f"{error} For a rate of 3.5% a step, give the factor '1/1.035'."
+        ) from None

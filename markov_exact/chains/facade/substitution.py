@@ -64,6 +64,8 @@ class SubstitutionMethods(ChainBase):
         numbers = {*(() if formulas is None else formulas.data), *masses.values()}
         chosen = SymbolValues(values, symbols_of(numbers, self.rewards))
         operator = self.operator if formulas is None else self._operator_at(chosen, formulas)
+        if formulas is not None:
+            operator.hidden_chances = chosen.nonnegative(self.operator.hidden_chances)
         if chosen.kind(operator.kind) is Kind.FLOAT:
             if any(isinstance(x, float) for _, x in values.items()):
                 require_same_moves(operator, lambda: self.subs(unrounded(values)).operator)

@@ -16,6 +16,7 @@ import numpy as np
 from markov_exact.arithmetic.arithmetics import Array
 from markov_exact.chains.input.headings import loosely, shared_sides, words
 from markov_exact.chains.input.margins import is_margin_name, may_be_a_margin
+from markov_exact.chains.input.numerals import NOT_OBSERVED
 from markov_exact.chains.input.quantities import is_quantity
 from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import Cells
@@ -26,7 +27,6 @@ _MOST_TYPED = 10_000  # states; a program made the names of a larger list
 _STRAY_MARKS = " *'\0\N{ZERO WIDTH SPACE}"
 _GENOTYPE = re.compile(r".?|(?:(\D)\1)+")  # where case is usually meant, as in AaBb
 _MISSING = re.compile(r"#[A-Z/0]+[!?]?|N/?A|NULL|null|[nN]a[nN]|<NA>|[-?]|\(blank\)|Unnamed: \d+")
-_NOT_OBSERVED = {"NA", "N/A", "#N/A", "<NA>", "nan", "NaN", "(blank)"}  # even with a row
 
 Doubts = Iterator[tuple[Any, str]]  # a name with no row, and what speaks against it
 
@@ -50,7 +50,7 @@ class EndStates:
         self._ask(self._by_name(), self._twins(), self._spelled_apart())
         if self.reading.normalize:
             self._refuse_two_spellings()
-            for name in _NOT_OBSERVED.intersection(self._named(self.has_row)):
+            for name in NOT_OBSERVED.intersection(self._named(self.has_row)):
                 raise FormatError(
                     f"{excerpt(name)} may be a missing value; if so, delete its rows, and if it is "
                     "a state, rename it."

@@ -36,6 +36,7 @@ from markov_exact.chains.input.sums import Cells
 from markov_exact.errors import FormatError, excerpt
 
 _HALVES = re.compile(r"(?!\b1\s*/)\w\s*[\\/]\s*\w")  # not a unit such as 1/h
+_ACROSS = re.compile(r"(?i)[→▶>]|across|along|top|horizontal")
 
 
 class HeadedCells(NamedTuple):
@@ -189,9 +190,11 @@ def _directed(table: HeadedCells, sides: Sides, reading: Reading) -> Reading:
     # Sources are a crosstab's usual rows, so a weak sign that they are is enough.
     is_usual = table.is_crosstab and not any(sides.affixes) and lateness(side) < lateness(top)
     has_two_labels = (side and top and side != top and not is_usual) or _HALVES.search(corner)
+    is_across = len(in_corner) == 1 and _ACROSS.search(corner)
     is_late = lead < 0 or lateness(side or corner)[0] > lateness(top)[0]
     remarks = list(filter(says_by_columns, (corner, *table.remarks)))
-    if remarks or order is Order.MAYBE_BACKWARD or (is_unsaid and (has_two_labels or is_late)):
+    is_hinted = remarks or is_across or order is Order.MAYBE_BACKWARD
+    if is_hinted or (is_unsaid and (has_two_labels or is_late)):
         headings = list(dict.fromkeys(filter(None, (corner, side, top, *remarks))))
         require_direction(table.placed(sides), sides.names, reading, headings)
     return reading

@@ -112,6 +112,11 @@ def _is_mask(members: Any, states: States) -> bool:
 def named_blocks(partition: Any, states: States) -> Any:
     """Return the blocks of ``{name: block}`` or of ``{state: name of its block}``, or a list's."""
     if not isinstance(partition, Mapping) and not is_series(partition):
+        if isinstance(partition, list | np.ndarray) and any(isinstance(x, Real) for x in partition):
+            raise InputError(
+                "A partition is a list of blocks; for a block number for each state, give "
+                "dict(zip(chain.states, numbers))."
+            )
         return partition
     values = [value for _, value in partition.items()]
     if not any(key in states for key, _ in partition.items()) and not is_series(partition):

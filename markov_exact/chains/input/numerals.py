@@ -15,6 +15,7 @@ from markov_exact.errors import FormatError, InputError, excerpt
 
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?|[01|]+")
 _MOST_PROBED = 1000
+NOT_OBSERVED = {"NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "(blank)"}
 # These would pass as arithmetic: dates, the negative numbers of accounting, ranges, and powers of
 # ten that lost their superscript.
 NOT_ARITHMETIC = re.compile(

@@ -55,10 +55,11 @@ _NO_RATES = re.compile(
     r"|(mean|average|expected|median) (\w+ )?(stay|life|wait)\w*|half.?life|sojourn|duration"
     r"|mt[bt][fr]|probabilit(y|ies)|counts)\b"
 )
+_BRACKETED_UNIT = re.compile(r"(?i)\brates? ?[(\[][^)\]]*[)\]]")
 _WEIGHTS = re.compile(r"(?i)\bweights?\b")
 _RATES = re.compile(r"(?i)\b(rates?|hazards?|intensit(y|ies)|lambda|mean times?)\b")
 _CHANCES = re.compile(
-    r"(?i)\b(prob(s|abilit\w+)?|chances?|proportions?|shares?)\b|^pr?( ij|\(.*\))?$"
+    r"(?i)prob(s?\b|ab)|\b(chance|proportion|share|fraction|risk)s?\b|^pr?( \w+|\(.*\))?$"
 )
 _PERCENT = re.compile(r"(?i)(?<![\d ]) ?%|\b(per ?cent(ages?)?|pct)\b")
 
@@ -144,7 +145,7 @@ def _without_units(text: str) -> str:
     return _PER_TIME.sub(" rate ", re.sub(r"(?i)\btime unit|\bunit of time", "rate", _spaced(text)))
 
 
-def _require_understood(heading: str, needed: set[str]) -> None:
+def _require_understood(heading: str, needed: set[str], remedy: str = "head it 'rate'") -> None:
     """Refuse a heading of rates unless it has one of the `needed` words, and only harmless ones."""
     rest = _without_units(heading)
     rest = rest if "2000" in rest else _YEAR.sub("", rest)
@@ -152,7 +153,7 @@ def _require_understood(heading: str, needed: set[str]) -> None:
     if not found.isdisjoint(_SURE_RATES):  # "rate_hr" is per hour, but "rate (hours)" may be a time
         found = {word for word in found if word[-1] == "s" or not _BARE_UNIT.fullmatch(word)}
     if found - _HARMLESS or found.isdisjoint(needed) or not _PLAIN_MARKS.fullmatch(rest):
-        raise _no_plain_rates(heading, "head it 'rate'")
+        raise _no_plain_rates(heading, remedy)
 
 
 def _require_plain_rates(remark: str, heading: str) -> None:
@@ -160,6 +161,8 @@ def _require_plain_rates(remark: str, heading: str) -> None:
     is_of_rates = not _SURE_RATES.isdisjoint(words(f"{rest} {_without_units(heading)}"))
     if _SCALED.search(rest) or (_NO_RATES.search(rest) and not is_of_rates):
         raise _no_plain_rates(remark, "delete those words")
+    if unit := _BRACKETED_UNIT.search(remark):
+        _require_understood(unit[0], _MAY_BE_RATES, "delete those words")
 
 
 def _require_weights(remark: str, cells: Callable[[], Cells]) -> None:

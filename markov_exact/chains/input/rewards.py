@@ -17,7 +17,13 @@ from markov_exact.arithmetic.input.reading import read_number, scalars
 from markov_exact.arithmetic.kinds import Kind
 from markov_exact.arithmetic.values import Number, publish
 from markov_exact.chains.input.alignment import align, is_frame, require_indexed
-from markov_exact.chains.input.numerals import NOT_ARITHMETIC, no_plain_number, require_states_meant
+from markov_exact.chains.input.entries import read_entry
+from markov_exact.chains.input.numerals import (
+    NOT_ARITHMETIC,
+    NOT_OBSERVED,
+    no_plain_number,
+    require_states_meant,
+)
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
@@ -66,10 +72,12 @@ def _amount(state: Any, value: Any) -> Number:
         return float(value)
     if type(value) is int:
         return _shared(value)
-    if isinstance(value, str) and NOT_ARITHMETIC.fullmatch(value.strip()):
+    if isinstance(value, str) and (
+        value.strip() in NOT_OBSERVED or NOT_ARITHMETIC.fullmatch(value.strip())
+    ):
         raise no_plain_number(f"The reward of {excerpt(state)}", value)
     try:
-        return publish(read_number(value))
+        return publish(read_entry(value))
     except ExpressionError as error:
         raise ExpressionError(f"The reward of {excerpt(state)}: {error}") from None
 

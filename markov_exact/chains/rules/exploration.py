@@ -42,7 +42,14 @@ from markov_exact.chains.state_sets import StateSet, read_labels
 from markov_exact.chains.states import ListedStates, States
 from markov_exact.chains.stored import StoredOperator, dense_if_full
 from markov_exact.chains.uniformised import ExactRates, Uniformised
-from markov_exact.errors import InputError, MarkovError, NotStochasticError, TooLargeError, excerpt
+from markov_exact.errors import (
+    InputError,
+    MarkovError,
+    NotStochasticError,
+    TooLargeError,
+    UnknownNameError,
+    excerpt,
+)
 from markov_exact.limits import magnitude, require_affordable, whole_number
 from markov_exact.linalg.matrices import SparseMatrix
 
@@ -328,7 +335,13 @@ def read_marks(labels: Any, rewards: Any, states: States) -> tuple[dict[str, Sta
     """Return the labels and the rewards of a rule's states. Each function must have one answer."""
     named = (x.items() for x in (labels, rewards) if isinstance(x, Mapping))
     functions = [(name, x, Watch([x])) for items in named for name, x in items if callable(x)]
-    marks = read_labels(labels, states), read_rewards(rewards, states)
+    try:
+        marks = read_labels(labels, states), read_rewards(rewards, states)
+    except UnknownNameError as error:
+        raise UnknownNameError(
+            f"{error} Only states that the start can reach are found; a label or a reward that is "
+            "a function of the state may mention others."
+        ) from None
     for name, function, watch in functions:
         place = watch.first_unrepeatable(states.size, partial(_answers_alike, function, states))
         if place is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from operator import length_hint
 from statistics import median_low
@@ -58,6 +58,7 @@ class Enumeration(RandomSource):
 
     def __init__(self, *functions: Any) -> None:
         self.has_floats, self._runs = False, 0
+        self.symbolic_chances = set[Expression]()
         self._watch, self._is_repeating = Watch(functions), False
         self._factors, self._options = Factors(), dict[Any, Options]()
         self._path, self._pending = list[Any](), list[tuple[int, Any, Weight]]()
@@ -125,12 +126,16 @@ class Enumeration(RandomSource):
             law = normalised(law)
         return self._branch([(run[0], self._factors.weight(x)) for run, x in law.items()])
 
+    def _note(self, chances: Iterable[Chance], has_floats: bool) -> None:
+        self.has_floats |= has_floats
+        self.symbolic_chances.update(x for x in chances if isinstance(x, Expression) and x.symbols)
+
     def _position(self, items: Sequence[Any], weights: Any) -> Any:
         """Draw a position. Each run takes the item from its own list, as it may change it."""
         for position in self._replay:
             return position
         shares, has_floats = read_weights(items, weights)
-        self.has_floats |= has_floats
+        self._note(shares.values(), has_floats)
         law, firsts = dict[int, Any](), dict[Any, int]()
         for position, share in shares.items():
             kinds = likeness(item := items[position])  # like items lead to equal results
@@ -147,7 +152,7 @@ class Enumeration(RandomSource):
         )
         if (options := self._options.get(key)) is None:
             hit, miss, is_float = read_chance(p)
-            self.has_floats |= is_float
+            self._note((hit, miss), is_float)
             if hit == 0 or miss == 0:
                 options = [(0 if hit == 0 else n, _ONE)]
             else:
