@@ -33,9 +33,10 @@ _NO_WEIGHTS = {*_PAYOFFS, "id", "index", "year", "month", "date", "period", "tim
 _NO_WEIGHTS |= {"days", "hours", "minutes", "timestamp", "mtbf", "mttf", "mttr", "age", "distance"}
 _NO_WEIGHTS |= {"day", "week", "quarter", "cycle", "step", "wave", "tenure"}
 
-_UNITS = {"second": "s|sec", "minute": "min", "hour": "h|hr", "day": "d|daily", "week": "wk"}
-_UNITS |= {"month": "mo", "quarter": "qtr", "year": "y|yr|annum|annual", "millisecond": "ms"}
-_UNIT = "|".join(f"(?P<{name}>{name}|{short})" for name, short in _UNITS.items())
+_UNIT = (
+    "second|s|sec|minute|min|hour|h|hr|day|d|daily|week|wk|month|mo|quarter|qtr"
+    "|year|y|yr|annum|annual|millisecond|ms"
+)
 # A unit with "per" or a slash before it, as in "1/h" but not "u/d", or with the power -1 after it.
 _PER_TIME = re.compile(
     r"(?i)(?P<per>(?:\bper[ -]|(?:\b1 ?|(?<!\b[a-z]))/ ?)(?:(?:unit|mean|person|patient)[ -])?)?"
