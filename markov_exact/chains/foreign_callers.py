@@ -9,9 +9,9 @@ of results as arrays reveal.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
 from markov_exact.chains.input.alignment import axis_names, find_state, is_numbered
 from markov_exact.chains.states import States
@@ -42,13 +42,18 @@ def pandas_axis(caller: FrameType, states: States) -> Sequence[Any] | None:
 
 def _require_no_index_needed(builder: FrameType | None, states: States) -> None:
     """Where pandas numbers the rows, only a further column can name them, and in just one order."""
-    if builder is None or builder.f_code.co_name != "_homogenize":
+    if builder is None or builder.f_code.co_name not in ("_homogenize", "_sanitize_column"):
         return
-    columns = builder.f_locals.get("data", ())
+    if (frame := builder.f_locals.get("self")) is None:
+        columns = builder.f_locals.get("data", ())
+    else:
+        columns = [column for _, column in frame.items()]
     results = [column for column in columns if hasattr(column, "_operand")]
     places = (find_state(row, states) for row in range(states.size))
     if any(result.states != states for result in results):
         cause = "These results list their states in different orders"
+    elif any(_lists_in_another_order(column, states) for column in columns):
+        cause = "A column lists the states in another order than this result"
     elif len(results) == len(columns) and any(x not in (None, k) for k, x in enumerate(places)):
         cause = "The row numbers 0, 1, ... would pass for other states than theirs"
     else:
@@ -56,6 +61,15 @@ def _require_no_index_needed(builder: FrameType | None, states: States) -> None:
     raise InputError(
         f"{cause}, and the table has no index; give each result as its to_pandas(), or pass index=."
     )
+
+
+def _lists_in_another_order(column: Any, states: States) -> bool:
+    if hasattr(column, "_operand") or not isinstance(column, Sized):
+        return False
+    names = list(cast(Any, column))
+    # Numbers may be ranks, and need not be meant as states.
+    places = [states.find(name) if isinstance(name, str) else None for name in names]
+    return set(places) == set(range(states.size)) and places != list(range(states.size))
 
 
 def _package(caller: FrameType) -> str:

@@ -467,3 +467,26 @@ def test_the_metropolis_rule_on_a_level_move():
 
     # Two sure steps, and one of chance exp(-1/T).
     assert mx.check("runtime == 2 + exp(1/T)", model=annealer, T="[1, 2]", target="end")
+
+
+def test_a_scaled_result_does_not_land_beside_other_names():
+    months = mx.MarkovChain([[0, 1], [0, 1]], ["well", "dead"]).hitting_times(["dead"])
+    with pytest.raises(mx.InputError, match="another order"):
+        pd.DataFrame({"state": ["dead", "well"]}).assign(weeks=4 * months)
+    with pytest.raises(mx.InputError, match="another order"):
+        pd.DataFrame({"state": ["dead", "well"], "months": months})
+    assert list(pd.DataFrame({"state": ["well", "dead"]}).assign(weeks=4 * months).weeks) == [4, 0]
+
+
+def test_sample_sizes_and_spaced_ranges():
+    table = pd.DataFrame([[80, 15, 100], [30, 60, 100]], list("ab"), ["a", "b", "Patients"])
+    with pytest.raises(mx.InputError, match="sample size"):
+        mx.MarkovChain(table, normalize=True, absorbing=True)
+    for text in ("100 - 200", "10 +- 2"):
+        with pytest.raises(mx.InputError, match="not a plain number"):
+            mx.MarkovChain([[1]]).finite_horizon_rewards([text], 1)
+
+
+def test_a_rounded_number_of_steps():
+    passage = mx.MarkovChain([["1/2", "1/2"], [0, 1]]).first_passage([1], 0)
+    assert passage.tail([0.3 / 0.1, 2.999]) == [Fraction(1, 8), Fraction(1, 4)]

@@ -46,7 +46,8 @@ def require_positive(formulas: Mapping[Expression, Callable[[], str]]) -> None:
             raise InputError(
                 f"{place()}, {excerpt(str(formula))}, may be zero on a whole range of its symbols, "
                 "where the answer would be another one. Take each range by itself, with the "
-                "formula that holds there, or give the symbols numbers."
+                "formula that holds there (for min(1, exp(-d/T)), exp(-max(d, 0)/T)), or give the "
+                "symbols numbers."
             )
     if (left_out := never_positive(list(formulas))) is not None:
         is_alone = never_positive([left_out]) is not None

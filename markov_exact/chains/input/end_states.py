@@ -168,11 +168,19 @@ class EndStates:
             doubted, sign = outer.columns, "no sum confirms its numbers"
         elif not is_crosstab and self.has_row[np.setdiff1d(moves.columns, moves.rows)].any():
             doubted, sign = outer.columns, "another end state has one"
+        elif not is_crosstab and _may_be_sizes(inner, outer):
+            doubted, sign = outer.columns, "exceeds the rest of every row, as a sample size does"
         elif not self.reading.rates and inner.weights.max(initial=0) > 1:
             is_odd = (outer.weights % 1 > 0) & ~np.any(inner.weights % 1)
             doubted, sign = outer.columns[is_odd], "holds fractions among whole counts"
         for end in np.unique(doubted).tolist():
             yield self.names[end], f"{sign}, so it may be no state; if so, delete it"
+
+
+def _may_be_sizes(inner: Cells, outer: Cells) -> bool:
+    size = 1 + int(max(inner.rows.max(initial=0), outer.rows.max(initial=0)))
+    counted, last = (np.bincount(part.rows, part.weights, size) for part in (inner, outer))
+    return bool(np.count_nonzero(counted) > 1 and np.all(last >= counted))
 
 
 def _misspelt(end: Any, other: str) -> tuple[Any, str]:

@@ -20,6 +20,7 @@ NOT_OBSERVED = {"NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "(blank)"}
 # ten that lost their superscript.
 NOT_ARITHMETIC = re.compile(
     r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}|\([0-9.,]+\)|[0-9.]+-|(?:[0-9.]+\*)?[0-9]+-[0-9]+"
+    r"|[0-9]{2,} - [0-9]+|[0-9.]+ ?\+/?- ?[0-9.]+"
 )
 
 

@@ -435,8 +435,10 @@ class FirstPassage:
 
 
 def _read_steps(time: Any) -> int:
-    """Return the whole part of a time, since T is whole."""
+    """Return the whole part of a time, since T is whole. The float 0.3/0.1 stands for 3."""
     number = read_number(time, "t").exact()
+    if isinstance(time, float) and 0 < round(time) - time < 1e-12 * min(time, 1e6):
+        number = read_number(round(time))
     if number.symbols or sign(number) < 0:
         raise InputError(f"t must be a number, at least 0, not {excerpt(time)}.")
     steps: int = math.floor(evaluate_expression(apply("floor", number)))
