@@ -490,3 +490,31 @@ def test_sample_sizes_and_spaced_ranges():
 def test_a_rounded_number_of_steps():
     passage = mx.MarkovChain([["1/2", "1/2"], [0, 1]]).first_passage([1], 0)
     assert passage.tail([0.3 / 0.1, 2.999]) == [Fraction(1, 8), Fraction(1, 4)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            ",A,B,IG,C,D|A,80,10,90,3,1|B,10,70,80,9,2|IG,90,80,170,12,3|C,1,5,6,40,9|D,0,0,0,0,1",
+            "'IG'.* margin",
+        ),
+        ("t+1/t,a,b|a,8,2|b,3,9", "direction is in doubt"),
+        ("stage t + 1 / stage t,a,b|a,8,2|b,3,9", "direction is in doubt"),
+        (",a,b|a,80,20|b,30,70|QALY,.9,.6", "'QALY' has no column"),
+        ("Cumulative,a,b|a,.8,1|b,.3,1", "running sums"),
+    ],
+)
+def test_lines_and_corners_that_are_more_than_counts(tmp_path, text, words):
+    (path := tmp_path / "table.csv").write_text(text.replace("|", "\n"))
+    with pytest.raises(mx.InputError, match=words):
+        mx.read_chain(path, normalize=True)
+
+
+def test_a_mutation_takes_no_schedule():
+    landscape = mx.landscapes.onemax(2)
+    with pytest.raises(mx.InputError, match="as the model's mu"):
+        mx.EvolutionaryAlgorithm(landscape, mutation=mx.mutations.standard("1/(n + 2)"))
+    run = mx.EvolutionaryAlgorithm(landscape, mu="1/(n + 2)").run(2, exact=True)
+    # 7/16 have arrived after one step, and then (1/2)(2/9) + (1/16)(1/9) more do.
+    assert run.probability("optimal")[-1] == Fraction(5, 9)

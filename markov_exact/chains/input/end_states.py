@@ -63,7 +63,7 @@ class EndStates:
         if is_crosstab:
             self._refuse_two_spellings()
         elif self.reading.normalize:
-            self._refuse_other_quantities()
+            self._refuse_other_quantities(cells)
 
     def _named(self, chosen: Array) -> list[Any]:
         return [self.names[i] for i in np.flatnonzero(chosen).tolist()]
@@ -119,17 +119,21 @@ class EndStates:
                     "alike; if not, rename one, or give the table as a dict of dicts."
                 )
 
-    def _refuse_other_quantities(self) -> None:
-        """Among weights, only its name gives away a line of costs. States would share the word."""
+    def _refuse_other_quantities(self, read: Callable[[], Cells]) -> None:
+        """Among weights, its name or its fractions give away a line of costs."""
         is_inner = self.has_row & self.has_column
         if is_inner.all() or any(map(is_quantity, self._named(is_inner))):
             return
         doubt = "may be no state, by its name; if so, delete it"
         self._ask((end, doubt) for end in self.ends if is_quantity(end))
-        for start in filter(is_quantity, self._named(~self.has_column)):
+        cells, starts = read(), list(filter(is_quantity, self._named(~self.has_column)))
+        is_count, is_broken = self.has_column[cells.rows], cells.weights % 1 > 0
+        if cells.weights[is_count].max(initial=0) > 1 and not is_broken[is_count].any():
+            starts += [self.names[row] for row in cells.rows[is_broken].tolist()]
+        for start in starts:
             raise FormatError(
-                f"{excerpt(start)} has no column, and {doubt}. If it is a state, give it a column "
-                "of zeros."
+                f"{excerpt(start)} has no column, and may be no state, by its name or its "
+                "fractions; if so, delete it. If it is a state, give it a column of zeros."
             )
 
     def _spelled_apart(self) -> Doubts:
@@ -168,7 +172,7 @@ class EndStates:
             doubted, sign = outer.columns, "no sum confirms its numbers"
         elif not is_crosstab and self.has_row[np.setdiff1d(moves.columns, moves.rows)].any():
             doubted, sign = outer.columns, "another end state has one"
-        elif not is_crosstab and _may_be_sizes(inner, outer):
+        elif not (is_crosstab or inner.rows_are_laws()) and _may_be_sizes(inner, outer):
             doubted, sign = outer.columns, "exceeds the rest of every row, as a sample size does"
         elif not self.reading.rates and inner.weights.max(initial=0) > 1:
             is_odd = (outer.weights % 1 > 0) & ~np.any(inner.weights % 1)

@@ -35,7 +35,8 @@ from markov_exact.chains.input.reading import Reading
 from markov_exact.chains.input.sums import Cells
 from markov_exact.errors import FormatError, excerpt
 
-_HALVES = re.compile(r"(?!\b1\s*/)\w\s*[\\/]\s*\w")  # not a unit such as 1/h
+_HALVES = re.compile(r"(?!(?<![-+])(?<![-+] )\b1\s*/)\w\s*[\\/]\s*\w")  # not a unit such as 1/h
+_MOST_GROUPED = 100  # states; a larger table is not laid out by hand
 _ACROSS = re.compile(r"(?i)[→▶>]|across|along|top|horizontal")
 
 
@@ -84,6 +85,8 @@ def lay_out(table: HeadedCells, reading: Reading) -> Placed:
     if "" in inner.side or "" in inner.top:
         raise FormatError("A row or a column has no name, and holds no totals; give it a name.")
     _refuse_other_margins(inner, reading)
+    if reading.normalize:
+        _refuse_subtotals(inner)
     sides = match_sides(inner.side, inner.top, inner.may_number)
     if reading.rates:
         check_corner(table.corner)
@@ -163,6 +166,26 @@ def _refuse_other_margins(table: HeadedCells, reading: Reading) -> None:
     for name in filter(is_margin_name, table.side if reading.normalize else ()):
         if name in table.top and all(_fills_its_column(view, name) for view in (table, flipped)):
             raise may_be_a_margin(excerpt(name), "rename it")
+
+
+def _refuse_subtotals(table: HeadedCells) -> None:
+    """A name whose row and column both add up the few lines before them is a group's total."""
+    if len(table.side) > _MOST_GROUPED or len(table.top) > _MOST_GROUPED:
+        return
+
+    def totals(names: list[Any], lines: Array) -> list[Any]:
+        return [
+            name
+            for last, name in enumerate(names)
+            if last > 1
+            and len(np.unique(lines[last])) > 2
+            and (np.cumsum(lines[last - 1 :: -1], axis=0)[1:] == lines[last]).all(axis=1).any()
+        ]
+
+    cells = table.floats()
+    for name in totals(table.side, cells):
+        if name in totals(table.top, cells.T):
+            raise may_be_a_margin(excerpt(name), "double its row")
 
 
 def _fills_its_column(table: HeadedCells, name: Any) -> bool:

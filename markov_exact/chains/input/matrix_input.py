@@ -221,7 +221,7 @@ def _flatten(matrix: Any, transpose: bool) -> tuple[int, Array | list[Any]]:
     if not _is_sequence(rows) or not all(map(_is_sequence, rows := list(rows))):
         raise InputError(
             f"A transition matrix is a list of rows or an array, not {excerpt(matrix)}; "
-            "for a file, call read_chain(path); for another library's chain, pass its matrix."
+            "for a file, call read_chain(path); for a chain, pass its matrix and its states."
         )
     for number, row in enumerate(rows):
         if len(row) != len(rows[0]):

@@ -171,6 +171,11 @@ def _require_weights(remark: str, cells: Callable[[], Cells]) -> None:
     largest = 100 if _is_said(_PERCENT, remark) else int(_is_said(_CHANCES, remark))
     if largest and cells().weights.max(initial=0) <= largest:
         _require_laws(remark, cells())
+    if "cumulative" in words(remark) and not cells().rows_are_laws():
+        raise FormatError(
+            f"By {excerpt(remark)}, the numbers may be running sums; take their differences, or if "
+            "they are not, delete that word."
+        )
     if _is_said(_RATES, remark) and not (cells().has_loops() or cells().rows_are_laws()):
         raise FormatError(
             f"By {excerpt(remark)}, the weights may be rates or times; if they are not, delete "

@@ -95,8 +95,9 @@ def _walker(model: Any, steps: int, settings: dict[str, Any]) -> Walker:
     if not (isinstance(model, MarkovChain) or hasattr(model, "walker")):
         raise InputError(
             f"sample takes a model, a MarkovChain or a LargeProblem, not {excerpt(model)}; wrap a "
-            "function in FunctionModel(function, **parameters) or Simulator(step, start), and take "
-            "the jump_chain() of a chain in continuous time."
+            "function in FunctionModel(function, **parameters) or Simulator(step, start). A chain "
+            "in continuous time has no samples; its jump_chain() has, but forgets how long each "
+            "state is held."
         )
     if settings and not isinstance(model, Space):
         raise InputError(

@@ -67,6 +67,11 @@ class Mutation:
         else:
             number = self._formula.substitute({"L": rational(L), "energy": energy})
             assume(number, "defined")
+            if "n" in number.symbols:
+                raise InputError(
+                    "A mutation does not know the step number n; give a schedule as the model's "
+                    "mu, or write L for the length."
+                )
         if self.name == "flip":
             return FixedFlips(L, read_count("k", number, 0, L))
         if self.name == "heavy_tailed":
