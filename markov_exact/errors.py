@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+# What a user's own function may raise, to be reported with the place at which it was called.
+USER_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
 
 class MarkovError(Exception):
     """Base of every error that the package raises."""

@@ -26,7 +26,7 @@ from markov_exact.chains.rules.exploration import moves_of
 from markov_exact.chains.rules.other_randomness import Watch
 from markov_exact.chains.stored import StoredOperator
 from markov_exact.chains.structure.rounded_input import require_same_moves
-from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
+from markov_exact.errors import USER_FAULTS, ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.modelling.landscape_keys import whole_or_formula
 from markov_exact.modelling.model import CHAIN_QUESTIONS, Model
 from markov_exact.modelling.parameter import REQUIRED, Parameter, Sort
@@ -228,7 +228,7 @@ def _called(
             "The model's function divides by zero; leave that point out of the ranges, or cancel "
             "the divisor by hand."
         ) from error
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except USER_FAULTS as error:
         raise InputError(
             f"The model's function fails ({type(error).__name__}: {error}). It gets whole numbers "
             "as int, and others as exact numbers or symbols that do arithmetic with int, Fraction "

@@ -12,7 +12,7 @@ from markov_exact.chains.input.alignment import align, full_vector, is_frame, is
 from markov_exact.chains.input.numerals import require_states_meant
 from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.states import States
-from markov_exact.errors import InputError, excerpt
+from markov_exact.errors import USER_FAULTS, InputError, excerpt
 from markov_exact.limits import checkpoint
 
 _BOOLEAN = (bool, np.bool_)
@@ -51,7 +51,7 @@ def _passing(test: Callable[[Any], Any], states: States) -> list[int]:
         checkpoint()
         try:
             verdict = test(state)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        except USER_FAULTS as error:
             raise InputError(
                 f"The test fails at state {excerpt(state)} ({type(error).__name__}: {error}); "
                 "make it return True or False for every state."

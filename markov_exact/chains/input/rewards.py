@@ -28,7 +28,7 @@ from markov_exact.chains.partitions import require_listable
 from markov_exact.chains.reductions import Reduction
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import States
-from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
+from markov_exact.errors import USER_FAULTS, ExpressionError, InputError, MarkovError, excerpt
 
 # Equal integers become one object, which `RewardLevels` then reads once.
 _shared = lru_cache(maxsize=4096)(publish)
@@ -60,7 +60,7 @@ def _called(reward: Callable[[Any], Any], states: States) -> Array:
         return np.fromiter(map(reward, states), object, states.size)
     except MarkovError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except USER_FAULTS as error:
         raise InputError(
             f"The reward fails ({type(error).__name__}: {error}); it must take any one state, and "
             "give what a step out of it earns on average."

@@ -13,7 +13,7 @@ from markov_exact.chains.input.alignment import full_vector
 from markov_exact.chains.input.numerals import require_states_meant
 from markov_exact.chains.partitions import Partition, Singletons, require_listable
 from markov_exact.chains.states import States
-from markov_exact.errors import ExpressionError, InputError, excerpt, unknown_name
+from markov_exact.errors import USER_FAULTS, ExpressionError, InputError, excerpt, unknown_name
 from markov_exact.limits import watched
 
 
@@ -55,7 +55,7 @@ def read_potential(
 def _called(function: Any, state: Any) -> Any:
     try:
         return function(state)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except USER_FAULTS as error:
         raise InputError(
             f"The potential fails at state {excerpt(state)} ({type(error).__name__}: {error}); "
             "make it return a number there."

@@ -43,6 +43,7 @@ from markov_exact.chains.states import ListedStates, States
 from markov_exact.chains.stored import StoredOperator, dense_if_full
 from markov_exact.chains.uniformised import ExactRates, Uniformised
 from markov_exact.errors import (
+    USER_FAULTS,
     InputError,
     MarkovError,
     NotStochasticError,
@@ -56,7 +57,6 @@ from markov_exact.linalg.matrices import SparseMatrix
 TransitionRule: TypeAlias = Callable[[Any], Iterable[tuple[Any, Any]]]
 
 MAX_STATES = 2_000_000
-USER_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 _PLAIN = (int, float, fmpq)
 _LEAST_ROW_LIMIT = 10**6

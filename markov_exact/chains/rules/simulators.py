@@ -24,12 +24,12 @@ from markov_exact.chains.rules.draws import (
     read_count,
     read_weights,
 )
-from markov_exact.chains.rules.exploration import USER_FAULTS, naming_state
+from markov_exact.chains.rules.exploration import naming_state
 from markov_exact.chains.rules.other_randomness import Watch, other_randomness
 from markov_exact.chains.rules.path_weights import Factors, Weight
 from markov_exact.chains.rules.plain_values import likeness
 from markov_exact.chains.rules.surroundings import Surroundings
-from markov_exact.errors import InputError, MarkovError, TooLargeError, excerpt
+from markov_exact.errors import USER_FAULTS, InputError, MarkovError, TooLargeError, excerpt
 from markov_exact.limits import checkpoint, magnitude, require_affordable
 
 Step: TypeAlias = Callable[[Any, RandomSource], Hashable]

@@ -21,12 +21,19 @@ from markov_exact.chains.rules.draws import (
     read_count,
     read_weights,
 )
-from markov_exact.chains.rules.exploration import USER_FAULTS, naming_state, roots_of
+from markov_exact.chains.rules.exploration import naming_state, roots_of
 from markov_exact.chains.rules.other_randomness import Watch
 from markov_exact.chains.rules.simulators import Step, hashable_result, normalised
 from markov_exact.chains.state_sets import StateSet
 from markov_exact.chains.states import ListedStates
-from markov_exact.errors import InputError, MarkovError, TooLargeError, excerpt, unknown_name
+from markov_exact.errors import (
+    USER_FAULTS,
+    InputError,
+    MarkovError,
+    TooLargeError,
+    excerpt,
+    unknown_name,
+)
 from markov_exact.limits import checkpoint
 from markov_exact.modelling.sampling.results import Sample
 from markov_exact.modelling.sampling.simulate import sample

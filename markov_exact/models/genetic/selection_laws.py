@@ -17,7 +17,7 @@ from markov_exact.arithmetic.input.parameters import STEP, Beta, constant_sign
 from markov_exact.arithmetic.input.positivity import require_positive
 from markov_exact.arithmetic.input.reading import read_number
 from markov_exact.arithmetic.kinds import Kind, combined_kind
-from markov_exact.errors import ExpressionError, InputError, MarkovError, excerpt
+from markov_exact.errors import USER_FAULTS, ExpressionError, InputError, MarkovError, excerpt
 from markov_exact.landscapes.landscape import Landscape, as_landscape
 from markov_exact.limits import require_affordable, watched
 from markov_exact.models.genetic.populations import MAX_POPULATION, distinct_rows
@@ -144,7 +144,7 @@ def _called(function: Callable[[str], Any], string: str) -> Any:
         value = function(string)
     except MarkovError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except USER_FAULTS as error:
         raise InputError(
             f"The fitness function fails at {string!r} ({error}); {advice}."
         ) from error
